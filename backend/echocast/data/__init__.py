@@ -1,0 +1,1 @@
+"""Radar files and data sets, read into sequences."""

@@ -1,0 +1,36 @@
+"""The contract between data sets and whatever trains or scores on them."""
+
+from abc import ABC, abstractmethod
+from typing import Literal
+
+from echocast.sequence import RadarSequence
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
+
+
+class EventSource(ABC):
+    """A collection of events, each on one side of a split, read only when asked for.
+
+    Attributes:
+        name: What `open_source` takes to open it again.
+        title: What users see.
+        frames_in, frames_out: The set's usual task.
+        split_rule: One sentence on how events are divided.
+        simulated: Whether the events stand in for a real set that is absent.
+    """
+
+    name: str
+    title: str
+    frames_in: int = 4
+    frames_out: int = 12
+    split_rule: str
+    simulated: bool = False
+
+    @abstractmethod
+    def ids(self, split: Split) -> list[str]:
+        """The events of one split, always in the same order."""
+
+    @abstractmethod
+    def load(self, event: str) -> RadarSequence:
+        """One event. It may hold gaps and wholly missing frames."""

@@ -1,0 +1,111 @@
+"""A forecast: a sequence that also says who made it and how sure it is."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.errors import InputError
+from echocast.quantity import DBZ, Field, Quantity, convert
+from echocast.sequence import RadarSequence
+
+
+@dataclass(frozen=True, eq=False)
+class Exceedance:
+    """Each pixel's chance of reaching a ladder of levels.
+
+    Attributes:
+        levels_dbz: Evenly spaced, rising.
+        logits: (time, level, y, x) log-odds on a grid `factor` times coarser than the forecast's.
+        origin: The (row, column) of that finer grid at which the forecast starts.
+    """
+
+    levels_dbz: tuple[float, ...]
+    logits: NDArray[np.float16]
+    factor: int = 1
+    origin: tuple[int, int] = (0, 0)
+
+    def chance(self, dbz: float, shape: tuple[int, ...]) -> Field:
+        """(time, y, x) chance of `dbz` or more, with log-odds linear between levels."""
+        import cv2
+
+        levels = self.levels_dbz
+        position = max((dbz - levels[0]) / (levels[1] - levels[0]), 0)
+        below = min(int(position), len(levels) - 2)
+        top, left = self.origin
+        chances = np.empty((len(self.logits), *shape), np.float32)
+        for chance, logits in zip(chances, self.logits, strict=True):
+            lower, upper = logits[below : below + 2].astype(np.float32)
+            coarse = 0.5 + 0.5 * np.tanh((lower + (upper - lower) * (position - below)) / 2)
+            fine = cv2.resize(coarse, None, fx=self.factor, fy=self.factor)
+            chance[:] = fine[top : top + shape[0], left : left + shape[1]]
+        return chances
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(RadarSequence):
+    """Forecast frames. `values` is the single best field; NaN only outside radar coverage.
+
+    Attributes:
+        model: The name of the model that made it.
+        issued: The time of the last input frame, where known.
+        members: (member, time, y, x) ensemble in the same unit, if one was asked for.
+        inflow: (time, y, x), true where the rain would have to come from outside coverage.
+        exceedance: Calibrated probabilities, from models that give them.
+        warnings: Ways in which the input differs from what the model was made for.
+    """
+
+    model: str = ""
+    issued: datetime | None = None
+    members: Field | None = None
+    inflow: NDArray[np.bool_] | None = None
+    exceedance: Exceedance | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def has_chances(self) -> bool:
+        """Whether `chance` can answer."""
+        return self.exceedance is not None or self.members is not None
+
+    def chance(self, threshold: float) -> Field:
+        """(time, y, x) chance of reaching `threshold`, given in the forecast's unit."""
+        if self.exceedance is not None:
+            dbz = float(convert(threshold, self.quantity, DBZ, self.zr))
+            chances = self.exceedance.chance(dbz, self.shape[1:])
+            if threshold <= self.quantity.dry:
+                chances[:] = 1
+        elif self.members is not None:
+            chances = (self.members >= threshold).mean(axis=0, dtype=np.float32)
+        else:
+            raise InputError(f"{self.model} gives no probabilities. Use echonet.")
+        chances[np.isnan(self.values)] = np.nan
+        return chances
+
+    def _select(self, frames: slice) -> Self:
+        ladder = self.exceedance
+        return replace(
+            super()._select(frames),
+            members=None if self.members is None else self.members[:, frames],
+            inflow=None if self.inflow is None else self.inflow[frames],
+            exceedance=ladder and replace(ladder, logits=ladder.logits[frames]),
+        )
+
+    def _convert(self, target: Quantity) -> Self:
+        members = self.members
+        if members is not None:
+            members = np.stack([convert(one, self.quantity, target, self.zr) for one in members])
+        return replace(super()._convert(target), members=members)
+
+    def _crop(self, rows: slice, columns: slice) -> Self:
+        ladder = self.exceedance
+        if ladder:
+            top, left = rows.indices(self.shape[1])[0], columns.indices(self.shape[2])[0]
+            ladder = replace(ladder, origin=(ladder.origin[0] + top, ladder.origin[1] + left))
+        return replace(
+            super()._crop(rows, columns),
+            members=None if self.members is None else self.members[..., rows, columns],
+            inflow=None if self.inflow is None else self.inflow[:, rows, columns],
+            exceedance=ladder,
+        )

@@ -1,0 +1,1 @@
+"""Turning past frames into forecasts."""

@@ -1,0 +1,1 @@
+"""Colour scales, curves, maps and loops."""

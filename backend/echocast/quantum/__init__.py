@@ -1,0 +1,1 @@
+"""State-vector simulations: phase estimation and a quantum CNN."""

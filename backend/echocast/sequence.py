@@ -1,0 +1,214 @@
+"""Frames of one quantity on one grid: the type that observations and forecasts share."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.grid import Grid
+from echocast.quantity import (
+    DBZ,
+    EQUIVALENT_DBZ_NOTE,
+    MARSHALL_PALMER,
+    RAIN_RATE,
+    VIL,
+    ZR,
+    Field,
+    Quantity,
+    convert,
+    quantity_named,
+)
+
+if TYPE_CHECKING:
+    import xarray
+
+STEP_TOLERANCE = 0.1
+"""Scans drift by seconds: an interval within this share of the step counts as one step."""
+
+
+@dataclass(frozen=True, eq=False)
+class RadarSequence:
+    """Frames of one quantity, oldest first.
+
+    Attributes:
+        values: (time, y, x) float32 in the quantity's unit, north up; NaN where unobserved.
+        step: The usual interval between frames; taken from `times` if not given.
+        times: Each frame's valid time in UTC, where known. Absent frames show as `gaps`.
+        name: What the case is called on maps and in exports.
+        notes: Facts that travel with every picture and score, such as a chosen dBZ scale.
+        simulated: Whether the frames were generated rather than measured.
+        thresholds: The data set's own thresholds; empty means the quantity's.
+    """
+
+    values: Field
+    quantity: Quantity
+    step: timedelta | None = None
+    times: tuple[datetime, ...] | None = None
+    grid: Grid | None = None
+    zr: ZR = MARSHALL_PALMER
+    name: str = ""
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+    thresholds: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values, np.float32))
+        if self.values.ndim != 3 or 0 in self.values.shape[1:]:
+            raise InputError(
+                f"Expected (time, y, x), got {self.values.shape}. Select one level or channel."
+            )
+        if self.grid and self.grid.shape != self.values.shape[1:]:
+            raise InputError(f"The grid is {self.grid.shape} but frames are {self.shape[1:]}.")
+        if self.times is not None:
+            self._adopt_times(self.times)
+        if self.step is not None and self.step <= timedelta(0):
+            raise InputError(f"The time step must be positive, got {self.step}.")
+        if not self.thresholds:
+            object.__setattr__(self, "thresholds", self.quantity.thresholds)
+
+    def _adopt_times(self, given: tuple[datetime, ...]) -> None:
+        times = tuple(as_utc(time) for time in given)
+        if len(times) != len(self):
+            raise InputError(f"Got {len(times)} times for {len(self)} frames.")
+        intervals = sorted(later - earlier for earlier, later in pairwise(times))
+        if intervals and intervals[0] <= timedelta(0):
+            raise InputError("Frame times must increase, with no time given twice.")
+        object.__setattr__(self, "times", times)
+        if self.step is None and intervals:
+            object.__setattr__(self, "step", intervals[(len(intervals) - 1) // 2])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}: {self.shape} in {self.quantity.unit}>"
+
+    def __getitem__(self, frames: slice | int) -> Self:
+        """Select frames. A single index gives a sequence of one frame."""
+        if not isinstance(frames, slice):
+            index = range(len(self))[frames]
+            frames = slice(index, index + 1)
+        if frames.step is not None and frames.step < 1:
+            raise InputError("Frames run forwards in time: the slice's step must be positive.")
+        return self._select(frames)
+
+    def _select(self, frames: slice) -> Self:
+        return replace(
+            self,
+            values=self.values[frames],
+            times=None if self.times is None else self.times[frames],
+            step=self.step and self.step * (frames.step or 1),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(time, y, x)."""
+        return self.values.shape
+
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        """Indices of the frames that do not follow the one before by one step."""
+        if self.times is None or self.step is None:
+            return ()
+        return tuple(
+            index
+            for index, (earlier, later) in enumerate(pairwise(self.times), start=1)
+            if abs((later - earlier) / self.step - 1) > STEP_TOLERANCE
+        )
+
+    def describe_gap(self, index: int) -> str:
+        """Name the gap before frame `index`, one of `gaps`."""
+        assert self.times and self.step
+        return (
+            f"a gap between {self.label(index - 1)} and {self.label(index)} "
+            f"({minutes(self.times[index] - self.times[index - 1]):g} min, "
+            f"where the step is {minutes(self.step):g} min)"
+        )
+
+    def label(self, index: int) -> str:
+        """A frame's valid time or, without times, its number from 1."""
+        if self.times is None:
+            return f"frame {range(len(self))[index] + 1}"
+        return f"{self.times[index]:%Y-%m-%d %H:%M} UTC"
+
+    def noting(self, *notes: str) -> Self:
+        """A copy that also carries these notes."""
+        return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
+
+    def to(self, unit: str | Quantity) -> Self:
+        """Convert to "dBZ", "mm/h" or "VIL"."""
+        target = quantity_named(unit)
+        if target == self.quantity:
+            return self
+        converted = self._convert(target)
+        return converted.noting(EQUIVALENT_DBZ_NOTE) if self.quantity == VIL else converted
+
+    def _convert(self, target: Quantity) -> Self:
+        values = np.empty_like(self.values)
+        for index, frame in enumerate(self.values):  # By frame, so temporaries stay in cache.
+            values[index] = convert(frame, self.quantity, target, self.zr)
+        return replace(self, values=values, quantity=target, thresholds=())
+
+    def crop(self, rows: slice, columns: slice) -> Self:
+        """Keep `values[:, rows, columns]`."""
+        if 0 in self.values[:, rows, columns].shape[1:]:
+            raise InputError(f"The crop lies outside the {self.shape[1]} x {self.shape[2]} grid.")
+        return self._crop(rows, columns)
+
+    def _crop(self, rows: slice, columns: slice) -> Self:
+        grid = self.grid and self.grid.crop(rows, columns)
+        return replace(self, values=self.values[:, rows, columns], grid=grid)
+
+    def coarsen(self, factor: int) -> "RadarSequence":
+        """Average `factor` x `factor` blocks over their observed pixels, dBZ as rain rate."""
+        if factor < 1:
+            raise InputError(f"The coarsening factor must be 1 or more, got {factor}.")
+        if factor == 1:
+            return self
+        linear = RAIN_RATE if self.quantity == DBZ else self.quantity
+        means = [
+            block_mean(convert(frame, self.quantity, linear, self.zr), factor)
+            for frame in self.values
+        ]
+        values = convert(np.stack(means), linear, self.quantity, self.zr)
+        grid = self.grid and self.grid.coarsen(factor)
+        coarse = replace(self._plain(), values=values, grid=grid)
+        return coarse.noting(f"Coarsened {factor} x {factor}, which lowers peaks.")
+
+    def _plain(self) -> "RadarSequence":
+        """Just the frames, without whatever a subclass adds."""
+        shared = {name: getattr(self, name) for name in RadarSequence.__dataclass_fields__}
+        return RadarSequence(**shared)
+
+    def to_xarray(self) -> "xarray.DataArray":
+        """A CF DataArray ([member,] time, y, x) with units and CRS."""
+        from echocast.cf import to_data_array
+
+        return to_data_array(self)
+
+
+def block_mean(frame: Field, factor: int) -> Field:
+    """Mean of each block's observed pixels; NaN where it has none. Keeps partial edge blocks."""
+    import cv2
+
+    padding = [(0, -size % factor) for size in frame.shape]
+    padded = np.pad(frame, padding, constant_values=np.nan)
+    observed = ~np.isnan(padded)
+    size = (padded.shape[1] // factor, padded.shape[0] // factor)
+    total = cv2.resize(np.where(observed, padded, 0), size, interpolation=cv2.INTER_AREA)
+    share = cv2.resize(observed.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(total / share, np.float32)
+
+
+def as_utc(time: datetime) -> datetime:
+    """The same moment in UTC; a time with no zone is taken as UTC."""
+    return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+
+
+def minutes(span: timedelta) -> float:
+    """A span in minutes."""
+    return span / timedelta(minutes=1)

@@ -1,0 +1,51 @@
+"""Where EchoCast keeps things, and how it writes them whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from echocast.errors import InputError
+
+PACKAGE = Path(__file__).parent
+
+
+def home() -> Path:
+    """The folder for runs, cases and downloads. It is made when something is first written."""
+    if chosen := os.environ.get("ECHOCAST_HOME"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("echocast", appauthor=False)
+
+
+def data_folder() -> Path:
+    """The folder whose cases the app lists."""
+    return Path(os.environ.get("ECHOCAST_DATA") or home() / "data").expanduser().absolute()
+
+
+def runs_folder() -> Path:
+    """The folder that holds one folder for each training run."""
+    return home() / "runs"
+
+
+def app_root() -> Path:
+    """The folder that holds app.py: inside the package in a wheel, else the checkout."""
+    installed = PACKAGE / "_app"
+    return installed if installed.is_dir() else PACKAGE.parents[1]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a hidden file to write, which replaces `path` only once the block has finished."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()

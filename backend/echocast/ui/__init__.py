@@ -1,0 +1,1 @@
+"""Streamlit state, widgets and components."""

@@ -1,0 +1,1 @@
+"""Timings and skill beside peers. Run them with `python -m benchmarks`."""
