@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Literal
 
+from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 
 Split = Literal["train", "validation", "test"]
@@ -34,3 +35,8 @@ class EventSource(ABC):
     @abstractmethod
     def load(self, event: str) -> RadarSequence:
         """One event. It may hold gaps and wholly missing frames."""
+
+    def no_such_event(self, event: str) -> InputError:
+        """The error for `load` to raise, which shows what ids look like."""
+        known = [first for split in SPLITS for first in self.ids(split)[:2]]
+        return InputError(f"{self.title} has no event {event!r}. It has {', '.join(known)}, ...")

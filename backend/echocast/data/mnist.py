@@ -1,0 +1,147 @@
+"""Moving MNIST: two generators over the bundled digits, and the standard test file."""
+
+import math
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.data.packed import read_event
+from echocast.data.sample import BUNDLED
+from echocast.data.source import SPLITS, EventSource, Split
+from echocast.quantity import BRIGHTNESS
+from echocast.sequence import RadarSequence
+
+FRAMES = 20
+SIDE = 64
+DIGIT_SIDE = 28
+DIGITS_FILE = BUNDLED / "digits.echo"
+Pixels = NDArray[np.uint8]
+
+
+@cache
+def digits(split: Split) -> Pixels:
+    """(n, 28, 28) images of one split. Of every ten, eight train, one validates, one tests."""
+    every = _all_digits()
+    place = np.arange(len(every)) % 10
+    return every[{"train": place < 8, "validation": place == 8, "test": place == 9}[split]]
+
+
+@cache
+def _all_digits() -> Pixels:
+    return np.rint(read_event(DIGITS_FILE).values * 255).astype(np.uint8)
+
+
+def _bouncing_path(random: np.random.Generator, speed_px: float) -> NDArray[np.float64]:
+    """(frame, 2) rows and columns of a digit's corner, reflected at the frame's edges."""
+    room = SIDE - DIGIT_SIDE
+    heading = random.uniform(0, 2 * math.pi)
+    velocity = speed_px * math.sin(heading), speed_px * math.cos(heading)
+    straight = random.uniform(0, room, 2) + np.outer(np.arange(FRAMES), velocity)
+    return room - np.abs(straight % (2 * room) - room)
+
+
+class MovingDigits(EventSource):
+    """Two digits that bounce at 3 to 5 pixels a frame (Shi et al., 2015).
+
+    An id such as `train-7` seeds its sequence. Numbers past the published count load too.
+    """
+
+    name = "moving-mnist"
+    title = "Moving MNIST"
+    frames_in = 10
+    frames_out = 10
+    split_rule = "Training, validation and test sequences are drawn from disjoint sets of digits."
+    counts: tuple[int, ...] = (10_000, 2_000, 3_000)
+
+    def ids(self, split: Split) -> list[str]:
+        return [f"{split}-{number}" for number in range(self.counts[SPLITS.index(split)])]
+
+    def load(self, event: str) -> RadarSequence:
+        match = re.fullmatch(rf"({'|'.join(SPLITS)})-([0-9]{{1,18}})", event)
+        if not match:
+            raise self.no_such_event(event)
+        side = SPLITS.index(match[1])
+        random = np.random.default_rng([side, int(match[2])])
+        return self._sequence(self._draw(digits(SPLITS[side]), random), event)
+
+    def _sequence(self, frames: Pixels, event: str) -> RadarSequence:
+        values = frames / np.float32(255)
+        return RadarSequence(values, BRIGHTNESS, name=f"{self.title} {event}", simulated=True)
+
+    def _draw(self, images: Pixels, random: np.random.Generator) -> Pixels:
+        frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
+        for image in images[random.integers(len(images), size=2)]:
+            corners = np.rint(_bouncing_path(random, random.uniform(3, 5))).astype(int).tolist()
+            for frame, (row, column) in zip(frames, corners, strict=True):
+                window = frame[row : row + DIGIT_SIDE, column : column + DIGIT_SIDE]
+                np.maximum(window, image, out=window)
+        return frames
+
+
+class RotatingDigits(MovingDigits):
+    """Three digits that move, turn and change size.
+
+    The ranges are reconstructed after MovingMNIST++: each frame, up to 3.6 pixels, 30 degrees
+    and a factor of 1.1, with the scaling reversed every five frames.
+    """
+
+    name = "rotating-mnist"
+    title = "Rotating MNIST"
+    counts = (80_000, 2_000, 20_000)
+
+    def _draw(self, images: Pixels, random: np.random.Generator) -> Pixels:
+        import cv2
+
+        frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
+        for image in images[random.integers(len(images), size=3)]:
+            for frame, placement in zip(frames, _placements(random), strict=True):
+                np.maximum(frame, cv2.warpAffine(image, placement, (SIDE, SIDE)), out=frame)
+        return frames
+
+
+def _placements(random: np.random.Generator) -> NDArray[np.float64]:
+    """(frame, 2, 3) affine maps from a digit's pixels to the frame's."""
+    frame = np.arange(FRAMES)
+    angle = math.radians(random.uniform(-30, 30)) * frame
+    scale = random.uniform(1 / 1.1, 1.1) ** (5 - np.abs(frame % 10 - 5))
+    cos, sin = scale * np.cos(angle), scale * np.sin(angle)
+    middle = (DIGIT_SIDE - 1) / 2
+    y, x = _bouncing_path(random, random.uniform(0, 3.6)).T + middle
+    rows = [[cos, sin, x - middle * (cos + sin)], [-sin, cos, y - middle * (cos - sin)]]
+    return np.ascontiguousarray(np.moveaxis(np.array(rows), 2, 0))
+
+
+class StandardMovingDigits(MovingDigits):
+    """`mnist_test_seq.npy` as the test split, beside generated training sequences."""
+
+    title = "Moving MNIST (standard test set)"
+    split_rule = "The file is the test split; training and validation sequences are generated."
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._frames = np.load(path, mmap_mode="r")
+
+    @staticmethod
+    def holds(path: Path) -> bool:
+        """Whether `path` is a uint8 array of (20, sequences, 64, 64)."""
+        try:
+            array = np.lib.format.open_memmap(path, mode="r")
+        except (OSError, ValueError):
+            return False
+        layout = (array.dtype, array.shape[:1], array.shape[2:])
+        return layout == (np.uint8, (FRAMES,), (SIDE, SIDE))
+
+    def ids(self, split: Split) -> list[str]:
+        if split != "test":
+            return super().ids(split)
+        return [str(number) for number in range(self._frames.shape[1])]
+
+    def load(self, event: str) -> RadarSequence:
+        if event.startswith(("train-", "validation-")):
+            return super().load(event)
+        if not event.isdecimal() or int(event) >= self._frames.shape[1]:
+            raise self.no_such_event(event)
+        return self._sequence(np.array(self._frames[:, int(event)]), event)
