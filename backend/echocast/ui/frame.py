@@ -1,0 +1,93 @@
+"""What surrounds every page: navigation, heading, and user errors shown as plain messages."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+
+from echocast.errors import InputError
+from echocast.storage import app_root
+
+PAGES = {
+    "": (
+        ("forecast", "Forecast", "radar"),
+        ("data", "Data", "folder_open"),
+        ("scores", "Scores", "show_chart"),
+        ("leaderboard", "Leaderboard", "leaderboard"),
+        ("train", "Train", "model_training"),
+    ),
+    "Research": (
+        ("studies", "Studies", "science"),
+        ("inside", "Inside a network", "neurology"),
+    ),
+    "Quantum": (
+        ("phase_estimation", "Phase estimation", "timelapse"),
+        ("quantum_cnn", "Quantum CNN", "hub"),
+    ),
+}
+"""Each menu section's pages, as (file stem and URL path, title, Material icon)."""
+
+HOME_PAGE = "forecast"
+_FRAMED = "frame.declared"
+
+
+def page_file(name: str) -> Path:
+    """The script of a page, as `st.switch_page` and `st.page_link` take it."""
+    return app_root() / "pages" / f"{name}.py"
+
+
+def navigation() -> st.Page:
+    """Declare the look and the menu, and return the page that was asked for."""
+    assets = app_root() / "assets"
+    st.set_page_config(page_icon=str(assets / "icon.svg"), layout="wide")
+    st.logo(assets / "logo.svg", size="large", icon_image=assets / "logo.svg")
+    st.html(assets / "styles.css")
+    st.session_state[_FRAMED] = True
+    menu = {
+        section: [
+            st.Page(
+                page_file(name), title=title, icon=f":material/{icon}:", default=name == HOME_PAGE
+            )
+            for name, title, icon in pages
+            if page_file(name).exists()
+        ]
+        for section, pages in PAGES.items()
+    }
+    return st.navigation(menu, position="top")
+
+
+@contextmanager
+def page(title: str, purpose: str) -> Iterator[None]:
+    """Head a page, and show an InputError raised in it as a message."""
+    if _FRAMED not in st.session_state:
+        # A deep link that is a server's first request runs the page without app.py.
+        navigation()
+        st.rerun()
+    st.set_page_config(page_title=f"{title} · EchoCast")
+    with st.container(horizontal=True, key="page-heading"):
+        st.title(title, anchor=False, width="content")
+        st.caption(purpose, width="content")
+    with user_errors():
+        yield
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Show an InputError in place and carry on below. Fragments and dialogs need their own."""
+    try:
+        yield
+    except InputError as error:
+        st.error(plain(str(error)), icon=":material/error:")
+
+
+def plain(text: object) -> str:
+    """Escape text so that Streamlit's Markdown shows it as typed, on one line."""
+    escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(str(text).split()))
+    # Icons, emoji, links and arrows are found after escapes are undone; a word joiner hides them.
+    return re.sub(
+        r"\\:(?=[a-z+\\][^\s:]*:|\\/\\/)|\\@|www(?=\\\.)|\\[-<>](?=\\[-=>])",
+        "\\g<0>\u2060",
+        escaped,
+    )
