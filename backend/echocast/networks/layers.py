@@ -1,0 +1,101 @@
+"""Small layers that several networks share.
+
+Inside a network a sequence is a list of (batch, channel, y, x) maps, laid out channels-last.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SLOPE = 0.2
+Maps = Sequence[Tensor]
+
+
+def conv(
+    inputs: int,
+    outputs: int,
+    kernel: int = 3,
+    *,
+    stride: int = 1,
+    groups: int = 1,
+    bias: bool = True,
+) -> nn.Conv2d:
+    """A same-padded convolution."""
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=bias)
+
+
+def leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
+    """The layer and a leaky ReLU, with first weights that keep the signal's size."""
+    spread = layer.stride[0] ** 2 if layer.transposed else 1
+    fan_in = layer.in_channels // layer.groups * layer.kernel_size[0] ** 2 / spread
+    nn.init.normal_(layer.weight, std=(2 / (1 + SLOPE**2) / fan_in) ** 0.5)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(layer, nn.LeakyReLU(SLOPE))
+
+
+def start_at(layer: nn.Conv2d | nn.ConvTranspose2d, bias: float) -> nn.Module:
+    """An output layer with this first bias, so that training starts near a dry scene."""
+    assert layer.bias is not None
+    nn.init.constant_(layer.bias, bias)
+    return layer
+
+
+def zeros(like: Tensor, channels: int, shrink: int = 1) -> Tensor:
+    """A first state with the batch, grid, precision and memory layout of `like`."""
+    batch, _, rows, columns = like.shape
+    shape = (batch, channels, rows // shrink, columns // shrink)
+    layout = torch.channels_last if like.stride(1) == 1 else torch.contiguous_format
+    return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout).zero_()
+
+
+class OverTime(nn.Sequential):
+    """Applies its layers to every map of a sequence in one batched call."""
+
+    def forward(self, maps: Maps) -> Maps:
+        if len(maps) == 1:
+            return [super().forward(maps[0])]
+        return super().forward(torch.cat(list(maps))).split(len(maps[0]))
+
+
+class Joint(nn.Conv2d):
+    """The sum of one convolution of each input, done as one convolution of them all."""
+
+    def __init__(self, inputs: Sequence[int], outputs: int, kernel: int) -> None:
+        super().__init__(sum(inputs), outputs, kernel, padding=kernel // 2)
+        self.inputs = tuple(inputs)
+
+    def forward(self, *maps: Tensor) -> Tensor:
+        return super().forward(torch.cat(maps, dim=1))
+
+
+class Patches(nn.PixelUnshuffle):
+    """Pixel-unshuffles one-channel frames straight into channels-last."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        side = self.downscale_factor
+        batch, _, rows, columns = frames.shape
+        blocks = frames.reshape(batch, rows // side, side, columns // side, side).transpose(2, 3)
+        return blocks.flatten(3).contiguous().permute(0, 3, 1, 2)
+
+
+def warp(maps: Tensor, offsets: Tensor) -> Tensor:
+    """Sample bilinearly at L offsets from each pixel, with zero outside the grid.
+
+    Args:
+        maps: (batch, C, y, x).
+        offsets: (batch, 2 L, y, x) in pixels: L eastward, then L southward.
+
+    Returns:
+        (batch, C L, y, x), with the samples of one channel side by side.
+    """
+    batch, _, rows, columns = maps.shape
+    # In bfloat16 a position on a 256-pixel grid would be wrong by up to a pixel.
+    east, south = offsets.float().chunk(2, dim=1)
+    x = torch.arange(0.5, columns, device=maps.device)
+    y = torch.arange(0.5, rows, device=maps.device)[:, None]
+    grid = torch.stack([(x + east) * (2 / columns) - 1, (y + south) * (2 / rows) - 1], dim=-1)
+    samples = functional.grid_sample(maps.float(), grid.flatten(1, 2), align_corners=False)
+    return samples.reshape(batch, -1, rows, columns)

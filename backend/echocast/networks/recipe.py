@@ -1,0 +1,81 @@
+"""How a network is trained, as plain data. Importing this loads no torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Schedule = Literal["constant", "cosine", "one-cycle", "tenth-at-half", "staircase"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The training settings that belong to a preset.
+
+    Attributes:
+        betas: Adam's two decays; RMSProp uses the second.
+        part_lrs: (start of a parameter's name, its rate), for parts that do not use `lr`.
+        steps: Optimiser steps in a full run.
+        loss: "mse", "mae", "mae+mse", "cross-entropy", or "likelihood" for the network's own.
+        clip: The largest gradient norm, or None.
+        sampling: The share of the run over which the chance of feeding a true future frame
+            falls from 1 to 0.
+        next_frame: Always feed the true frames, so that only the next frame is ever forecast.
+        frames_in, frames_out: Window lengths, where the data source's should not be used.
+        pixel_km: The working resolution, to which finer radar is coarsened; None keeps the data's.
+        crop: The side of random training crops in working pixels; None keeps whole frames.
+        zoom: The range of a random factor on the working resolution.
+        intensity: The range of a random shift of echoes, in dBZ.
+        strides: Time subsamplings to choose from.
+        average: The decay of a moving average of the weights, which is what is kept; 0 for none.
+    """
+
+    optimiser: Literal["adam", "adamw", "rmsprop"] = "adam"
+    lr: float = 1e-3
+    betas: tuple[float, float] = (0.9, 0.999)
+    part_lrs: tuple[tuple[str, float], ...] = ()
+    weight_decay: float = 0.0
+    schedule: Schedule = "constant"
+    batch: int = 16
+    steps: int = 125_000
+    loss: str = "mse"
+    clip: float | None = None
+    sampling: float = 0.0
+    next_frame: bool = False
+    frames_in: int | None = None
+    frames_out: int | None = None
+    pixel_km: float | None = None
+    crop: int | None = None
+    zoom: tuple[float, float] = (1.0, 1.0)
+    intensity: tuple[float, float] = (0.0, 0.0)
+    strides: tuple[int, ...] = (1,)
+    average: float = 0.0
+
+    def lr_factor(self, done: float) -> float:
+        """The factor on every learning rate once this share of the run is done."""
+        match self.schedule:
+            case "cosine":
+                return _ease(0.1, 1, done / 0.02) if done < 0.02 else _ease(1, 0.02, done)
+            case "one-cycle":  # The defaults of torch's OneCycleLR.
+                rising = done < 0.3
+                return _ease(0.04, 1, done / 0.3) if rising else _ease(1, 4e-6, (done - 0.3) / 0.7)
+            case "tenth-at-half":
+                return 1.0 if done < 0.5 else 0.1
+            case "staircase":  # Six equal stages, ending at 30%.
+                return 0.3 ** (min(int(6 * done), 5) / 5)
+        return 1.0
+
+    def teacher_chance(self, done: float) -> float:
+        """The chance of feeding a true future frame once this share of the run is done."""
+        if self.next_frame:
+            return 1.0
+        return max(0.0, 1 - done / self.sampling) if self.sampling else 0.0
+
+
+def _ease(start: float, end: float, share: float) -> float:
+    return end + (start - end) * (1 + math.cos(math.pi * min(share, 1))) / 2
+
+
+LAPTOP = Recipe(
+    lr=4e-3, betas=(0.9, 0.99), schedule="cosine", batch=8, steps=2000, clip=1, pixel_km=2, crop=64
+)
+"""What the `small` presets start from."""
