@@ -18,14 +18,15 @@ class Exceedance:
 
     Attributes:
         levels_dbz: Evenly spaced, rising.
-        logits: (time, level, y, x) log-odds on a grid `factor` times coarser than the forecast's.
-        origin: The (row, column) of that finer grid at which the forecast starts.
+        logits: (time, level, y, x) log-odds on the model's own grid.
+        factors: The height and width of its pixels, in the forecast's.
+        origin: The (row, column) at which a cropped forecast starts.
     """
 
     levels_dbz: tuple[float, ...]
     logits: NDArray[np.float16]
-    factor: int = 1
-    origin: tuple[int, int] = (0, 0)
+    factors: tuple[float, ...] = (1.0, 1.0)
+    origin: tuple[int, ...] = (0, 0)
 
     def chance(self, dbz: float, shape: tuple[int, ...]) -> Field:
         """(time, y, x) chance of `dbz` or more, with log-odds linear between levels."""
@@ -39,7 +40,7 @@ class Exceedance:
         for chance, logits in zip(chances, self.logits, strict=True):
             lower, upper = logits[below : below + 2].astype(np.float32)
             coarse = 0.5 + 0.5 * np.tanh((lower + (upper - lower) * (position - below)) / 2)
-            fine = cv2.resize(coarse, None, fx=self.factor, fy=self.factor)
+            fine = cv2.resize(coarse, None, fx=self.factors[1], fy=self.factors[0])
             chance[:] = fine[top : top + shape[0], left : left + shape[1]]
         return chances
 
@@ -52,6 +53,8 @@ class Forecast(RadarSequence):
         model: The name of the model that made it.
         issued: The time of the last input frame, where known.
         members: (member, time, y, x) ensemble in the same unit, if one was asked for.
+        uncovered: (y, x), true where no recent input frame was observed. It is the same for
+            every model, and scores leave it out.
         inflow: (time, y, x), true where the rain would have to come from outside coverage.
         exceedance: Calibrated probabilities, from models that give them.
         warnings: Ways in which the input differs from what the model was made for.
@@ -60,6 +63,7 @@ class Forecast(RadarSequence):
     model: str = ""
     issued: datetime | None = None
     members: Field | None = None
+    uncovered: NDArray[np.bool_] | None = None
     inflow: NDArray[np.bool_] | None = None
     exceedance: Exceedance | None = None
     warnings: tuple[str, ...] = ()
@@ -106,6 +110,7 @@ class Forecast(RadarSequence):
         return replace(
             super()._crop(rows, columns),
             members=None if self.members is None else self.members[..., rows, columns],
+            uncovered=None if self.uncovered is None else self.uncovered[rows, columns],
             inflow=None if self.inflow is None else self.inflow[:, rows, columns],
             exceedance=ladder,
         )

@@ -175,10 +175,10 @@ class RadarSequence:
         ]
         values = convert(np.stack(means), linear, self.quantity, self.zr)
         grid = self.grid and self.grid.coarsen(factor)
-        coarse = replace(self._plain(), values=values, grid=grid)
+        coarse = replace(self.plain(), values=values, grid=grid)
         return coarse.noting(f"Coarsened {factor} x {factor}, which lowers peaks.")
 
-    def _plain(self) -> "RadarSequence":
+    def plain(self) -> "RadarSequence":
         """Just the frames, without whatever a subclass adds."""
         shared = {name: getattr(self, name) for name in RadarSequence.__dataclass_fields__}
         return RadarSequence(**shared)

@@ -1,11 +1,12 @@
 """The `echocast` command. Each module adds its commands and imports heavy code only when run."""
 
 import sys
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 
 from echocast.cli.console import app
-from echocast.errors import InputError
+from echocast.errors import ForecastWarning, InputError
 
 for _module in (
     "serve",
@@ -24,6 +25,7 @@ for _module in (
 
 def main() -> None:
     """Run the command line; a user error is one line on standard error and exit status 2."""
+    warnings.simplefilter("ignore", ForecastWarning)  # Commands print these in their own words.
     try:
         app()
     except InputError as error:

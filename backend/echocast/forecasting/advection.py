@@ -1,0 +1,58 @@
+"""Semi-Lagrangian advection: carry a frame along a motion field that is held fixed."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.quantity import Field
+
+
+def resize(field: NDArray, shape: tuple[int, ...]) -> Field:
+    """Bilinear resampling of (y, x[, channel]) to `shape`, outer edges aligned."""
+    return np.asarray(cv2.resize(field, (shape[1], shape[0])), np.float32)
+
+
+def pixel_positions(shape: tuple[int, ...]) -> Field:
+    """(y, x, 2) array that holds each pixel's own (x, y)."""
+    positions = np.empty((*shape[:2], 2), np.float32)
+    positions[..., 0] = np.arange(shape[1])
+    positions[..., 1] = np.arange(shape[0])[:, None]
+    return positions
+
+
+def sample(field: NDArray, positions: Field, *, outside: float | None = None) -> Field:
+    """Bilinear values at (y, x, 2) `positions`; beyond the grid, `outside` or the nearest edge."""
+    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+    return cv2.remap(  # type: ignore[call-overload]
+        field, positions, None, cv2.INTER_LINEAR, borderMode=border, borderValue=outside or 0
+    )
+
+
+def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Field]:
+    """For each lead, the (y, x, 2) position from which each pixel's rain set out.
+
+    Args:
+        motion: (dx, dy) in pixels of `shape` per step. It may lie on a coarser grid over the
+            same area: motion is smooth, so tracing there and enlarging the result is as good.
+    """
+    shrink = np.array([motion.shape[1] / shape[1], motion.shape[0] / shape[0]], np.float32)
+    coarse, fine = pixel_positions(motion.shape), pixel_positions(shape)
+    travelled = np.zeros_like(motion)
+    for _ in range(steps):
+        travelled += sample(motion, coarse - travelled * shrink)
+        origin = resize(travelled, shape)
+        yield np.subtract(fine, origin, out=origin)
+
+
+def comes_from_outside(observed: NDArray[np.bool_], origin: Field) -> NDArray[np.bool_]:
+    """Where `origin`, one of `departures`, lies off the grid or on an unobserved pixel."""
+    return cv2.remap(observed.view(np.uint8), origin, None, cv2.INTER_NEAREST) == 0  # type: ignore[call-overload]
+
+
+def trace_inflow(last: Field, motion: Field, steps: int) -> NDArray[np.bool_]:
+    """(time, y, x) mask of the rain that would have to come from outside `last`'s coverage."""
+    observed = ~np.isnan(last)
+    origins = departures(motion, last.shape, steps)
+    return np.stack([comes_from_outside(observed, origin) for origin in origins])

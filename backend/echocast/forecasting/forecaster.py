@@ -1,0 +1,51 @@
+"""What every model is to `nowcast`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.progress import Progress, silent
+from echocast.quantity import Field
+from echocast.sequence import RadarSequence
+
+
+@dataclass(frozen=True)
+class Request:
+    """The caller's choices beyond the frames and the horizon."""
+
+    members: int | None = None
+    seed: int = 0
+    device: str = "auto"
+    progress: Progress = silent
+
+
+class Forecaster(ABC):
+    """A model that is ready to run. It never sees the truth.
+
+    Attributes:
+        min_frames, max_frames: How many evenly spaced input frames it needs, and can use.
+        draws_members: Whether it answers `Request.members`.
+    """
+
+    min_frames: int = 1
+    max_frames: int = 1
+    draws_members: bool = False
+
+    @abstractmethod
+    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        """The next `steps` frames, finite everywhere, on the grid and in the unit of `past`.
+
+        `past` has no gaps and no wholly missing frame. `nowcast` masks the result's coverage.
+        """
+
+
+def following(past: RadarSequence, values: Field) -> Forecast:
+    """A forecast of `values` that continues `past`, with its grid, unit and notes."""
+    issued = times = None
+    if past.times is not None:
+        if past.step is None:
+            raise InputError("One frame does not show the time step. Give at least two frames.")
+        issued = past.times[-1]
+        times = tuple(issued + past.step * lead for lead in range(1, len(values) + 1))
+    return Forecast(**vars(past.plain()) | {"values": values, "times": times}, issued=issued)

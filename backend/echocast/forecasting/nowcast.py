@@ -1,0 +1,98 @@
+"""The one way into every model: check the input, run the model, mark what it cannot know."""
+
+import warnings
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+
+import numpy as np
+
+from echocast.errors import ForecastWarning, InputError
+from echocast.forecast import Forecast
+from echocast.forecasting.forecaster import Forecaster, Request
+from echocast.forecasting.registry import default_model, load_forecaster
+from echocast.progress import Progress, silent
+from echocast.sequence import RadarSequence
+
+MAX_STEPS = 288
+MAX_MEMBERS = 100
+MAX_VALUES = 2_000_000_000
+COVERAGE_FRAMES = 4
+
+
+def nowcast(
+    past: RadarSequence,
+    model: str | PathLike[str] | None = None,
+    steps: int = 12,
+    *,
+    members: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Forecast:
+    """Forecast the frames that follow `past`, on its grid and in its unit.
+
+    Args:
+        past: Frames up to the issue time; the model takes as many of the latest as it uses.
+        model: A model's name, a training run, or a weights file. EchoNet by default.
+        members: The size of an ensemble to add, from a model that draws one.
+        device: "auto", "cpu", "cuda" or "mps".
+    """
+    if not isinstance(past, RadarSequence):
+        raise InputError(f"Expected a RadarSequence, got {type(past).__name__}. Use open_radar.")
+    name = default_model(past.quantity) if model is None else fspath(model)
+    _check_size(past, steps, members, seed)
+    forecaster = load_forecaster(name, past.quantity)
+    if members and not forecaster.draws_members:
+        raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
+    recent, cautions = _usable_frames(past, forecaster, name)
+    forecast = forecaster.forecast(recent, steps, Request(members, seed, device, progress))
+
+    uncovered = np.isnan(past.values[-COVERAGE_FRAMES:]).all(axis=0)
+    if uncovered.any():
+        for field in (forecast.values, forecast.members):
+            if field is not None:
+                np.copyto(field, np.float32(np.nan), where=uncovered)
+    cautions += forecast.warnings
+    for caution in cautions:
+        warnings.warn(caution, ForecastWarning, stacklevel=2)
+    return replace(forecast, model=Path(name).name, uncovered=uncovered, warnings=cautions)
+
+
+def _check_size(past: RadarSequence, steps: int, members: int | None, seed: int) -> None:
+    limits = {"steps": (steps, 1, MAX_STEPS), "seed": (seed, 0, 2**32 - 1)}
+    if members is not None:
+        limits["members"] = (members, 1, MAX_MEMBERS)
+    for option, (value, least, most) in limits.items():
+        if not isinstance(value, int | np.integer) or not least <= value <= most:
+            raise InputError(f"{option} must be a whole number from {least} to {most}, got {value}.")
+    size = past.shape[1] * past.shape[2] * int(steps) * (1 + int(members or 0))
+    if size > MAX_VALUES:
+        raise InputError(
+            f"This forecast would hold {size:,} values; the limit is {MAX_VALUES:,}. "
+            "Crop or coarsen the grid, or ask for fewer steps or members."
+        )
+
+
+def _usable_frames(
+    past: RadarSequence, forecaster: Forecaster, name: str
+) -> tuple[RadarSequence, tuple[str, ...]]:
+    """The latest unbroken run of frames, and a warning if a break cut it short."""
+    needed = f"{name} needs {forecaster.min_frames} evenly spaced input frame"
+    needed += "s" * (forecaster.min_frames > 1)
+    if len(past) < forecaster.min_frames:
+        raise InputError(f"{needed}, got {len(past)}. Pick a later issue time or add frames.")
+    first = max(len(past) - forecaster.max_frames, 0)
+    breaks = {index: past.describe_gap(index) for index in past.gaps if index > first}
+    for index in range(first, len(past)):
+        if np.isnan(past.values[index]).all():
+            breaks[index + 1] = f"a wholly missing frame at {past.label(index)}"
+    if not breaks:
+        return past[first:], ()
+    start = max(breaks)
+    left = len(past) - start
+    if left < forecaster.min_frames:
+        raise InputError(
+            f"{needed}, but has {left} after {breaks[start]}. Pick another issue time."
+        )
+    return past[start:], (f"{name} used only the {left} frames after {breaks[start]}.",)
