@@ -1,0 +1,140 @@
+"""What every export shows: one case, one issue time and the forecasts made then."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.plots.colours import DEFAULT_PALETTE, ColourScale, colour_scale
+from echocast.quantity import EQUIVALENT_DBZ_NOTE, VIL, Field, Quantity, convert, quantity_named
+from echocast.sequence import STEP_TOLERANCE, RadarSequence, minutes
+
+OBSERVED = "Observed"
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """Observations and forecasts of one quantity on one grid.
+
+    Attributes:
+        radar: The whole case, with whatever was observed after the issue time.
+        issue: The index of the last input frame. Leads count steps from it.
+        forecasts: By the name to show.
+        unit: The unit on maps, if not the case's own. Scores and data stay in the case's.
+        threshold: A warning threshold in the case's unit, scored beside the usual ones.
+        region: The (rows, columns) that are scored.
+        remarks: The reviewer's own words, for the report.
+        borders, arrows: Whether maps show national borders and the motion at the issue time.
+    """
+
+    radar: RadarSequence
+    issue: int
+    forecasts: Mapping[str, Forecast]
+    unit: str = ""
+    palette: str = DEFAULT_PALETTE
+    threshold: float | None = None
+    region: tuple[slice, slice] = (slice(None), slice(None))
+    remarks: str = ""
+    borders: bool = True
+    arrows: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.forecasts:
+            raise InputError("There is no forecast to export. Choose at least one model.")
+        for name, forecast in self.forecasts.items():
+            if (forecast.quantity, forecast.shape[1:]) != (
+                self.radar.quantity,
+                self.radar.shape[1:],
+            ):
+                raise InputError(f"The forecast of {name} is not on this case's grid and unit.")
+
+    @property
+    def steps(self) -> int:
+        """The number of leads that every forecast has."""
+        return min(map(len, self.forecasts.values()))
+
+    @property
+    def quantity(self) -> Quantity:
+        """What the maps show."""
+        return quantity_named(self.unit or self.radar.quantity)
+
+    @property
+    def scale(self) -> ColourScale:
+        """The one colour scale of all panels."""
+        return colour_scale(self.quantity, self.palette)
+
+    @property
+    def title(self) -> str:
+        """The case's name, saying so if it is simulated."""
+        name = " ".join(self.radar.name.split()) or "Radar case"
+        unsaid = self.radar.simulated and "simulated" not in name.lower()
+        return f"{name} (simulated)" if unsaid else name
+
+    @property
+    def caption(self) -> str:
+        """Case, models, unit and issue time in one line, for a file's metadata."""
+        return (
+            f"{self.title}; models: {', '.join(self.forecasts)}; "
+            f"unit: {self.quantity.unit}; issued {self.radar.label(self.issue)}"
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The case's notes and the models' warnings."""
+        warnings = [text for forecast in self.forecasts.values() for text in forecast.warnings]
+        notes = [*self.radar.notes, *warnings]
+        if self.quantity != self.radar.quantity:
+            source = self.radar.quantity
+            through = f"Converted from {source.unit} through {self.radar.zr}."
+            notes.append(EQUIVALENT_DBZ_NOTE if source == VIL else through)
+        return tuple(dict.fromkeys(notes))
+
+    def file_name(self, suffix: str) -> str:
+        """A name that is safe on every platform and tells case, issue, models and unit."""
+        times = self.radar.times
+        issue = f"{times[self.issue]:%Y%m%dT%H%MZ}" if times else f"frame{self.issue + 1}"
+        parts = (self.title[:30], issue, "-".join(self.forecasts)[:30], self.quantity.unit)
+        return "_".join(re.sub(r"\W+", "-", part).strip("-") or "case" for part in parts) + suffix
+
+    def valid(self, lead: int) -> datetime | None:
+        """The time `lead` steps after the issue; None if the case has no times."""
+        times, step = self.radar.times, self.radar.step
+        return times[self.issue] + lead * step if times and step else None
+
+    def lead_label(self, lead: int) -> str:
+        """Such as "+30 min", or "+6 frames" where the step is not known."""
+        if self.radar.step is None:
+            return f"{lead:+d} frame{'s' * (abs(lead) != 1)}"
+        return f"{lead * minutes(self.radar.step):+g} min"
+
+    def clock(self, lead: int) -> str:
+        """The valid time and the lead."""
+        valid = self.valid(lead)
+        when = f"Valid {valid:%Y-%m-%d %H:%M} UTC" if valid else f"Frame {self.issue + lead + 1}"
+        return f"{when} ({self.lead_label(lead) if lead > 0 else 'input'})"
+
+    def observed(self, lead: int) -> Field:
+        """The (y, x) observation `lead` steps after the issue; all NaN if there is none."""
+        radar, index, valid = self.radar, self.issue + lead, self.valid(lead)
+        if valid and radar.times and radar.step:
+            steps_off = np.array([abs(time - valid) / radar.step for time in radar.times])
+            index = int(steps_off.argmin()) if steps_off.min() <= STEP_TOLERANCE else -1
+        if 0 <= index < len(radar):
+            return radar.values[index]
+        return np.full(radar.shape[1:], np.nan, np.float32)
+
+    def panels(self, lead: int) -> list[tuple[str, Field]]:
+        """The observation and each forecast in the maps' unit. Up to lead 0 all show the input."""
+        if not -self.issue <= lead <= self.steps:
+            raise InputError(f"The lead must lie within the {self.steps} steps, got {lead}.")
+        observed = self.observed(lead)
+        fields = [(OBSERVED, observed)] + [
+            (name, forecast.values[lead - 1] if lead > 0 else observed)
+            for name, forecast in self.forecasts.items()
+        ]
+        source, zr = self.radar.quantity, self.radar.zr
+        return [(name, convert(field, source, self.quantity, zr)) for name, field in fields]
