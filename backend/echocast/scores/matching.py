@@ -1,0 +1,92 @@
+"""Pairing each forecast frame with the observation of the same place and time."""
+
+import math
+from bisect import bisect_left
+from datetime import timedelta
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.grid import Grid
+from echocast.sequence import STEP_TOLERANCE, RadarSequence, as_utc, minutes
+
+GRID_TOLERANCE_PIXELS = 0.1
+
+
+def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
+    """Each forecast frame's index in `observed`: by time if both have times, else in order."""
+    if not len(forecast) or not len(observed):
+        empty = "observation" if len(forecast) else "forecast"
+        raise InputError(f"The {empty} has no frames, so there is nothing to score.")
+    if forecast.times is None or observed.times is None:
+        return _in_order(forecast, observed)
+    tolerance = STEP_TOLERANCE * (forecast.step or observed.step or timedelta(minutes=5))
+    matches: list[int | None] = []
+    for time in forecast.times:
+        index = bisect_left(observed.times, time - tolerance)
+        found = index < len(observed) and observed.times[index] <= time + tolerance
+        matches.append(index if found else None)
+    if all(index is None for index in matches):
+        raise InputError(
+            f"No observation has the time of a forecast frame: the forecast runs from "
+            f"{forecast.label(0)} to {forecast.label(-1)}, the observations from "
+            f"{observed.label(0)} to {observed.label(-1)}."
+        )
+    return matches
+
+
+def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
+    if len(forecast) != len(observed):
+        raise InputError(
+            f"The forecast has {len(forecast)} frames and the observation {len(observed)}, with no "
+            "times to match them by. Select the observed frames that follow the forecast's input."
+        )
+    if observed.gaps:
+        gap = observed.describe_gap(observed.gaps[0])
+        raise InputError(f"The observation has {gap}, and the forecast has no times to match by.")
+    if forecast.step and observed.step and abs(forecast.step / observed.step - 1) > STEP_TOLERANCE:
+        raise InputError(
+            f"The forecast's step is {minutes(forecast.step):g} min "
+            f"but the observation's is {minutes(observed.step):g} min."
+        )
+    return list(range(len(forecast)))
+
+
+def check_grids(forecast: RadarSequence, observed: RadarSequence) -> None:
+    """Refuse fields whose pixels are not the same places."""
+    ours, theirs = forecast.grid, observed.grid
+    if forecast.shape[1:] != observed.shape[1:]:
+        difference = "the forecast is {} x {} pixels and the observation {} x {}".format(
+            *forecast.shape[1:], *observed.shape[1:]
+        )
+    elif not ours or not theirs:
+        return
+    elif not math.isclose(ours.pixel_km, theirs.pixel_km, rel_tol=0.01):
+        difference = (
+            f"the forecast has {ours.pixel_km:.3g} km pixels "
+            f"and the observation {theirs.pixel_km:.3g} km"
+        )
+    elif ours.crs and theirs.crs and _shift_pixels(ours, theirs) > GRID_TOLERANCE_PIXELS:
+        difference = f"they lie {_shift_pixels(ours, theirs):.1f} pixels apart"
+    else:
+        return
+    raise InputError(
+        f"The grids differ: {difference}. Use the same radar, crop and coarsening for both."
+    )
+
+
+def _shift_pixels(ours: Grid, theirs: Grid) -> float:
+    if ours.crs == theirs.crs:
+        return math.hypot((ours.left - theirs.left) / ours.dx, (ours.top - theirs.top) / ours.dy)
+    centre = ours.shape[0] / 2, ours.shape[1] / 2
+    row, column = theirs.row_column(*ours.lon_lat(*centre))
+    return math.hypot(row - centre[0], column - centre[1])
+
+
+def lead_times(forecast: RadarSequence) -> tuple[tuple[float, ...], str]:
+    """Each frame's lead, and its unit: "min" where the step is known, else "frames"."""
+    if isinstance(forecast, Forecast) and forecast.issued and forecast.times:
+        return tuple(minutes(time - as_utc(forecast.issued)) for time in forecast.times), "min"
+    counts = range(1, len(forecast) + 1)
+    if forecast.step:
+        return tuple(minutes(forecast.step * count) for count in counts), "min"
+    return tuple(counts), "frames"

@@ -1,0 +1,167 @@
+"""Scoring a forecast against what was observed."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.progress import Progress, silent
+from echocast.quantity import VIL, Quantity, convert
+from echocast.scores import vgg
+from echocast.scores.catalogue import DEFAULT_METRICS, DIAGRAMS, measure
+from echocast.scores.matching import check_grids, lead_times, match_frames
+from echocast.scores.pair import Mask, Pair
+from echocast.scores.tally import Scoring, Tally
+from echocast.sequence import RadarSequence
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray
+
+
+def verify(
+    forecast: "RadarSequence | xarray.DataArray",
+    observed: "RadarSequence | xarray.DataArray",
+    *,
+    thresholds: Iterable[float] | float | None = None,
+    metrics: Iterable[str] | str | None = None,
+    unit: str | None = None,
+    strict: bool = False,
+    progress: Progress = silent,
+) -> "pd.DataFrame":
+    """Score a forecast. Unobserved pixels are left out, and an undefined score is NaN.
+
+    Args:
+        observed: Matched by time where both have times, so it may be the whole record.
+        thresholds: In `unit`; the observation's own by default.
+        metrics: Names such as "csi", "fss", "ssim" or "all"; see `scores.catalogue`.
+        unit: Both fields are converted to it; the forecast's unit by default.
+        strict: Count `value > threshold` as an event, rather than `value >= threshold`.
+
+    Returns:
+        Columns score, threshold, lead (minutes, or frames where the step is unknown) and value.
+        `lead` is empty on the rows pooled over all leads. `attrs` holds the conventions.
+    """
+    result = tally(
+        _as_sequence(forecast, "forecast"),
+        _as_sequence(observed, "observation"),
+        thresholds=thresholds,
+        metrics=metrics,
+        unit=unit,
+        strict=strict,
+        progress=progress,
+    )
+    if curves := sorted(set(result.scoring.metrics) & set(DIAGRAMS)):
+        raise InputError(f"{curves[0]} is a curve: get it from echocast.scores.verification.tally.")
+    return result.table()
+
+
+def tally(
+    forecast: RadarSequence,
+    observed: RadarSequence,
+    *,
+    thresholds: Iterable[float] | float | None = None,
+    metrics: Iterable[str] | str | None = None,
+    unit: str | Quantity | None = None,
+    strict: bool = False,
+    progress: Progress = silent,
+) -> Tally:
+    """The sums behind `verify`, which can be added across forecasts."""
+    check_grids(forecast, observed)
+    matches = match_frames(forecast, observed)
+    forecast = forecast.to(unit or forecast.quantity)
+    if thresholds is None:
+        same = observed.quantity == forecast.quantity
+        thresholds = observed.thresholds if same else forecast.quantity.thresholds
+    if metrics is None:
+        metrics = default_metrics(forecast)
+    scoring = Scoring(forecast.quantity.unit, _listed(thresholds), _listed(metrics), strict)
+
+    statistics = scoring.statistics
+    frames = []
+    for pair in _pairs(forecast, observed, matches, scoring):
+        frames.append({"pixels": pair.pixels} | {name: measure(name, pair) for name in statistics})
+        progress(len(frames), len(forecast))
+    sums = {name: np.array([frame[name] for frame in frames]) for name in frames[0]}
+    grid = forecast.grid or observed.grid
+    return Tally(
+        scoring,
+        sums,
+        *lead_times(forecast),
+        shape=forecast.shape[1:],
+        pixel_km=grid and grid.pixel_km,
+        notes=tuple(dict.fromkeys(_notes(forecast, observed, matches, scoring))),
+    )
+
+
+def default_metrics(forecast: RadarSequence) -> tuple[str, ...]:
+    """The usual scores of this kind of forecast."""
+    if not forecast.quantity.thresholds:
+        return ("csi", "pod", "far", "mae", "mse", "mae_frame", "mse_frame", "ssim")
+    if not isinstance(forecast, Forecast) or not forecast.has_chances:
+        return DEFAULT_METRICS
+    return DEFAULT_METRICS + ("brier", "brier_skill") + ("crps",) * (forecast.members is not None)
+
+
+def _listed(given: object) -> tuple:
+    if isinstance(given, str):
+        return tuple(given.split(","))
+    return tuple(given) if isinstance(given, Iterable) else (given,)
+
+
+def _as_sequence(frames: "RadarSequence | xarray.DataArray", role: str) -> RadarSequence:
+    if isinstance(frames, RadarSequence):
+        return frames
+    from echocast import cf
+
+    if cf.ATTRIBUTE not in getattr(frames, "attrs", ()) or not hasattr(frames, "ndim"):
+        raise InputError(
+            f"The {role} is a {type(frames).__name__} that does not come from EchoCast. "
+            "Pass it through echocast.open_radar first, so that its unit and axes are known."
+        )
+    return cf.from_data_array(frames)
+
+
+def _pairs(
+    forecast: RadarSequence, observed: RadarSequence, matches: list[int | None], scoring: Scoring
+) -> Iterator[Pair]:
+    uncovered = forecast.uncovered if isinstance(forecast, Forecast) else None
+    covered = None if uncovered is None or not uncovered.any() else ~uncovered
+    for lead, index in enumerate(matches):
+        if index is None:
+            truth = np.full(forecast.shape[1:], np.nan, np.float32)
+        else:
+            frame = observed.values[index]
+            truth = convert(frame, observed.quantity, forecast.quantity, observed.zr)
+        valid = truth == truth  # Several times quicker than `~np.isnan`.
+        if covered is not None:
+            valid &= covered
+        _check_complete(forecast, lead, valid)
+        yield Pair(forecast, lead, truth, valid, scoring.thresholds, scoring.strict)
+
+
+def _check_complete(forecast: RadarSequence, lead: int, valid: Mask) -> None:
+    """A model must not gain score by abstaining."""
+    members = forecast.members if isinstance(forecast, Forecast) else None
+    for field in (forecast.values[lead], *(() if members is None else members[:, lead])):
+        if absent := np.count_nonzero(valid > (field == field)):
+            raise InputError(
+                f"The forecast is NaN at {absent:,} observed pixels at {forecast.label(lead)}. "
+                "Give a value wherever the radar has coverage."
+            )
+
+
+def _notes(
+    forecast: RadarSequence, observed: RadarSequence, matches: list[int | None], scoring: Scoring
+) -> Iterator[str]:
+    if forecast.simulated or observed.simulated:
+        yield "Simulated data."
+    yield from forecast.notes + observed.notes
+    if observed.quantity != forecast.quantity and VIL not in (observed.quantity, forecast.quantity):
+        yield f"Observations converted from {observed.quantity.unit} with {observed.zr}."
+    if unmatched := matches.count(None):
+        yield f"{unmatched} of {len(matches)} lead times have no observation and are left out."
+    if "lpips" in scoring.metrics and not vgg.is_downloaded():
+        yield vgg.HOW_TO_GET
