@@ -1,10 +1,12 @@
 """The LSTM and GRU arithmetic that the recurrent networks share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from echocast.networks.layers import SLOPE, Maps, OverTime, conv, zeros
+from echocast.networks.layers import SLOPE, Joint, Maps, OverTime, conv, zeros
 
 State = tuple[Tensor, ...]
 """A cell's memory, with its output H first."""
@@ -24,7 +26,6 @@ class Gates(nn.Module):
 
     def forward(self, sums: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         write, keep, news, show = sums.chunk(4, dim=1)
-        memory = memory.to(sums.dtype)
         if self.peepholes is not None:
             peep_write, peep_keep, peep_show = self.peepholes.to(sums.dtype)[..., None, None]
             write, keep = write.addcmul(peep_write, memory), keep.addcmul(peep_keep, memory)
@@ -84,6 +85,26 @@ class ConvLSTMLayer(Layer):
     def step(self, state: State, *read: Tensor) -> State:
         output, memory = state
         return self.gates(sum(read, self.from_state(output)), memory)
+
+
+class ConvLSTMCell(nn.Module):
+    """A ConvLSTM without peepholes, for networks that must go one step at a time."""
+
+    def __init__(
+        self, inputs: Sequence[int], hidden: int, kernel: int = 3, *, state_features: int = 0
+    ) -> None:
+        super().__init__()
+        self.hidden = hidden
+        self.sums = Joint((*inputs, state_features or hidden), 4 * hidden, kernel)
+        self.gates = Gates(hidden, peepholes=False)
+
+    def forward(self, state: State | None, *inputs: Tensor) -> State:
+        output, memory = state or (zeros(inputs[0], self.hidden),) * 2
+        return self.gates(self.sums(*self.features(*inputs, output)), memory)
+
+    def features(self, *maps: Tensor) -> Maps:
+        """What the gates' convolution reads, given the inputs and then H."""
+        return maps
 
 
 def gru(output: Tensor, from_state: Tensor, from_input: Tensor | None = None) -> State:

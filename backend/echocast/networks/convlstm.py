@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from echocast.networks.base import Network, Rollout, Teacher
 from echocast.networks.cells import ConvLSTMLayer
-from echocast.networks.layers import Maps, OverTime, Patches, conv, start_at
+from echocast.networks.layers import Maps, OverTime, Patches, conv, start_dry
 from echocast.networks.options import Count, Kernel, Widths
 from echocast.networks.recipe import LAPTOP, Recipe
 
@@ -39,7 +39,7 @@ class ConvLSTM(Network):
         self.patches = OverTime(Patches(config.patch))
         self.encoder, self.forecaster = stack(pixels), stack(0)
         self.read_by_head = slice(-head_reads, None)
-        head = start_at(conv(sum(config.hidden[self.read_by_head]), pixels, 1), -2.5)
+        head = start_dry(conv(sum(config.hidden[self.read_by_head]), pixels, 1), logits=True)
         self.head = OverTime(head, nn.PixelShuffle(config.patch))
 
     def unroll(self, past: Tensor, steps: int, teacher: Teacher | None) -> Rollout:

@@ -36,19 +36,26 @@ def leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
     return nn.Sequential(layer, nn.LeakyReLU(SLOPE))
 
 
-def start_at(layer: nn.Conv2d | nn.ConvTranspose2d, bias: float) -> nn.Module:
-    """An output layer with this first bias, so that training starts near a dry scene."""
+def start_dry(layer: nn.Conv2d | nn.ConvTranspose2d, *, logits: bool = False) -> nn.Module:
+    """An output layer whose first forecasts are faint, as most scenes are."""
     assert layer.bias is not None
-    nn.init.constant_(layer.bias, bias)
+    nn.init.constant_(layer.bias, -2.5 if logits else 0.05)
     return layer
 
 
+def lowered(maps: Tensor) -> Tensor:
+    """The maps in the precision that convolutions now give, so that nothing promotes them back."""
+    device = maps.device.type
+    return maps.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else maps
+
+
 def zeros(like: Tensor, channels: int, shrink: int = 1) -> Tensor:
-    """A first state with the batch, grid, precision and memory layout of `like`."""
+    """A first state with the batch, grid and memory layout of `like`."""
     batch, _, rows, columns = like.shape
     shape = (batch, channels, rows // shrink, columns // shrink)
     layout = torch.channels_last if like.stride(1) == 1 else torch.contiguous_format
-    return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout).zero_()
+    state = torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=layout)
+    return lowered(state.zero_())
 
 
 class OverTime(nn.Sequential):
@@ -63,12 +70,14 @@ class OverTime(nn.Sequential):
 class Joint(nn.Conv2d):
     """The sum of one convolution of each input, done as one convolution of them all."""
 
-    def __init__(self, inputs: Sequence[int], outputs: int, kernel: int) -> None:
-        super().__init__(sum(inputs), outputs, kernel, padding=kernel // 2)
+    def __init__(
+        self, inputs: Sequence[int], outputs: int, kernel: int, *, bias: bool = True
+    ) -> None:
+        super().__init__(sum(inputs), outputs, kernel, padding=kernel // 2, bias=bias)
         self.inputs = tuple(inputs)
 
     def forward(self, *maps: Tensor) -> Tensor:
-        return super().forward(torch.cat(maps, dim=1))
+        return super().forward(torch.cat([lowered(part) for part in maps], dim=1))
 
 
 class Patches(nn.PixelUnshuffle):

@@ -22,7 +22,7 @@ class NetworkInfo:
 
     Attributes:
         reconstructed: What the paper leaves open and we chose, or where we depart from it.
-        module: Holds `Config`, `PRESETS`, `RECIPES` and the class called `network`.
+        module: Holds `Config`, `PRESETS`, `RECIPES` and `network`, which takes a config.
         options: The fields of `Config` that a user is most likely to change.
     """
 
@@ -151,7 +151,7 @@ NETWORKS = {
         "The study of a spatially adaptive ConvLSTM on rotating digits and Zigong radar",
         "The scaffold and widths (TrajGRU's), the first offsets, and what routing counts as echo.",
         "adaptive_convlstm",
-        "AdaptiveConvLSTM",
+        "adaptive_convlstm",
         ("links", "warp", "routing", "hidden"),
         ("small", "paper", "small-17", "paper-17"),
     ),
