@@ -10,7 +10,7 @@ import numpy as np
 import xarray
 
 from echocast.errors import InputError
-from echocast.forecast import Exceedance, Forecast
+from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
 from echocast.quantity import DBZ, RAIN_RATE, ZR, quantity_named
 from echocast.sequence import RadarSequence, as_utc, minutes
@@ -38,7 +38,11 @@ def to_data_array(sequence: RadarSequence) -> xarray.DataArray:
     if "crs" in coordinates:
         attributes["grid_mapping"] = "crs"
     if members is not None:
-        coordinates["member"] = ("member", np.arange(len(members)), {"standard_name": "realization"})
+        coordinates["member"] = (
+            "member",
+            np.arange(len(members)),
+            {"standard_name": "realization"},
+        )
     return xarray.DataArray(
         sequence.values if members is None else members,
         coordinates,
@@ -131,7 +135,7 @@ def read_forecast(path: Path) -> Forecast:
         logits = details["logits"]
         ladder = Exceedance(
             tuple(logits["level"].to_numpy().tolist()),
-            logits.to_numpy().astype(np.float16),
+            logits.to_numpy(),
             tuple(logits.attrs["factors"].tolist()),
             tuple(logits.attrs["origin"].tolist()),
         )
@@ -182,7 +186,12 @@ def _grid_coordinates(grid: Grid | None) -> dict[str, Any]:
     else:
         axes = [("projection_x_coordinate", "m"), ("projection_y_coordinate", "m")]
     coordinates: dict[str, Any] = {
-        axis: (axis, centres, {"standard_name": name, "units": unit, "axis": axis.upper()}, _NO_FILL)
+        axis: (
+            axis,
+            centres,
+            {"standard_name": name, "units": unit, "axis": axis.upper()},
+            _NO_FILL,
+        )
         for axis, centres, (name, unit) in zip("xy", (grid.x, grid.y), axes, strict=True)
     }
     if grid.crs is not None:
@@ -211,12 +220,11 @@ def _details(forecast: Forecast) -> xarray.Dataset:
     if forecast.inflow is not None:
         details["inflow"] = (axes, forecast.inflow, {"long_name": "comes from outside coverage"})
     if ladder := forecast.exceedance:
-        about = {"long_name": "log-odds of reaching the level"}
+        about = {"long_name": f"log-odds of reaching the level, in steps of {LOGIT_STEP}"}
         details["logits"] = (
             ("time", "level", "coarse_y", "coarse_x"),
-            ladder.logits.astype(np.float32),
+            ladder.logits,
             about | {"factors": ladder.factors, "origin": ladder.origin},
-            {"dtype": "int16", "scale_factor": 1 / 64, "_FillValue": -32768},
         )
         details["level"] = ("level", list(ladder.levels_dbz), {"units": "dBZ"})
     return details

@@ -11,6 +11,8 @@ from echocast.errors import InputError
 from echocast.quantity import DBZ, Field, Quantity, convert
 from echocast.sequence import RadarSequence
 
+LOGIT_STEP = 0.08
+
 
 @dataclass(frozen=True, eq=False)
 class Exceedance:
@@ -18,15 +20,21 @@ class Exceedance:
 
     Attributes:
         levels_dbz: Evenly spaced, rising.
-        logits: (time, level, y, x) log-odds on the model's own grid.
+        logits: (time, level, y, x) log-odds from `encode`, on the model's own grid.
         factors: The height and width of its pixels, in the forecast's.
         origin: The (row, column) at which a cropped forecast starts.
     """
 
     levels_dbz: tuple[float, ...]
-    logits: NDArray[np.float16]
+    logits: NDArray[np.int8]
     factors: tuple[float, ...] = (1.0, 1.0)
     origin: tuple[int, ...] = (0, 0)
+
+    @staticmethod
+    def encode(logits: Field) -> NDArray[np.int8]:
+        """Log-odds in steps of `LOGIT_STEP`, which costs a chance one percent at most."""
+        steps = logits * np.float32(1 / LOGIT_STEP)
+        return np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
 
     def chance(self, dbz: float, shape: tuple[int, ...]) -> Field:
         """(time, y, x) chance of `dbz` or more, with log-odds linear between levels."""
@@ -38,7 +46,7 @@ class Exceedance:
         top, left = self.origin
         chances = np.empty((len(self.logits), *shape), np.float32)
         for chance, logits in zip(chances, self.logits, strict=True):
-            lower, upper = logits[below : below + 2].astype(np.float32)
+            lower, upper = logits[below : below + 2] * np.float32(LOGIT_STEP)
             coarse = 0.5 + 0.5 * np.tanh((lower + (upper - lower) * (position - below)) / 2)
             fine = cv2.resize(coarse, None, fx=self.factors[1], fy=self.factors[0])
             chance[:] = fine[top : top + shape[0], left : left + shape[1]]

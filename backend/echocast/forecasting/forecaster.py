@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from datetime import timedelta
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
@@ -31,6 +32,10 @@ class Forecaster(ABC):
     min_frames: int = 1
     max_frames: int = 1
     draws_members: bool = False
+
+    def frames_used(self, step: timedelta | None) -> int:
+        """The most input frames that it uses when they are `step` apart."""
+        return self.max_frames
 
     @abstractmethod
     def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:

@@ -65,7 +65,9 @@ def _check_size(past: RadarSequence, steps: int, members: int | None, seed: int)
         limits["members"] = (members, 1, MAX_MEMBERS)
     for option, (value, least, most) in limits.items():
         if not isinstance(value, int | np.integer) or not least <= value <= most:
-            raise InputError(f"{option} must be a whole number from {least} to {most}, got {value}.")
+            raise InputError(
+                f"{option} must be a whole number from {least} to {most}, got {value}."
+            )
     size = past.shape[1] * past.shape[2] * int(steps) * (1 + int(members or 0))
     if size > MAX_VALUES:
         raise InputError(
@@ -82,7 +84,7 @@ def _usable_frames(
     needed += "s" * (forecaster.min_frames > 1)
     if len(past) < forecaster.min_frames:
         raise InputError(f"{needed}, got {len(past)}. Pick a later issue time or add frames.")
-    first = max(len(past) - forecaster.max_frames, 0)
+    first = max(len(past) - forecaster.frames_used(past.step), 0)
     breaks = {index: past.describe_gap(index) for index in past.gaps if index > first}
     for index in range(first, len(past)):
         if np.isnan(past.values[index]).all():

@@ -139,9 +139,13 @@ def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
 @lru_cache(maxsize=8)
 def _trained(path: Path, version: str) -> "Forecaster":
     from echocast.forecasting.adapter import NetworkForecaster
+    from echocast.forecasting.echonet import EchoNetForecaster
     from echocast.forecasting.weights import load_weights
+    from echocast.networks.echonet import EchoNet
 
     network, card = load_weights(path)
+    if isinstance(network, EchoNet):
+        return EchoNetForecaster(network, card)
     return NetworkForecaster(network, card)
 
 
@@ -154,7 +158,9 @@ def _run_names() -> dict[str, str]:
     names = {}
     for weights in sorted(runs_folder().glob("[!.]*/weights.safetensors")):
         try:
-            names[weights.parent.name] = json.loads(weights.with_name("run.json").read_bytes())["name"]
+            names[weights.parent.name] = json.loads(weights.with_name("run.json").read_bytes())[
+                "name"
+            ]
         except (OSError, ValueError, KeyError):  # As in `ready_models`.
             continue
     return names

@@ -1,0 +1,158 @@
+"""Runs EchoNet on radar of any grid and step: one field, probabilities and members."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import torch
+
+from echocast.errors import InputError
+from echocast.forecast import Exceedance, Forecast
+from echocast.forecasting.advection import comes_from_outside, pixel_positions, resize, sample
+from echocast.forecasting.card import ModelCard
+from echocast.forecasting.devices import has_bfloat16, pick_device
+from echocast.forecasting.forecaster import Forecaster, Request, following
+from echocast.forecasting.ladder import FLOOR_DBZ, NEVER, likeliest_field, make_falling
+from echocast.networks.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
+from echocast.networks.tracking import resized
+from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
+from echocast.sequence import RadarSequence, minutes
+
+WORKING_KM = 2.0
+USUAL_KM, USUAL_MINUTES = 1.0, 5.0
+PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
+MOST_GROWTH_DBZ = 20
+"""No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
+
+DETAIL_MINUTES = 15.0
+LASTING_DETAIL = 0.3
+
+
+class EchoNetForecaster(Forecaster):
+    """The network works near 2 km; detail finer than that is advected and fades with the lead."""
+
+    min_frames = max_frames = FRAMES
+    draws_members = True
+
+    def __init__(self, network: EchoNet, card: ModelCard) -> None:
+        self.network = network.eval()
+        self.card = card
+
+    def frames_used(self, step: timedelta | None) -> int:
+        return 1 + (FRAMES - 1) * _stride(step)
+
+    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        if past.quantity == BRIGHTNESS:
+            raise InputError(
+                "echonet forecasts radar, not brightness. Use flow or another network."
+            )
+        pixel_km = past.grid.pixel_km if past.grid else USUAL_KM
+        step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
+        factor = max(round(WORKING_KM / pixel_km), 1)
+        stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
+        inputs = past[-1 - (FRAMES - 1) * stride :: stride]
+        coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(factor)
+        coarse_dbz = coarse.to(DBZ).values
+        last = convert(past.values[-1], past.quantity, DBZ, past.zr)
+        painter = _Painter(last, coarse_dbz[-1], factor)
+        covered = ~np.isnan(coarse_dbz).all(axis=0)
+
+        values = np.empty((steps, *last.shape), np.float32)
+        inflow = np.empty(values.shape, bool)
+        ladder = np.empty((steps, len(LEVELS_DBZ), *covered.shape), np.int8)
+        members = drawer = None
+        if request.members:
+            from echocast.forecasting.members import MemberDrawer
+
+            members = np.empty((request.members, *values.shape), np.float32)
+            drawer = MemberDrawer(painter.echo, len(members), request.seed, pixel_km, step_minutes)
+
+        leads = [lead / stride for lead in range(1, steps + 1)]
+        for index, (logits, shift) in enumerate(self._run(coarse_dbz, leads, request.device)):
+            origin = painter.origin(shift)
+            fresh = math.exp(-(index + 1) * step_minutes / DETAIL_MINUTES)
+            detail = sample(painter.detail, origin, outside=0)
+            field = painter.enlarge(np.maximum(likeliest_field(logits, covered), FLOOR_DBZ / 2))
+            field += detail * (fresh + (1 - fresh) * LASTING_DETAIL)
+            values[index] = _in_unit_of(past, field)
+            inflow[index] = comes_from_outside(painter.observed, origin)
+            ladder[index] = Exceedance.encode(logits)
+            if drawer and members is not None:
+                fine = np.stack([painter.enlarge(level) for level in logits])
+                for member, field in zip(members, drawer.draw(fine, origin), strict=True):
+                    member[index] = _in_unit_of(past, field)
+            request.progress(index + 1, steps)
+        return replace(
+            following(past, values),
+            members=members,
+            inflow=inflow,
+            exceedance=Exceedance(LEVELS_DBZ, ladder, (factor, factor)),
+            warnings=_cautions(past, leads[-1]),
+        )
+
+    def _run(self, dbz: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
+        """For each lead, (level, y, x) log-odds and the (y, x, 2) distance that the rain has come."""
+        place = pick_device(device)
+        network = self.network.to(place)
+        past = torch.from_numpy(DBZ.scale(dbz))[None, :, None].to(place)
+        possible = np.searchsorted(LEVELS_DBZ, np.nanmax(dbz) + MOST_GROWTH_DBZ)
+        # A GPU is quick enough in float32, which keeps its forecasts closest to the CPU's.
+        fast = place.type == "cpu" and has_bfloat16(place)
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):
+            storm = network.read(past)
+            for lead in leads:
+                when = past.new_full((1,), lead)
+                shift = storm.shift(when)
+                logits = network.crop(network.write(storm, when, shift), past)[0].cpu().numpy()
+                logits[possible:] = NEVER
+                travelled = network.crop(resized(shift, storm.last), past)[0].permute(1, 2, 0)
+                yield make_falling(logits), travelled.contiguous().cpu().numpy()
+
+
+class _Painter:
+    """Carries results from the working grid to the input's, `factor` times finer."""
+
+    def __init__(self, last_dbz: Field, coarse_dbz: Field, factor: int) -> None:
+        self.factor = factor
+        self.shape = last_dbz.shape
+        self.positions = pixel_positions(self.shape)
+        self.observed = ~np.isnan(last_dbz)
+        self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
+        self.detail = self.echo - self.enlarge(np.fmax(coarse_dbz, FLOOR_DBZ / 2))
+
+    def enlarge(self, field: Field) -> Field:
+        whole = resize(field, (field.shape[0] * self.factor, field.shape[1] * self.factor))
+        return whole[: self.shape[0], : self.shape[1]]
+
+    def origin(self, shift: Field) -> Field:
+        return self.positions - self.enlarge(shift * self.factor)
+
+
+def _stride(step: timedelta | None) -> int:
+    """Frames much closer than the five minutes of training are thinned, if there are enough."""
+    return 1 if step is None else min(max(round(USUAL_MINUTES / minutes(step) - 0.01), 1), 5)
+
+
+def _in_unit_of(past: RadarSequence, dbz: Field) -> Field:
+    echo = np.where(dbz < FLOOR_DBZ, np.float32(DBZ.dry), dbz)
+    return convert(echo, DBZ, past.quantity, past.zr)
+
+
+def _cautions(past: RadarSequence, longest_lead: float) -> tuple[str, ...]:
+    cautions = []
+    given = {
+        "pixel size": (past.grid and past.grid.pixel_km, USUAL_KM, PIXEL_RANGE_KM, "km"),
+        "time step": (past.step and minutes(past.step), USUAL_MINUTES, STEP_RANGE_MINUTES, "min"),
+    }
+    for what, (value, usual, (least, most), unit) in given.items():
+        if not value:
+            cautions.append(f"The {what} is unknown; echonet assumed {usual:g} {unit}.")
+        elif not 0.95 * least <= value <= 1.05 * most:
+            cautions.append(
+                f"echonet is made for a {what} of {least:g} to {most:g} {unit}, not {value:.3g}."
+            )
+    if longest_lead > LONGEST_LEAD:
+        cautions.append("The longest leads lie past echonet's training: trust their chances less.")
+    return tuple(cautions)
