@@ -1,9 +1,12 @@
 """Moving MNIST: two generators over the bundled digits, and the standard test file."""
 
+import gzip
 import math
 import re
-from functools import cache
+import zlib
+from functools import cache, lru_cache
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from echocast.data.packed import read_event
 from echocast.data.sample import BUNDLED
 from echocast.data.source import SPLITS, EventSource, Split
+from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS
 from echocast.sequence import RadarSequence
 
@@ -21,17 +25,30 @@ DIGITS_FILE = BUNDLED / "digits.echo"
 Pixels = NDArray[np.uint8]
 
 
-@cache
-def digits(split: Split) -> Pixels:
+@lru_cache(maxsize=9)
+def digits(split: Split, path: Path = DIGITS_FILE) -> Pixels:
     """(n, 28, 28) images of one split. Of every ten, eight train, one validates, one tests."""
-    every = _all_digits()
+    every = _bundled_digits() if path == DIGITS_FILE else read_idx(path)
     place = np.arange(len(every)) % 10
     return every[{"train": place < 8, "validation": place == 8, "test": place == 9}[split]]
 
 
 @cache
-def _all_digits() -> Pixels:
+def _bundled_digits() -> Pixels:
     return np.rint(read_event(DIGITS_FILE).values * 255).astype(np.uint8)
+
+
+def read_idx(path: Path) -> Pixels:
+    """(n, 28, 28) images from one of MNIST's own idx files, gzipped or not."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+            magic, count, *shape = np.frombuffer(stream.read(16), ">i4").tolist()
+            if magic != 2051 or shape != [DIGIT_SIDE] * 2 or not 10 <= count <= 10**6:
+                raise ValueError("it must hold 10 to a million images of 28 x 28")
+            pixels = np.frombuffer(stream.read(count * DIGIT_SIDE**2), np.uint8)
+            return pixels.reshape(count, *shape)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole MNIST image file ({error}).") from error
 
 
 def _bouncing_path(random: np.random.Generator, speed_px: float) -> NDArray[np.float64]:
@@ -55,6 +72,7 @@ class MovingDigits(EventSource):
     frames_out = 10
     split_rule = "Training, validation and test sequences are drawn from disjoint sets of digits."
     counts: tuple[int, ...] = (10_000, 2_000, 3_000)
+    digits_file = DIGITS_FILE
 
     def ids(self, split: Split) -> list[str]:
         return [f"{split}-{number}" for number in range(self.counts[SPLITS.index(split)])]
@@ -65,7 +83,8 @@ class MovingDigits(EventSource):
             raise self.no_such_event(event)
         side = SPLITS.index(match[1])
         random = np.random.default_rng([side, int(match[2])])
-        return self._sequence(self._draw(digits(SPLITS[side]), random), event)
+        images = digits(SPLITS[side], self.digits_file)
+        return self._sequence(self._draw(images, random), event)
 
     def _sequence(self, frames: Pixels, event: str) -> RadarSequence:
         values = frames / np.float32(255)
@@ -114,6 +133,19 @@ def _placements(random: np.random.Generator) -> NDArray[np.float64]:
     return np.ascontiguousarray(np.moveaxis(np.array(rows), 2, 0))
 
 
+class IdxMovingDigits(MovingDigits):
+    """The two-digit generator over the images of a full MNIST file."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self.digits_file = path
+
+    @staticmethod
+    def holds(path: Path) -> bool:
+        """Whether `path` is named as MNIST names its image files."""
+        return path.is_file() and bool(re.search(r"images[-.]idx3-ubyte(\.gz)?$", path.name))
+
+
 class StandardMovingDigits(MovingDigits):
     """`mnist_test_seq.npy` as the test split, beside generated training sequences."""
 
@@ -129,7 +161,7 @@ class StandardMovingDigits(MovingDigits):
         """Whether `path` is a uint8 array of (20, sequences, 64, 64)."""
         try:
             array = np.lib.format.open_memmap(path, mode="r")
-        except (OSError, ValueError):
+        except (OSError, ValueError, OverflowError, SyntaxError, TokenError):
             return False
         layout = (array.dtype, array.shape[:1], array.shape[2:])
         return layout == (np.uint8, (FRAMES,), (SIDE, SIDE))

@@ -1,0 +1,171 @@
+"""SEVIR's CATALOG.csv: when and where each VIL event happened, also after a spreadsheet saved it."""
+
+import csv
+import io
+import re
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from echocast.errors import InputError
+from echocast.grid import KM_PER_DEGREE
+
+CORNERS = ["llcrnrlat", "llcrnrlon", "urcrnrlat", "urcrnrlon"]
+REQUIRED = ["id", "file_name", "file_index", "img_type", "time_utc", "minute_offsets", *CORNERS]
+COLUMNS = [*REQUIRED, "event_type"]
+NO_STORM_REPORT = "Random"
+_LIMITS = {"file_index": 10**6} | {name: 90 if "lat" in name else 180 for name in CORNERS}
+
+
+def read_catalogue(path: Path) -> pd.DataFrame:
+    """One row for each VIL event, with the `COLUMNS` typed and the centre as `lat`, `lon`.
+
+    The table is shared between callers: do not change it. The `proj` column is not read, since
+    all of SEVIR has one projection and spreadsheets turn its text into `#NAME?`.
+    """
+    try:
+        status = path.stat()
+        return _read(path, (status.st_mtime_ns, status.st_size))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    except (OSError, csv.Error, pd.errors.ParserError) as error:
+        raise InputError(f"Cannot read the catalogue {path}: {error}") from error
+
+
+@lru_cache(maxsize=256)
+def _read(path: Path, version: tuple[int, int]) -> pd.DataFrame:
+    table = _table(path)
+    table = table[table["img_type"].str.strip().str.lower() == "vil"]
+    table = table.apply(lambda column: column.str.strip())
+    if table.empty:
+        raise InputError(f"The catalogue {path} has no rows whose img_type is vil.")
+    for name, limit in _LIMITS.items():
+        numbers = pd.to_numeric(table[name].str.replace(",", "."), errors="coerce")
+        _require(numbers.abs() <= limit, table, name, path)
+        table[name] = numbers
+    _require((table["file_index"] % 1 == 0) & (table["file_index"] >= 0), table, "file_index", path)
+    _require(table["id"].str.fullmatch(r"\w{1,40}"), table, "id", path)
+    offsets = table["minute_offsets"].str.fullmatch(r"-?[0-9]{1,9}(:-?[0-9]{1,9})*")
+    _require(offsets, table, "minute_offsets", path)
+    return table.assign(
+        file_index=table["file_index"].astype(int),
+        time_utc=_times(table, path),
+        event_type=table["event_type"].replace("", NO_STORM_REPORT),
+        lat=(table["llcrnrlat"] + table["urcrnrlat"]) / 2,
+        lon=(table["llcrnrlon"] + table["urcrnrlon"]) / 2,
+    ).drop_duplicates("id")
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """The `COLUMNS` as text, from the first line that names them."""
+    with path.open(encoding="utf-8-sig", newline="") as lines:
+        for line in islice(lines, 20):
+            if header := re.search(r"file_name[\"' ]*([,;\t|])", line, re.I):
+                names = next(csv.reader([line], delimiter=header[1], skipinitialspace=True))
+                names = [name.strip().lower() for name in names]
+                break
+        else:
+            raise InputError(f"{path} is not a SEVIR catalogue: no header names file_name.")
+        if absent := [name for name in REQUIRED if name not in names]:
+            raise InputError(f"The catalogue {path} lacks the columns {', '.join(absent)}.")
+        wanted = {names.index(name): name for name in COLUMNS if name in names}
+        table = pd.read_csv(
+            io.StringIO(line + lines.read()),
+            sep=header[1],
+            usecols=list(wanted),
+            index_col=False,
+            dtype=str,
+            keep_default_na=False,
+            skipinitialspace=True,
+        )
+    table.columns = [wanted[position] for position in sorted(wanted)]
+    return table.reindex(columns=COLUMNS).fillna("").astype(str)
+
+
+def _require(good: pd.Series, table: pd.DataFrame, column: str, path: Path) -> None:
+    if not good.all():
+        row = table[~good].iloc[0]
+        raise InputError(
+            f"In {path}, event {row['id']} has {column} {str(row[column])[:40]!r}, which is not "
+            "valid. Use the published CATALOG.csv, unchanged by a spreadsheet."
+        )
+
+
+def _times(table: pd.DataFrame, path: Path) -> pd.Series:
+    """Parse `time_utc`. Whether 5/12/19 is in May is settled by the dates in the file names."""
+    text = table["time_utc"]
+    _require(text.str.contains(r"[0-9]:[0-9]{2}"), table, "time_utc", path)
+    if text.str.match(r"[0-9]{4}").all():
+        times = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
+        _require(times.notna(), table, "time_utc", path)
+        return times
+    periods = {name: file_period(name) or (date.min, date.max) for name in set(table["file_name"])}
+    readings, fits = [], []
+    for day_first in (False, True):
+        times = pd.to_datetime(text, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
+        _require(times.notna(), table, "time_utc", path)
+        leading = pd.to_numeric(text.str.extract(r"^([0-9]{1,2})[-/.][0-9]")[0])
+        as_written = leading.isna() | (leading == (times.dt.day if day_first else times.dt.month))
+        within = [
+            (day - periods[name][0]).days >= -1 and (day - periods[name][1]).days <= 1
+            for day, name in zip(times.dt.date, table["file_name"], strict=True)
+        ]
+        fits.append(as_written & np.array(within))
+        if fits[-1].all():
+            readings.append(times)
+    _require(max(fits, key=pd.Series.sum), table, "time_utc", path)
+    if not readings[0].equals(readings[-1]):
+        raise InputError(
+            f"In {path}, dates such as {text.iloc[0]!r} could be day first or month first. "
+            "Save them as 2019-05-12 18:30."
+        )
+    return readings[0]
+
+
+def file_period(name: str) -> tuple[date, date] | None:
+    """The first and last day in a name such as SEVIR_VIL_STORMEVENTS_2019_0101_0630.h5."""
+    match = re.search(r"_(20[0-9]{2})_([0-9]{4})_([0-9]{4})", name)
+    try:
+        return match and (
+            date.fromisoformat(match[1] + match[2]),
+            date.fromisoformat(match[1] + match[3]),
+        )
+    except ValueError:
+        return None
+
+
+def frame_times(row: pd.Series) -> tuple[datetime, ...]:
+    """An event's time plus each of its minute offsets."""
+    middle = row["time_utc"].to_pydatetime()
+    return tuple(middle + timedelta(minutes=int(n)) for n in row["minute_offsets"].split(":"))
+
+
+def search(
+    catalogue: pd.DataFrame,
+    *,
+    first_day: date | None = None,
+    last_day: date | None = None,
+    storm_type: str | None = None,
+    near: tuple[float, float] | None = None,
+    within_km: float = 200,
+) -> pd.DataFrame:
+    """The events that meet every condition given, oldest first. `near` is (latitude, longitude)."""
+    days = catalogue["time_utc"].dt.date
+    keep = (days >= (first_day or date.min)) & (days <= (last_day or date.max))
+    if storm_type:
+        types = sorted(set(catalogue["event_type"]))
+        if storm_type.lower() not in map(str.lower, types):
+            raise InputError(f"No storm type {storm_type!r}. Use one of: {', '.join(types)}.")
+        keep &= catalogue["event_type"].str.lower() == storm_type.lower()
+    if near:
+        if not (abs(near[0]) <= 90 and abs(near[1]) <= 360):
+            raise InputError(f"{near} is not a place. Give latitude, then longitude: 35.5,-97.5.")
+        lat, other = np.radians(catalogue["lat"]), np.radians(near[0])
+        turn = np.cos(np.radians(catalogue["lon"] - near[1]))
+        cosine = np.sin(lat) * np.sin(other) + np.cos(lat) * np.cos(other) * turn
+        keep &= np.degrees(np.arccos(cosine.clip(-1, 1))) * KM_PER_DEGREE <= within_km
+    return catalogue[keep].sort_values("time_utc", kind="stable")
