@@ -1,0 +1,99 @@
+"""From a window's bytes to a network's input, on the device that trains."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset, get_worker_info
+
+from echocast.quantity import DBZ
+from echocast.training.events import MISSING_CODE, TOP_CODE
+from echocast.training.windows import Windows
+
+
+class Batches(Dataset[Tensor]):
+    """The batch of each step. It depends on the seed, the step and the rank alone.
+
+    Args:
+        pinned: Cut straight into memory that a GPU can read, which saves a copy.
+    """
+
+    def __init__(
+        self, windows: Windows, size: int, seed: int, rank: int, pinned: bool = False
+    ) -> None:
+        self.windows, self.size, self.seed, self.rank = windows, size, seed, rank
+        self.pinned = pinned
+
+    def __getitem__(self, step: int) -> Tensor:
+        shape = (self.size, self.windows.shape.frames, *self.windows.shape.size)
+        pinned = self.pinned and get_worker_info() is None
+        codes = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+        self.windows.batch(self.size, (self.seed, step, self.rank), out=codes.numpy())
+        return codes
+
+    def loader(self, first_step: int, workers: int) -> Iterable[Tensor]:
+        """The batches from a step on, cut in this process if there are no `workers`."""
+        return DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(first_step, 2**31 - 1),
+            num_workers=workers,
+            worker_init_fn=_use_one_thread,
+            generator=torch.Generator(),
+        )
+
+
+def decode(codes: Tensor) -> Tensor:
+    """(batch, time, y, x) codes as (batch, time, 1, y, x) in [0, 1], NaN where missing."""
+    return (codes / TOP_CODE).masked_fill_(codes == MISSING_CODE, torch.nan).unsqueeze(2)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Decodes a batch, with a random change to each window that is the same in all its frames.
+
+    Attributes:
+        size: (rows, columns) of the result. Windows are cut larger by the greatest zoom.
+        turn: Flip and transpose.
+        zoom, intensity: As in `Recipe`.
+    """
+
+    size: tuple[int, int]
+    turn: bool = False
+    zoom: tuple[float, float] = (1.0, 1.0)
+    intensity: tuple[float, float] = (0.0, 0.0)
+
+    def __call__(self, codes: Tensor) -> Tensor:
+        frames = decode(_turned(codes) if self.turn else codes)
+        if self.zoom != (1, 1):
+            frames = self._zoomed(frames.squeeze(2)).unsqueeze(2)
+        if self.intensity != (0, 0):
+            shift = frames.new_empty(len(frames), 1, 1, 1, 1).uniform_(*sorted(self.intensity))
+            shifted = (frames + shift / (DBZ.high - DBZ.low)).clamp_(0, 1)
+            frames = torch.where(frames > 0, shifted, frames)
+        return frames
+
+    def _zoomed(self, frames: Tensor) -> Tensor:
+        factor = frames.new_empty(len(frames), 1, 1, 1).uniform_(*sorted(self.zoom))
+        y, x = (
+            (2 * torch.arange(side, device=frames.device) + 1 - side) / cut
+            for side, cut in zip(self.size, frames.shape[2:], strict=True)
+        )
+        grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1) * factor
+        return functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)
+
+
+def _turned(codes: Tensor) -> Tensor:
+    coins = torch.rand(3, len(codes), 1, 1, 1, device=codes.device) < 0.5
+    codes = torch.where(coins[0], codes.flip(2), codes)
+    codes = torch.where(coins[1], codes.flip(3), codes)
+    if codes.shape[2] == codes.shape[3]:
+        codes = torch.where(coins[2], codes.transpose(2, 3), codes).contiguous()
+    return codes
+
+
+def _use_one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)

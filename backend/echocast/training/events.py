@@ -1,0 +1,190 @@
+"""Events as training reads them: one byte a pixel, decoded once and then mapped from disk."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.data.options import ReadOptions
+from echocast.data.source import EventSource
+from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
+from echocast.sequence import RadarSequence, minutes
+from echocast.storage import home, writing
+
+TOP_CODE = 254
+"""The code of a scaled value of 1; a step is 0.3 dB of reflectivity."""
+MISSING_CODE = 255
+CELL = 16
+"""The side, in pixels, of the cells in which echo is located."""
+HELD_EVENTS = 128
+SMALL_BYTES = 2**18
+"""An event this small is decoded again when it is needed, rather than stored."""
+CACHE_DAYS = 7
+
+Codes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """One event on the training grid.
+
+    Attributes:
+        codes: (time, y, x) scaled values, 0 to `TOP_CODE`, or `MISSING_CODE`.
+        echo: (time, y / CELL, x / CELL) mean code of each cell, missing counted as dry.
+        spans: (start, stop) of each stretch of frames with no gap and no wholly missing frame.
+        source_pixels: The size of the event as it was read, which is what decoding costs.
+    """
+
+    codes: Codes
+    echo: Codes
+    spans: list[list[int]]
+    unit: str
+    thresholds: list[float]
+    step_minutes: float | None
+    pixel_km: float | None
+    source_pixels: int
+
+    @cached_property
+    def frame_echo(self) -> NDArray[np.float64]:
+        """(time,) sum of `echo`."""
+        return self.echo.sum(axis=(1, 2), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How events are brought to the form that a network trains on.
+
+    Attributes:
+        quantity: What radar is converted to. None turns rain rate into dBZ and keeps the rest.
+        pixel_km: Coarsen towards this size, as far as leaves `least_side` pixels a side.
+    """
+
+    quantity: Quantity | None = None
+    pixel_km: float | None = None
+    least_side: int = 64
+
+    def encode(self, radar: RadarSequence) -> Event:
+        """Coarsen, convert, scale and round an event."""
+        coarse = radar.coarsen(self._factor(radar))
+        quantity = self._quantity(radar.quantity)
+        frames, rows, columns = coarse.shape
+        codes = np.empty(coarse.shape, np.uint8)
+        cells = (-(-columns // CELL), -(-rows // CELL))
+        echo = np.empty((frames, *cells[::-1]), np.uint8)
+        blank, at_once = [], max(1, SMALL_BYTES // (rows * columns))
+        for first in range(0, frames, at_once):
+            block = slice(first, first + at_once)
+            scaled = quantity.scale(
+                convert(coarse.values[block], coarse.quantity, quantity, radar.zr)
+            )
+            missing = np.isnan(scaled)
+            codes[block] = np.where(missing, 0, scaled * TOP_CODE + 0.5)
+            echo[block] = [
+                cv2.resize(one, cells, interpolation=cv2.INTER_AREA) for one in codes[block]
+            ]
+            codes[block][missing] = MISSING_CODE
+            blank += (first + np.flatnonzero(missing.all(axis=(1, 2)))).tolist()
+        edges = sorted({0, frames, *radar.gaps, *blank, *(index + 1 for index in blank)})
+        return Event(
+            codes,
+            echo,
+            spans=[[start, stop] for start, stop in pairwise(edges) if start not in blank],
+            unit=quantity.unit,
+            thresholds=list((radar if quantity == radar.quantity else quantity).thresholds),
+            step_minutes=minutes(radar.step) if radar.step else None,
+            pixel_km=coarse.grid.pixel_km if coarse.grid else None,
+            source_pixels=radar.values.size,
+        )
+
+    def _quantity(self, own: Quantity) -> Quantity:
+        if self.quantity and BRIGHTNESS not in (self.quantity, own):
+            return self.quantity
+        return DBZ if own == RAIN_RATE else own
+
+    def _factor(self, radar: RadarSequence) -> int:
+        if not (self.pixel_km and radar.grid):
+            return 1
+        wanted = round(self.pixel_km / radar.grid.pixel_km)
+        return max(1, min(wanted, min(radar.shape[1:]) // self.least_side))
+
+
+class EventStore:
+    """A source's encoded events. Runs that read the same files in the same way share them."""
+
+    def __init__(
+        self, source: EventSource, encoding: Encoding, options: ReadOptions | None = None
+    ) -> None:
+        self.source = source
+        self.encoding = encoding
+        identity = (source.name, source.title, source.simulated, source.ids("train"))
+        key = repr((identity, _file_stamps(Path(source.name)), encoding, options))
+        self.folder = home() / "cache" / "training" / _digest(key)
+        self._held: dict[str, Event] = {}
+        self._drop_unused_caches()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_held": {}}
+
+    def __getitem__(self, event_id: str) -> Event:
+        event = self._held.pop(event_id, None) or self._fetch(event_id)
+        self._held[event_id] = event
+        if len(self._held) > HELD_EVENTS:
+            del self._held[next(iter(self._held))]
+        return event
+
+    def _fetch(self, event_id: str) -> Event:
+        stem = self.folder / _digest(event_id)
+        with suppress(OSError, ValueError):
+            return _read(stem)
+        event = self.encoding.encode(self.source.load(event_id))
+        if event.source_pixels <= SMALL_BYTES:
+            return event
+        _write(event, stem)
+        return _read(stem)
+
+    def _drop_unused_caches(self) -> None:
+        with suppress(OSError):
+            os.utime(self.folder)
+        for folder in self.folder.parent.glob("*"):
+            with suppress(OSError):
+                if time.time() - folder.stat().st_mtime > CACHE_DAYS * 86400:
+                    shutil.rmtree(folder)
+
+
+def _write(event: Event, stem: Path) -> None:
+    facts = dict(vars(event))
+    for name in ("codes", "echo"):
+        with writing(stem.with_suffix(f".{name}.npy")) as partial:
+            np.save(partial, facts.pop(name))
+    with writing(stem.with_suffix(".json")) as partial:  # Last: it marks the event as whole.
+        partial.write_text(json.dumps(facts), encoding="utf-8")
+
+
+def _read(stem: Path) -> Event:
+    facts = json.loads(stem.with_suffix(".json").read_bytes())
+    codes = np.asarray(np.load(stem.with_suffix(".codes.npy"), mmap_mode="r"))
+    return Event(codes, np.load(stem.with_suffix(".echo.npy")), **facts)
+
+
+def _file_stamps(path: Path) -> list[tuple[str, int, int]]:
+    """What changes when a source's files do. A built-in source has none."""
+    if not path.is_absolute():
+        return []
+    files = (file for file in [path, *sorted(path.rglob("*"))] if file.is_file())
+    stats = ((file, file.stat()) for file in files if not file.is_relative_to(home() / "cache"))
+    return [(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]

@@ -1,0 +1,51 @@
+"""Train a run, in the foreground or as a background job."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from echocast.jobs import Stopped
+from echocast.progress import Progress, silent
+from echocast.training.ranks import launched_rank, train_in_ranks
+from echocast.training.runs import Run
+
+
+def fit(run: Run, progress: Progress = silent) -> None:
+    """Train, or resume, until the budget is spent. The best weights are then in `run.weights`.
+
+    Raises:
+        Stopped: After Stop, or if `progress` raised it. The run can be resumed.
+    """
+    in_foreground(run, train, progress)
+
+
+def in_foreground(run: Run, work: Callable[[Run, Progress], None], progress: Progress) -> None:
+    """Do a run's work in this process, as its job, so that pages can watch and stop it."""
+    run.check_resumable()
+    if launched_rank():
+        work(run, silent)
+        return
+    with run.job.working() as record:
+
+        def report(done: int, total: int) -> None:
+            record(done, total)
+            progress(done, total)
+
+        work(run, report)
+        return
+    raise Stopped
+
+
+def train(run: Run, progress: Progress) -> None:
+    """`fit`, for a caller that holds the run's job."""
+    if run.settings.devices * run.settings.nodes > 1 and launched_rank() is None:
+        train_in_ranks(run, progress)
+    else:
+        from echocast.training.loop import train_here
+
+        train_here(run, progress)
+    progress(1, 1)
+
+
+def work(folder: Path, progress: Progress) -> None:
+    """The background job."""
+    train(Run.read(folder), progress)

@@ -1,0 +1,128 @@
+"""Train a run in this process, which is the only one or one rank of several."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
+
+from echocast.errors import InputError
+from echocast.forecasting.devices import pick_device
+from echocast.forecasting.weights import load_weights
+from echocast.jobs import Stopped
+from echocast.networks.registry import build_network
+from echocast.progress import Progress
+from echocast.scores import vgg
+from echocast.training.keeper import read_checkpoint
+from echocast.training.module import Training
+from echocast.training.objective import Objective
+from echocast.training.plan import Plan, make_plan
+from echocast.training.remedies import AutoencoderPerceptual, Perceptual, build_remedies
+from echocast.training.runs import Run
+from echocast.training.settings import RunSettings
+from echocast.training.step import reseed
+
+
+def train_here(run: Run, progress: Progress) -> None:
+    """Train from the checkpoint, if there is one, to the end. Raises `Stopped` if stopped."""
+    with _quiet_and_repeatable(), _explaining_failures(run):
+        trainer = _trainer(run.settings)
+        plan = make_plan(run, progress)
+        checkpoint = read_checkpoint(run)
+        objective = _objective(run, plan, checkpoint and checkpoint["objective"])
+        notes = [one.note for one in objective.remedies.values() if isinstance(one, Perceptual)]
+        plan = replace(plan, card=replace(plan.card, notes=(*plan.card.notes, *notes)))
+        module = Training(run, plan, objective, checkpoint, progress)
+        try:
+            trainer.fit(module)
+        finally:
+            module.release()
+    if module.outcome == "stop":
+        raise Stopped
+
+
+def training_device(settings: RunSettings) -> torch.device:
+    """The kind of device that a run trains on, if this machine has enough of them."""
+    device = pick_device(settings.device)
+    if device.type == "mps" and settings.devices > 1:
+        raise InputError("Apple's GPU is one device. Use --devices 1, or add --device cpu.")
+    if device.type == "cuda" and settings.devices > (found := torch.cuda.device_count()):
+        raise InputError(f"--devices is {settings.devices}, but this machine has {found} GPUs.")
+    return device
+
+
+def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> Objective:
+    reseed(torch.device("cpu"), [plan.settings.seed])
+    network = build_network(plan.card.architecture, plan.card.config)
+    if plan.settings.init:
+        try:
+            network.load_state_dict(load_weights(run.starting_weights)[0].state_dict())
+        except RuntimeError as error:
+            raise InputError(
+                f"The weights of {plan.settings.init} do not fit these options. "
+                "Leave the options as they were trained."
+            ) from error
+    use_vgg = any(".vgg." in name for name in saved) if saved else vgg.is_downloaded()
+    remedies = build_remedies(plan.settings.remedies, plan.card, use_vgg)
+    objective = Objective(network, plan.recipe, remedies)
+    if saved:
+        objective.load_state_dict(saved)
+    elif isinstance(perceptual := remedies.get("perceptual"), AutoencoderPerceptual):
+        perceptual.learn(plan.training)
+    return objective
+
+
+def _trainer(settings: RunSettings) -> Trainer:
+    shared = settings.devices * settings.nodes > 1
+    return Trainer(
+        accelerator=training_device(settings).type,
+        devices=settings.devices,
+        num_nodes=settings.nodes,
+        # Routing leaves some branches without a gradient in a step.
+        strategy=DDPStrategy(find_unused_parameters=True) if shared else "auto",
+        plugins=None if shared else LightningEnvironment(),
+        max_epochs=1,
+        use_distributed_sampler=False,
+        barebones=True,
+    )
+
+
+@contextmanager
+def _quiet_and_repeatable() -> Iterator[None]:
+    """Lightning's advice is for programmers; cuDNN otherwise may sum in any order."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
+@contextmanager
+def _explaining_failures(run: Run) -> Iterator[None]:
+    def failure(cause: object) -> InputError:
+        kept = " The last good weights are kept." if run.weights.is_file() else ""
+        return InputError(f"{cause}{kept}")
+
+    try:
+        yield
+    except InputError as error:
+        raise failure(error) from error
+    except OSError as error:
+        raise failure(f"Cannot use {error.filename or run.folder}: {error.strerror}.") from error
+    except (MemoryError, RuntimeError) as error:
+        signs = ("out of memory", "can't allocate memory", "not enough memory")
+        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in signs):
+            raise
+        raise failure(
+            "Training ran out of memory. Use a smaller batch or crop, fewer frames "
+            "or the small preset."
+        ) from error

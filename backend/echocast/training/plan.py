@@ -1,0 +1,239 @@
+"""From what the user chose to exactly what will be trained, and on which windows."""
+
+import math
+import random
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from echocast.data.source import EventSource, Split
+from echocast.data.sources import open_source
+from echocast.errors import InputError
+from echocast.forecasting.card import ModelCard, read_card
+from echocast.forecasting.registry import weights_path
+from echocast.networks import registry
+from echocast.networks.recipe import Recipe
+from echocast.progress import Progress
+from echocast.quantity import BRIGHTNESS, DBZ, quantity_named
+from echocast.storage import writing
+from echocast.training.events import Encoding, Event, EventStore
+from echocast.training.runs import Run
+from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
+from echocast.training.windows import Windows, WindowShape
+
+FINE_TUNING_LR = 0.3
+"""The share of a preset's learning rate at which trained weights carry on."""
+LARGEST_WHOLE_FRAME = 128
+LEAST_SIDE = 64
+"""Coarsening stops before it would leave fewer pixels a side than this."""
+MANY_EVENTS, SMALL_EVENT_PIXELS = 200, 8_000_000
+"""A set of many small events is read as it is drawn; any other is read before the first step."""
+MOST_VALIDATION_EVENTS = 24
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's settings with every default filled in.
+
+    Attributes:
+        card: Describes the network and its data; the budget and scores are still to come.
+        steps, seconds: The budget; infinite where it sets no limit.
+    """
+
+    settings: RunSettings
+    recipe: Recipe
+    card: ModelCard
+    training: Windows
+    validation: Windows
+    thresholds: tuple[float, ...]
+    steps: float
+    seconds: float
+
+
+def split_ids(source: EventSource, settings: RunSettings, split: Split) -> list[str]:
+    """The events that a run may use from one split."""
+    ids = [event for event in source.ids(split) if not event.startswith(settings.leave_out)]
+    if not ids:
+        raise InputError(
+            f"{source.title} has no {split} events, so it cannot be trained on. {source.split_rule}"
+        )
+    return ids
+
+
+def check_settings(settings: RunSettings) -> None:
+    """Refuse what cannot be trained before a run is made for it. This loads torch."""
+    source = open_source(settings.data, settings.reading)
+    split_ids(source, settings, "train")
+    split_ids(source, settings, "validation")
+    start = read_card(_find_init(settings, source)) if settings.init else None
+    _config(settings, _recipe(settings, source, start), start, (64, 64))
+
+
+def make_plan(run: Run, progress: Progress) -> Plan:
+    """Open the data and settle the network. A resumed run gets the plan that it had."""
+    settings = run.settings
+    source = open_source(settings.data, settings.reading)
+    start = _starting_card(run, source)
+    recipe = _recipe(settings, source, start)
+    assert recipe.frames_in and recipe.frames_out
+    wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
+    encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or LEAST_SIDE, LEAST_SIDE))
+    store = EventStore(source, encoding, settings.reading)
+    first = store[split_ids(source, settings, "train")[0]]
+    if first.unit == BRIGHTNESS.unit or not settings.augment:
+        recipe = replace(recipe, zoom=(1, 1), intensity=(0, 0), strides=(1,))
+    whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
+    lazy = len(source.ids("train")) > MANY_EVENTS and first.source_pixels <= SMALL_EVENT_PIXELS
+    train_ids, validation_ids = _choose_events(run, store, whole, lazy, progress)
+    typical = [first] if lazy else [store[event] for event in train_ids[:MANY_EVENTS]] or [first]
+    shape = replace(whole, size=_window_size(typical, recipe))
+    rows, columns = (math.ceil(side * max(*recipe.zoom, 1)) for side in shape.size)
+    cut = replace(shape, size=(rows, columns), strides=recipe.strides, partial=True)
+    training = Windows(store, train_ids, cut, balanced=not lazy)
+    config = _config(settings, recipe, start, shape.size)
+    return Plan(
+        settings,
+        recipe,
+        _card(settings, config, shape, typical, training, start),
+        training,
+        Windows(store, validation_ids, shape, balanced=not lazy),
+        tuple(first.thresholds),
+        steps=math.inf if settings.minutes and not settings.steps else recipe.steps,
+        seconds=60 * (settings.minutes or math.inf),
+    )
+
+
+def _find_init(settings: RunSettings, source: EventSource) -> Path:
+    assert settings.init
+    quantity = DBZ
+    if settings.init in registry.NETWORKS:  # Shipped weights come in a version for digits too.
+        quantity = source.load(split_ids(source, settings, "train")[0]).quantity
+    if path := weights_path(settings.init, quantity):
+        return path
+    raise InputError(f"{settings.init} has no weights to start from.")
+
+
+def _starting_card(run: Run, source: EventSource) -> ModelCard | None:
+    if not run.settings.init:
+        return None
+    if not run.starting_weights.is_file():
+        original = _find_init(run.settings, source)
+        read_card(original)
+        with writing(run.starting_weights) as partial:
+            shutil.copyfile(original, partial)
+    return read_card(run.starting_weights)
+
+
+def _recipe(settings: RunSettings, source: EventSource, start: ModelCard | None) -> Recipe:
+    preset = registry.recipe(settings.model, settings.preset)
+    if start:
+        preset = replace(
+            with_lr(preset, preset.lr * FINE_TUNING_LR),
+            sampling=0,
+            frames_in=start.frames_in,
+            frames_out=start.frames_out,
+        )
+    recipe = settings.apply_to(preset)
+    if preset.loss == LIKELIHOOD and (recipe.loss != LIKELIHOOD or settings.remedies):
+        raise InputError(
+            f"{settings.model} forecasts probabilities and trains on their likelihood, "
+            "so it takes no --loss or --remedy."
+        )
+    if recipe.loss == LIKELIHOOD != preset.loss:
+        raise InputError(f"{settings.model} has no likelihood. Choose another --loss.")
+    return replace(
+        recipe,
+        frames_in=recipe.frames_in or source.frames_in,
+        frames_out=recipe.frames_out or source.frames_out,
+    )
+
+
+def _config(
+    settings: RunSettings, recipe: Recipe, start: ModelCard | None, size: tuple[int, int]
+) -> dict[str, Any]:
+    assert recipe.frames_in and recipe.frames_out
+    if start and start.architecture != settings.model:
+        raise InputError(f"{settings.init} holds a {start.architecture}, not a {settings.model}.")
+    options = {**(start.config if start else {}), **settings.options}
+    return registry.network_config(
+        settings.model, settings.preset, options, recipe.frames_in, recipe.frames_out, size
+    )
+
+
+def _choose_events(
+    run: Run, store: EventStore, shape: WindowShape, lazy: bool, progress: Progress
+) -> tuple[list[str], list[str]]:
+    """The training and validation events.
+
+    A run with a time budget reads events, in a random order, for half that time and trains on
+    those, so five minutes on an archive of years does not begin with hours of reading.
+    """
+    train, validation = (split_ids(store.source, run.settings, s) for s in ("train", "validation"))
+    if lazy:
+        return train, validation
+    if chosen := run.recall("events"):
+        return chosen["train"], chosen["validation"]
+    seconds = max(60, 30 * (run.settings.minutes or math.inf))
+
+    def read(ids: list[str], most: int, seconds: float) -> list[str]:
+        deadline, usable = time.monotonic() + seconds, []
+        for event in random.Random(0).sample(ids, len(ids)):
+            progress(0, 1)
+            if shape.starts(store[event]):
+                usable.append(event)
+            if len(usable) == most or (usable and time.monotonic() > deadline):
+                break
+        return sorted(usable)
+
+    train = read(train, len(train), 0.75 * seconds)
+    validation = read(validation, MOST_VALIDATION_EVENTS, 0.25 * seconds)
+    if train and validation:
+        run.record("events", {"train": train, "validation": validation})
+    return train, validation
+
+
+def _window_size(events: list[Event], recipe: Recipe) -> tuple[int, int]:
+    side = recipe.crop or LARGEST_WHOLE_FRAME
+    rows, columns = (min(side, max(e.codes.shape[axis] for e in events)) for axis in (1, 2))
+    return rows, columns
+
+
+def _card(
+    settings: RunSettings,
+    config: dict[str, Any],
+    shape: WindowShape,
+    events: list[Event],
+    training: Windows,
+    start: ModelCard | None,
+) -> ModelCard:
+    def median(values: list[float | None]) -> float | None:
+        known = sorted(value for value in values if value)
+        return round(known[len(known) // 2], 3) if known else None
+
+    source = training.store.source
+    if len(units := {event.unit for event in events}) > 1:
+        raise InputError(f"{source.title} mixes {' and '.join(sorted(units))}. Train on one.")
+    # The ids of a benchmark set would outweigh the weights; its name and split say the same.
+    trained = training.ids if training.balanced else []
+    notes = ["Trained on simulated data."] if source.simulated else []
+    if start:
+        notes.append(f"Fine-tuned from weights trained on {start.data or 'unnamed data'}.")
+    credits = [start.credit if start else "", getattr(source, "credit", "")]
+    return ModelCard(
+        architecture=settings.model,
+        config=config,
+        preset=start.preset if start else settings.preset,
+        quantity=events[0].unit,
+        step_minutes=median([event.step_minutes for event in events]),
+        pixel_km=median([event.pixel_km for event in events]),
+        frames_in=shape.frames_in,
+        frames_out=shape.frames_out,
+        shape=shape.size,
+        data=source.name,
+        trained_events=tuple(sorted({*trained, *(start.trained_events if start else ())})),
+        credit=" ".join(dict.fromkeys(filter(None, credits))),
+        seed=settings.seed,
+        notes=tuple(notes),
+    )

@@ -1,0 +1,93 @@
+"""Several processes on one run: started here for `--devices N`, or by torchrun or SLURM."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from echocast.errors import InputError
+from echocast.jobs import POLL_SECONDS, Stopped, describe_failure
+from echocast.progress import Progress, silent
+from echocast.training.runs import Run
+
+
+def launched_rank() -> int | None:
+    """This process's rank, if a launcher started it as one of several."""
+    if "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        return int(os.environ["RANK"])
+    if "SLURM_STEP_ID" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+        return int(os.environ["SLURM_PROCID"])
+    return None
+
+
+def train_in_ranks(run: Run, progress: Progress) -> None:
+    """Start one process for each device of this machine, and wait for them."""
+    if run.settings.nodes > 1:
+        raise InputError("A run on several machines is started by torchrun or srun: see --prepare.")
+    run.record("failure", {})
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    ranks = [_start_rank(run, rank, port) for rank in range(run.settings.devices)]
+    try:
+        while None in (codes := [rank.poll() for rank in ranks]) and not any(codes):
+            time.sleep(POLL_SECONDS)
+            rows = run.history("train")
+            try:
+                progress(int(1000 * rows[-1]["done"]) if rows else 0, 1000)
+            except Stopped:
+                run.job.stop()
+    finally:
+        for rank in ranks:
+            rank.kill()
+            rank.communicate()
+    if any(codes):
+        killed = "A training process was killed, perhaps for lack of memory."
+        raise InputError(run.recall("failure").get("message", killed))
+    if run.recall("facts").get("outcome", "stop") == "stop":
+        raise Stopped
+
+
+def _start_rank(run: Run, rank: int, port: int) -> subprocess.Popen[bytes]:
+    count = run.settings.devices
+    threads = max(1, (os.cpu_count() or 1) // count)
+    defaults = {"OMP_NUM_THREADS": str(threads), "TORCH_CPP_LOG_LEVEL": "ERROR"}
+    place = {"LOCAL_RANK": rank, "RANK": rank, "NODE_RANK": 0, "WORLD_SIZE": count}
+    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "echocast.training.ranks", str(run.folder)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env=defaults | inherited | {name: str(value) for name, value in (place | meeting).items()},
+    )
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # Returns when the parent's end of the pipe closes.
+    os._exit(1)
+
+
+def _be_a_rank(run: Run) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent, which asks to stop.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    from echocast.training.loop import train_here
+
+    try:
+        with suppress(Stopped):
+            train_here(run, silent)
+    except Exception as error:
+        if not run.recall("failure"):  # The other ranks then fail only for lack of this one.
+            run.record("failure", {"message": describe_failure(error)})
+        if isinstance(error, InputError):
+            os._exit(2)
+        raise
+
+
+if __name__ == "__main__":
+    _be_a_rank(Run.read(Path(sys.argv[1])))

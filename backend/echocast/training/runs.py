@@ -1,0 +1,196 @@
+"""A training run is a folder: its settings, log, weights and job. Importing this loads no torch."""
+
+import json
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from echocast.data.sources import SOURCE_NAMES
+from echocast.errors import InputError
+from echocast.forecasting.card import ModelCard, read_card
+from echocast.jobs import Job, Status
+from echocast.networks.registry import NETWORKS
+from echocast.storage import runs_folder, writing
+from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, anchored, checked_name
+
+FORMAT_VERSION = 1
+Kind = Literal["training", "fine-tune", "imported"]
+WORKERS = {
+    "training": "echocast.training.fit:work",
+    "fine-tune": "echocast.studies.fine_tuning:work",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run as it was when it was read; its methods look at the folder afresh."""
+
+    folder: Path
+    name: str
+    settings: RunSettings
+    created: str
+    kind: Kind = "training"
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        """The run in a folder."""
+        try:
+            stored = json.loads((folder / "run.json").read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InputError(f"The run in {folder} needs a newer EchoCast.")
+            settings = RunSettings.from_dict(stored["settings"])
+            return cls(folder, stored["name"], settings, stored["created"], stored["kind"])
+        except InputError:
+            raise
+        except FileNotFoundError:
+            raise InputError(f"There is no run in {folder}. It may have been deleted.") from None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder / 'run.json'} is damaged: {error!r}.") from error
+
+    @property
+    def id(self) -> str:
+        """What `--model` and `--resume` take, besides the name."""
+        return self.folder.name
+
+    @property
+    def job(self) -> Job:
+        """Stops, deletes and reports on the run."""
+        return Job(self.folder)
+
+    @property
+    def weights(self) -> Path:
+        """The best weights so far; absent until the first validation."""
+        return self.folder / "weights.safetensors"
+
+    @property
+    def starting_weights(self) -> Path:
+        """The run's own copy of the weights that it started from, if it had any."""
+        return self.folder / "start.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        """All that resuming needs."""
+        return self.folder / "checkpoint.pt"
+
+    @property
+    def log(self) -> Path:
+        """One JSON object a line; see `history`."""
+        return self.folder / "log.jsonl"
+
+    @property
+    def sample(self) -> Path:
+        """The latest forecast of one validation window: arrays `last`, `truth` and `forecast`."""
+        return self.folder / "sample.npz"
+
+    def status(self) -> Status:
+        """Where the run stands."""
+        return Status("finished", 1, 1) if self.kind == "imported" else self.job.status()
+
+    def start(self) -> bool:
+        """Queue the run, or resume it, in the background. False if it is active already."""
+        self.check_resumable()
+        return self.job.start(WORKERS[self.kind])
+
+    def check_resumable(self) -> None:
+        """Refuse a run that has weights but no training state."""
+        if self.kind == "imported":
+            raise InputError(f"{self.name} was imported. Start a new run from it with --init.")
+
+    def card(self) -> ModelCard | None:
+        """The card of the best weights so far."""
+        return read_card(self.weights) if self.weights.is_file() else None
+
+    def history(self, kind: Literal["train", "validation"]) -> list[dict[str, float]]:
+        """The log's rows of one kind: step, seconds, done (a share of the budget), loss, ..."""
+        rows = []
+        with suppress(FileNotFoundError):
+            for line in self.log.read_bytes().split(b"\n")[:-1]:  # The last may be half written.
+                with suppress(ValueError):
+                    rows.append(json.loads(line))
+        return [row for row in rows if row.pop("kind") == kind]
+
+    def recall(self, topic: str) -> dict[str, Any]:
+        """What `record` stored; empty until then."""
+        try:
+            return json.loads((self.folder / f"{topic}.json").read_bytes())
+        except FileNotFoundError:
+            return {}
+
+    def record(self, topic: str, facts: dict[str, Any]) -> None:
+        """Store JSON in the run's folder, whole or not at all."""
+        if not self.folder.is_dir():
+            raise InputError(f"{self.name} has been deleted.")
+        with writing(self.folder / f"{topic}.json") as partial:
+            partial.write_text(json.dumps(facts, indent=2), encoding="utf-8")
+
+    def rename(self, name: str) -> "Run":
+        """Change the name. The id stays."""
+        return replace(Run.read(self.folder), name=checked_name(name)).save()
+
+    def save(self) -> "Run":
+        """Store the name and settings."""
+        facts = {"format_version": FORMAT_VERSION, "name": self.name, "kind": self.kind}
+        self.record("run", facts | {"created": self.created, "settings": self.settings.to_dict()})
+        return self
+
+
+def create_run(
+    settings: RunSettings, name: str = "", *, kind: Kind = "training", parent: Path | None = None
+) -> Run:
+    """Make a run's folder. Nothing trains until `fit` or `Run.start`.
+
+    Args:
+        parent: Where to keep a run that should not be listed among the user's own.
+    """
+    init = settings.init and anchored(settings.init, tuple(NETWORKS))
+    settings = replace(settings, data=anchored(settings.data, SOURCE_NAMES), init=init)
+    name = checked_name(name) if name.strip() else _fresh_name(settings, kind)
+    now = datetime.now(UTC)
+    folder = (parent or runs_folder()) / f"{settings.model}-{now:%Y%m%d}-{secrets.token_hex(3)}"
+    try:
+        folder.mkdir(parents=True)
+        return Run(folder, name, settings, now.isoformat(), kind).save()
+    except OSError as error:
+        raise InputError(f"Cannot write {folder.parent}: {error.strerror}.") from error
+    except InputError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def list_runs() -> list[Run]:
+    """The user's runs, newest first. One that cannot be read is refused when it is asked for."""
+    runs = []
+    for stored in runs_folder().glob("[!.]*/run.json"):
+        with suppress(InputError):
+            runs.append(Run.read(stored.parent))
+    return sorted(runs, key=lambda run: run.created, reverse=True)
+
+
+def find_run(wanted: str) -> Run:
+    """The run with this id, name or folder."""
+    folders = {folder.name: folder for folder in runs_folder().glob("[!.]*")}
+    if wanted in folders:
+        return Run.read(folders[wanted])
+    named = [run for run in list_runs() if run.name == wanted]
+    if len(named) > 1:
+        ids = ", ".join(run.id for run in named)
+        raise InputError(f"Several runs are called {wanted!r}. Use one of: {ids}.")
+    if named:
+        return named[0]
+    with suppress(OSError):
+        if (Path(wanted) / "run.json").is_file():
+            return Run.read(Path(wanted).absolute())
+    raise InputError(f"There is no run {wanted!r}. `echocast runs` lists them.")
+
+
+def _fresh_name(settings: RunSettings, kind: Kind) -> str:
+    verb = "tuned on" if kind == "fine-tune" else "on"
+    stem = f"{NETWORKS[settings.model].title} {verb} {Path(settings.data).name}"
+    stem = checked_name(stem[: MAX_NAME_LENGTH - 6])
+    taken = {run.name for run in list_runs()}
+    numbered = (f"{stem} {number}" for number in range(2, len(taken) + 2))
+    return next(name for name in (stem, *numbered) if name not in taken)

@@ -1,0 +1,200 @@
+"""What a user chooses for a training run. Importing this loads no torch."""
+
+import math
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from echocast.data.options import NO_OPTIONS, ReadOptions, as_text, flag
+from echocast.errors import InputError
+from echocast.forecasting.registry import model_card
+from echocast.networks.options import parse
+from echocast.networks.recipe import Recipe
+from echocast.networks.registry import NETWORKS, network_info
+from echocast.quantity import DBZ
+
+LOSSES = {
+    "mse": "Mean squared error.",
+    "mae": "Mean absolute error.",
+    "mae+mse": "The sum of both.",
+    "cross-entropy": "Binary cross-entropy of the scaled values.",
+    "intensity-weighted": "Squared error weighted 0.3, 0.3, 0.4 by class: 30 and 50 dBZ part them.",
+    "class-weighted": "The same weights on each class's own MSE, which favours heavy rain more.",
+    "rain-weighted": "MAE + MSE weighted from 1 to 30 by rain rate.",
+}
+LIKELIHOOD = "likelihood"
+REMEDIES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
+"""The terms against blur that can be added to a pixel loss, with their starting weights."""
+MAX_NAME_LENGTH = 80
+
+_LIMITS = {
+    "steps": (1, 10**9),
+    "minutes": (0.001, 10**6),
+    "frames_in": (1, 256),
+    "frames_out": (1, 256),
+    "seed": (0, 2**32 - 1),
+    "devices": (1, 64),
+    "nodes": (1, 1024),
+    "patience": (0, 10**6),
+    "checks": (1, 10**4),
+    "validation_windows": (1, 4096),
+}
+_RECIPE_LIMITS = {
+    "lr": (0, 1e6),
+    "betas": (0, 0.999999),
+    "weight_decay": (0, 1),
+    "batch": (1, 4096),
+    "steps": _LIMITS["steps"],
+    "clip": (1e-6, 1e6),
+    "sampling": (0, 1),
+    "frames_in": _LIMITS["frames_in"],
+    "frames_out": _LIMITS["frames_out"],
+    "pixel_km": (0.01, 100),
+    "crop": (8, 2048),
+    "zoom": (0.25, 4),
+    "intensity": (-40, 40),
+    "strides": (1, 12),
+    "average": (0, 0.999999),
+}
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """All that decides a run. None leaves the choice to the preset and the data.
+
+    Attributes:
+        model: A network's name.
+        data, reading: A source's name or a path, and how to read it.
+        leave_out: Events whose ids start with any of these are neither trained nor validated on.
+        options: Changes to the preset's config, such as `{"attention": False}`.
+        recipe: Changes to the preset's `Recipe`, such as `{"lr": 3e-4, "batch": 32}`.
+        remedies: The weight of each added term of `REMEDIES`.
+        init: Weights to start from: a shipped model's name, a run or a file.
+        steps, minutes: The budget; training ends at whichever comes first.
+        checks: Validations over the budget. A long run has one every 2,000 steps besides.
+        patience: Stop after this many validations with no gain; 0 never stops early.
+        devices, nodes: Processes on each machine, and machines.
+    """
+
+    model: str
+    data: str = "sample"
+    preset: str = "small"
+    reading: ReadOptions = NO_OPTIONS
+    leave_out: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    loss: str | None = None
+    remedies: Mapping[str, float] = field(default_factory=dict)
+    init: str | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    frames_in: int | None = None
+    frames_out: int | None = None
+    seed: int = 0
+    augment: bool = True
+    checks: int = 10
+    patience: int = 10
+    validation_windows: int = 64
+    device: str = "auto"
+    devices: int = 1
+    nodes: int = 1
+    mixed_precision: bool = True
+    cuda_graph: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "leave_out", tuple(self.leave_out))
+        presets = network_info(self.model).presets
+        if self.preset not in presets:
+            raise InputError(f"--preset must be one of {', '.join(presets)}, got {self.preset!r}.")
+        for name, limits in _LIMITS.items():
+            _check_range(flag(name), getattr(self, name), *limits)
+        if (loss := self.apply_to(Recipe()).loss) not in (*LOSSES, LIKELIHOOD):
+            raise InputError(f"--loss must be one of {', '.join(LOSSES)}, got {loss!r}.")
+        for name, weight in self.remedies.items():
+            if name not in REMEDIES:
+                raise InputError(f"--remedy must be one of {', '.join(REMEDIES)}, got {name!r}.")
+            _check_range(f"The weight of {name}", weight, 0, 1e6)
+
+    def apply_to(self, preset: Recipe) -> Recipe:
+        """A preset's recipe with these settings' changes."""
+        given = {
+            name.replace("-", "_"): None if str(value).lower() == "none" else value
+            for name, value in self.recipe.items()
+        }
+        parsed = parse(Recipe, given)
+        changes = {name: getattr(parsed, name) for name in given}
+        for name in changes.keys() & _RECIPE_LIMITS:
+            for value in changes[name] if isinstance(changes[name], tuple) else [changes[name]]:
+                _check_range(name, value, *_RECIPE_LIMITS[name])
+        if "lr" in changes and "part_lrs" not in changes:
+            preset = with_lr(preset, changes["lr"])
+        own = {name: getattr(self, name) for name in ("loss", "steps", "frames_in", "frames_out")}
+        return replace(preset, **changes | {k: v for k, v in own.items() if v is not None})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON."""
+        return asdict(self) | {"reading": self.reading.to_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "RunSettings":
+        """Undo `to_dict`."""
+        return cls(**{**stored, "reading": ReadOptions.from_dict(stored.get("reading", {}))})
+
+    def command(self) -> str:
+        """The `echocast train` command that starts the same run."""
+        words = ["echocast", "train"]
+        default = RunSettings(self.model)
+        for name in (each.name for each in fields(self)):
+            value = getattr(self, name)
+            if name in ("model", "data") or value != getattr(default, name):
+                words += _arguments(name, value)
+        return shlex.join(words)
+
+
+def starting_from(weights: str) -> RunSettings:
+    """The settings that go on training a shipped radar model, a run or a weights file."""
+    card = model_card(weights, DBZ)
+    if card is None:
+        raise InputError(f"{weights} has no weights to train. Use one of: {', '.join(NETWORKS)}.")
+    preset = card.preset if card.preset in NETWORKS[card.architecture].presets else "small"
+    return RunSettings(card.architecture, preset=preset, init=weights)
+
+
+def with_lr(recipe: Recipe, lr: float) -> Recipe:
+    """The recipe at another learning rate; the rates of its parts keep their ratios to it."""
+    parts = tuple((name, rate * lr / recipe.lr) for name, rate in recipe.part_lrs)
+    return replace(recipe, lr=lr, part_lrs=parts)
+
+
+def checked_name(name: str) -> str:
+    """A run's name on one line. It is only ever text: no path is made from it."""
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"A run's name needs 1 to {MAX_NAME_LENGTH} characters, got {len(name)}.")
+    return name
+
+
+def anchored(name_or_path: str, names: tuple[str, ...]) -> str:
+    """One of `names` as it is, or a path that means the same from any working directory."""
+    path = Path(name_or_path).expanduser()
+    return str(path.absolute()) if name_or_path not in names and path.exists() else name_or_path
+
+
+def _arguments(name: str, value: Any) -> list[str]:
+    if isinstance(value, ReadOptions):
+        return [word for key, text in value.to_text().items() for word in (flag(key), text)]
+    if isinstance(value, bool):
+        return [flag(f"no_{name}")]
+    if isinstance(value, Mapping):
+        option = {"options": "--option", "recipe": "--recipe", "remedies": "--remedy"}[name]
+        pairs = ((key, tuple(one) if isinstance(one, list) else one) for key, one in value.items())
+        return [word for key, one in pairs for word in (option, f"{key}={as_text(one)}")]
+    values = value if isinstance(value, tuple) else [value]
+    return [word for one in values for word in (flag(name), as_text(one))]
+
+
+def _check_range(label: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not (math.isfinite(value) and low <= value <= high):
+        raise InputError(f"{label} must lie between {low:,} and {high:,}, got {value}.")

@@ -1,0 +1,95 @@
+"""Runs and splits in words and tables, for pages and commands. Importing this loads no torch."""
+
+from contextlib import suppress
+from typing import Any
+
+from echocast.data.source import SPLITS, EventSource
+from echocast.errors import InputError
+from echocast.jobs import Status
+from echocast.training.runs import Run
+
+
+def describe_split(source: EventSource, leave_out: tuple[str, ...] = ()) -> str:
+    """How many events train, validate and test, and by what rule."""
+    train, validation, test = (
+        sum(not event.startswith(leave_out) for event in source.ids(split)) for split in SPLITS
+    )
+    label = " (simulated)" if source.simulated and "simulated" not in source.title.lower() else ""
+    return (
+        f"{source.title}{label}: {train:,} training, {validation:,} validation and {test:,} test "
+        f"events. {source.split_rule} Test events are never used for training or stopping."
+    )
+
+
+def overview(run: Run) -> dict[str, Any]:
+    """One row of the list of runs, ready for JSON."""
+    status, card = run.status(), None
+    with suppress(InputError):
+        card = run.card()
+    return {
+        "id": run.id,
+        "name": run.name,
+        "model": run.settings.model,
+        "data": run.settings.data,
+        "state": status.state,
+        "done": 1.0 if status.state == "finished" else status.fraction,
+        "message": status.message,
+        "weights": str(run.weights) if card else None,
+        "steps": card.steps if card else None,
+        "scores": card.scores if card else {},
+    }
+
+
+def describe_state(run: Run, status: Status) -> str:
+    """One sentence on where a run stands, with the time left while it trains."""
+    facts, rows = run.recall("facts"), run.history("train")
+    last = rows[-1] if rows else {"step": 0, "seconds": 0.0, "done": 0.0}
+    spent = f"{last['step']:,.0f} steps in {duration(last['seconds'])}"
+    match status.state:
+        case "queued":
+            return "Waiting for the runs before it."
+        case "running" if not facts or facts["outcome"] == "stop":
+            return "Reading the data and building the network."
+        case "running" if facts["outcome"]:
+            return f"Trained for {spent}; finishing."
+        case "running" if rows:
+            left = last["seconds"] * (1 - last["done"]) / max(last["done"], 1e-9)
+            return f"{spent} on {facts['device']}; about {duration(left)} left."
+        case "running":
+            return f"Taking the first steps on {facts['device']}."
+        case "finished" if run.kind == "imported":
+            return "Imported."
+        case "finished":
+            early = ", early: validation had stopped improving" * (
+                facts.get("outcome") == "patience"
+            )
+            return f"Finished after {spent} on {facts.get('device')}{early}."
+        case "stopped":
+            return f"Stopped after {spent}. It can be resumed."
+        case "interrupted":
+            return (
+                f"Interrupted after {spent}: its process was ended, by a shutdown or for lack of "
+                "memory, say. It resumes from its last checkpoint."
+            )
+        case "failed":
+            return status.message
+    return "Not started."
+
+
+def describe_scores(run: Run) -> str:
+    """The kept weights' validation error beside persistence's."""
+    card = run.card()
+    scores = card.scores if card else {}
+    ours, baseline = scores.get("validation_mse"), scores.get("validation_persistence_mse")
+    if not (card and isinstance(ours, float) and isinstance(baseline, float) and baseline):
+        return ""
+    change = f"{abs(ours / baseline - 1):.0%} {'below' if ours < baseline else 'above'}"
+    kept = f"The weights of step {card.steps:,}" if card.steps else "The starting weights"
+    return f"{kept} are kept: validation MSE {ours:.3g}, {change} persistence's {baseline:.3g}."
+
+
+def duration(seconds: float) -> str:
+    """A span in the unit that suits it."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
