@@ -39,7 +39,7 @@ class Config(Levels):
 
 
 def first_offsets(links: int) -> list[tuple[int, int]]:
-    """(south, east) in pixels: the 3 x 3 grid, then its outer points doubled, tripled, and so on."""
+    """(south, east) in pixels: the 3 x 3 grid, then its outer points doubled, and so on."""
     square = [(south, east) for south, east in product((-1, 0, 1), repeat=2)]
     if links < len(square):
         return sorted(square, key=lambda point: math.hypot(*point))[:links]

@@ -35,7 +35,7 @@ class ThreeLevels(Network):
     """Encodes from fine to coarse, then forecasts from coarse to fine."""
 
     def __init__(self, config: Levels, layer: Callable[[int, int], Layer]) -> None:
-        """`layer(inputs, hidden)` makes one recurrent layer; the coarsest forecaster has 0 inputs."""
+        """`layer(inputs, hidden)` makes one layer; the coarsest forecaster has 0 inputs."""
         super().__init__()
         (fine, middle, coarse), stem, pixels = config.hidden, config.stem, config.patch**2
         self.multiple, self.local = 4 * config.patch, not config.coordinates
