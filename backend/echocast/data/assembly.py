@@ -1,0 +1,142 @@
+"""Putting files' frames in order as one record, and refusing those that do not belong together."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from echocast.data.answers import answered, open_questions
+from echocast.data.options import ReadOptions
+from echocast.data.readers import blaming
+from echocast.data.readers.contents import Contents, Unanswered
+from echocast.data.record import Frame, Record, placeholder
+from echocast.errors import InputError
+from echocast.grid import Grid
+from echocast.quantity import MARSHALL_PALMER
+from echocast.sequence import RadarSequence, minutes
+
+
+def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Record:
+    """One record of all these files' frames, in order of time or else of name."""
+    files = _completed(found, options)
+    first = files[0]
+    for other in files[1:]:
+        _check_alike(first, other)
+    frames = [Frame(each, position) for each in files for position in range(each.length("t"))]
+    notes = [note for each in files for note in each.notes]
+    times = None
+    if first.times:
+        count, frames = len(frames), _by_time(frames)
+        times = tuple(map(_time, frames))
+        if len(frames) < count:
+            notes.append(f"Left out {count - len(frames)} exact copies of other frames.")
+    elif len(frames) == len(files):
+        frames = _marking_breaks(frames)
+    if first.coding.unit == "mm" and first.periods:
+        notes.append(f"Sums over {minutes(first.periods[0]):g} min are given as mean rates.")
+    outline = RadarSequence(
+        placeholder(len(frames), *first.shape),
+        first.coding.quantity,
+        step=timedelta(minutes=options.step_minutes) if options.step_minutes else first.step,
+        times=times,
+        grid=first.grid,
+        zr=first.zr or MARSHALL_PALMER,
+        name=name,
+        notes=tuple(dict.fromkeys(notes)),
+        simulated=first.simulated,
+    )
+    return Record(outline, first.format, tuple(frames))
+
+
+def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents]:
+    frames = sum(each.length("t") for each in found)
+    files = []
+    for each in found:
+        with blaming(each.path):
+            files.append(answered(each, options))
+            if questions := open_questions(files[-1], options, frames):
+                raise Unanswered("It", questions, np.array(each.read(slice(0, 1))[0]))
+    return files
+
+
+def _check_alike(first: Contents, other: Contents) -> None:
+    names = f"{first.path.name} and {other.path.name}"
+    if first.path.name == other.path.name:
+        names = f"{first.path} and {other.path}"
+    if first.shape != other.shape:
+        sizes = " and ".join(f"{each.shape[0]} x {each.shape[1]}" for each in (first, other))
+        fault = f"are on different grids, {sizes}"
+    elif first.coding.unit != other.coding.unit:
+        fault = f"hold different quantities, {first.coding.unit} and {other.coding.unit}"
+    elif not _same_place(first.grid, other.grid):
+        fault = "are on different grids: the size is the same, but not the place or projection"
+    elif (first.times is None) != (other.times is None):
+        fault = "cannot be put in order, since only one of them has a time"
+    else:
+        return
+    raise InputError(f"{names} {fault}. Open one kind of file at a time.")
+
+
+def _same_place(one: Grid | None, other: Grid | None) -> bool:
+    """Whether the corners agree within a tenth of a pixel: providers round their figures."""
+    if one == other or one is None or other is None:
+        return one == other
+    if one.crs is None or other.crs is None:
+        return one.crs == other.crs and math.isclose(one.pixel_km, other.pixel_km, rel_tol=1e-3)
+    corners = np.array([[0, 0, one.shape[0]], [0, one.shape[1], 0]])
+    return np.allclose(other.row_column(*one.lon_lat(*corners)), corners, atol=0.1, rtol=0)
+
+
+def _time(frame: Frame) -> datetime:
+    assert frame.contents.times
+    return frame.contents.times[frame.position]
+
+
+def _by_time(frames: list[Frame]) -> list[Frame]:
+    """Sort, dropping exact copies. Two different frames for one time are an error."""
+    kept: dict[datetime, Frame] = {}
+    for frame in frames:
+        earlier = kept.setdefault(_time(frame), frame)
+        if earlier is not frame and not _are_copies(earlier, frame):
+            names = dict.fromkeys(each.contents.path.name for each in (earlier, frame))
+            raise InputError(
+                f"There are two different frames for {_time(frame):%Y-%m-%d %H:%M} UTC, "
+                f"in {' and '.join(names)}. Remove the duplicate."
+            )
+    return [kept[time] for time in sorted(kept)]
+
+
+def _are_copies(one: Frame, other: Frame) -> bool:
+    stored = []
+    for frame in (one, other):
+        with blaming(frame.contents.path):
+            stored.append(frame.contents.read(slice(frame.position, frame.position + 1)))
+    codings = {replace(frame.coding, missing=None) for frame in (one, other)}
+    return len(codings) == 1 and np.array_equal(stored[0], stored[1], equal_nan=True)
+
+
+def _marking_breaks(frames: list[Frame]) -> list[Frame]:
+    """Mark where the numbers in the names skip, as an absent file would double one step."""
+    names = [frame.contents.path.name for frame in frames]
+    numbers = [re.findall(r"[0-9]{1,18}", name) for name in names]
+    if len({len(each) for each in numbers}) != 1:
+        return frames
+    varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+    if len(varying) != 1:
+        return frames
+    counts = [int(text) for text in varying[0]]
+    if all(len(text) == 4 and text[2] < "6" for text in varying[0]):  # Perhaps clock times.
+        clock = [count // 100 * 60 + count % 100 for count in counts]
+        counts = min(counts, clock, key=lambda each: len(set(np.diff(each))))
+    strides = np.diff(counts).tolist()
+    usual = min(Counter(strides).most_common(), key=lambda item: (-item[1], item[0]))[0]
+    marked = frames[:1]
+    for frame, stride, (before, after) in zip(frames[1:], strides, pairwise(names), strict=True):
+        gap = f"There is a gap in the numbering between {before} and {after}."
+        marked.append(frame if stride == usual else frame._replace(break_before=gap))
+    return marked

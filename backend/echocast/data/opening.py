@@ -1,0 +1,175 @@
+"""`open_radar`: files, folders, zips, data sets and xarray objects as one kind of sequence."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Union, Unpack
+
+from echocast.data.assembly import assemble
+from echocast.data.gathering import FORMAT_LIST, files_in, is_own_forecast, scan_files
+from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
+from echocast.data.readers import blaming
+from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
+from echocast.data.readers.contents import Contents, Question, Unanswered
+from echocast.data.record import Record
+from echocast.data.source import SPLITS, EventSource
+from echocast.data.sources import SOURCE_NAMES, example, open_source, recognise
+from echocast.data.unpacking import is_zip, only_folder, unzipped
+from echocast.errors import InputError
+from echocast.progress import Progress, silent
+from echocast.sequence import RadarSequence
+
+if TYPE_CHECKING:
+    import xarray
+
+PathLike = str | os.PathLike[str]
+Radar = Union[PathLike, Iterable[PathLike], RadarSequence, "xarray.DataArray", "xarray.Dataset"]
+
+
+def open_radar(
+    source: Radar,
+    *,
+    event: str | int | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress = silent,
+    **keywords: Unpack[ReadKeywords],
+) -> RadarSequence:
+    """Read radar frames, north up and in order of time. Rain sums open as mm/h.
+
+    Args:
+        source: A file, a folder, a zip, a list of those, an xarray object, or a data set's name.
+        event: Which event, where there are several: a data set's id, a subfolder, a place on an
+            event axis, or a day such as "2018-05-13".
+        options, keywords: What the files do not state, and which part to read; see `ReadOptions`.
+    """
+    options = (options or NO_OPTIONS).updated(keywords)
+    return scan_radar(source, event=event, options=options).load(progress)
+
+
+def scan_radar(
+    source: Radar,
+    *,
+    event: str | int | None = None,
+    options: ReadOptions = NO_OPTIONS,
+    progress: Progress = silent,
+) -> Record:
+    """As `open_radar`, but reading headers only."""
+    event = None if event is None else str(event)
+    if isinstance(source, RadarSequence):
+        record = Record(source, "sequence")
+    elif type(source).__module__.startswith("xarray"):
+        record = _scan_xarray(source, event, options)  # type: ignore[arg-type]
+    else:
+        record = _scan_paths(_as_list(source), event, options, progress)
+    return record.narrowed(options)
+
+
+def _as_list(source: object) -> list[str]:
+    given = [source] if isinstance(source, str | os.PathLike) else source
+    paths = list(given) if isinstance(given, Iterable) and not hasattr(given, "shape") else [given]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"Cannot open a {type(source).__name__} as radar. Give paths or an xarray.DataArray, "
+            "or wrap (time, y, x) values in echocast.RadarSequence."
+        )
+    if not paths or "" in paths:
+        raise InputError("No file was given.")
+    return [os.fspath(path) for path in paths]
+
+
+def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptions) -> Record:
+    with blaming(Path("The array")):
+        if OWN_ATTRIBUTE in data.attrs and hasattr(data, "dtype"):
+            from echocast.cf import from_data_array
+
+            return Record(from_data_array(data), "EchoCast array")
+        contents = scan_xarray(data, options)
+    name = str(getattr(data, "name", None) or "array")
+    return _event_record([replace(contents, path=Path("The array"))], event, options, name)
+
+
+def _scan_paths(
+    given: list[str], event: str | None, options: ReadOptions, progress: Progress
+) -> Record:
+    if len(given) == 1 and given[0] in SOURCE_NAMES:
+        if event is None:
+            source, event = example(given[0], options)
+        else:
+            source = open_source(given[0], options)
+        return Record(source.load(event), source.title)
+    paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
+    name = paths[0].name if len(paths) == 1 else paths[0].parent.name
+    if len(paths) == 1 and os.path.exists(paths[0]):  # noqa: PTH110
+        path = only_folder(unzipped(paths[0])) if is_zip(paths[0]) else paths[0]
+        if recognised := recognise(path, options):
+            return Record(recognised.load(event or _only_event(recognised)), recognised.title)
+        if path.is_file() and is_own_forecast(path):
+            from echocast.cf import read_forecast
+
+            return Record(read_forecast(path), "EchoCast forecast")
+    found, strays = scan_files(files_in(paths), options, progress)
+    if not found:
+        raise InputError(_nothing_found(paths, strays))
+    record = _event_record(found, event, options, name)
+    if not strays:
+        return record
+    listed = ", ".join(stray.name for stray in strays[:3]) + ", ..." * (len(strays) > 3)
+    return replace(record, passed_over=f"Passed over, as not radar files: {listed}.")
+
+
+def _nothing_found(paths: list[Path], strays: list[Path]) -> str:
+    if len(paths) == 1 and strays == paths:
+        if paths[0].stat().st_size == 0:
+            return f"{paths[0]} is empty."
+        return f"{paths[0]} is not in a format that EchoCast reads: {FORMAT_LIST}."
+    where = paths[0] if len(paths) == 1 else f"The list that starts with {paths[0]}"
+    if not strays:
+        return f"{where} is empty: it holds no radar files."
+    return f"{where} holds no radar files. EchoCast reads: {FORMAT_LIST}."
+
+
+def _only_event(source: EventSource) -> str:
+    events = [event for split in reversed(SPLITS) for event in source.ids(split)]
+    return _pick(events, None, source.title)
+
+
+def _pick(events: list[str], event: str | None, name: str) -> str:
+    if event in events or (event is None and len(events) == 1):
+        return event or events[0]
+    if not events:
+        raise InputError(f"{name} holds no events.")
+    asked = "Which of" if event is None else f"There is no event {event!r}: which of"
+    question = Question("event", f"{asked} its {len(events):,} events?", tuple(events))
+    raise Unanswered(name, (question,))
+
+
+def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
+    """Split files that have no times into events: by folder, by file and along an event axis."""
+    root = Path(os.path.commonpath([each.path.parent for each in found]))
+    events: dict[str, list[Contents]] = {}
+    for each in found:
+        place = each.path.relative_to(root)
+        if each.length("e") > 1 and not each.questions:
+            prefix = f"{place.as_posix()}/" if len(found) > 1 else ""
+            events |= {f"{prefix}{at}": [replace(each, event=at)] for at in range(each.length("e"))}
+        else:
+            own = each.length("t") > 1 and not each.questions
+            events.setdefault((place if own else place.parent).as_posix(), []).append(each)
+    return events
+
+
+def _event_record(
+    found: list[Contents], event: str | None, options: ReadOptions, name: str
+) -> Record:
+    if any(each.times is None for each in found) and not any(each.times for each in found):
+        events = undated_events(found)
+        chosen = _pick(list(events), event if len(events) > 1 else None, name)
+        return assemble(events[chosen], options, f"{name} {chosen}" if len(events) > 1 else name)
+    record = assemble(found, options, name)
+    if event is None:
+        return record
+    days = [f"{time:%Y-%m-%d}" for time in record.outline.times or ()]
+    day = _pick(list(dict.fromkeys(days)), event, name)
+    record = record[days.index(day) : days.index(day) + days.count(day)]
+    return replace(record, outline=replace(record.outline, name=f"{name} {day}"))

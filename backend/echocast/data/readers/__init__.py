@@ -1,0 +1,69 @@
+"""File formats, recognised by content.
+
+A reader is a module with two functions, and one line of `READERS`:
+
+    recognises(probe: Probe) -> bool
+    scan(probe: Probe, options: ReadOptions) -> Contents
+
+`scan` reads the header alone. It raises InputError with a sentence about "it", the file; any
+other error is reported as damage to the file.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from echocast.data.options import ReadOptions
+from echocast.data.readers.contents import Contents, Unanswered
+from echocast.data.readers.probe import Probe
+from echocast.errors import InputError
+
+READERS = {  # The first that recognises a file reads it.
+    "knmi": "KNMI HDF5",
+    "odim": "ODIM HDF5",
+    "netcdf": "CF netCDF",
+    "plain_hdf5": "plain HDF5",
+    "fmi": "FMI PGM",
+    "meteoswiss": "MeteoSwiss GIF",
+    "grib": "GRIB2",
+    "geotiff": "GeoTIFF",
+    "arrays": "NumPy",
+    "images": "grey image",
+}
+
+
+def scan_file(path: Path, options: ReadOptions) -> Contents | None:
+    """What a file's header says, or None if it is in no format that we read."""
+    with blaming(path), closing(Probe(path)) as probe:
+        for name, title in READERS.items():
+            if _module(name).recognises(probe):
+                return replace(_module(name).scan(probe, options), path=path, format=title)
+    return None
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong while reading a file into an InputError that names the file."""
+    try:
+        yield
+    except Unanswered as error:
+        raise Unanswered(path.name, error.questions, error.preview) from None
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(f"Cannot read {path.name}: {error.strerror}.") from error
+    except Exception as error:  # Each format's library fails on a damaged file in its own way.
+        cause = " ".join(str(error).replace(str(path), path.name).split())[:200]
+        raise InputError(
+            f"{path.name} is cut short, damaged or lacks part of its format "
+            f"({cause or type(error).__name__}). Copy it again or leave it out."
+        ) from error
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")

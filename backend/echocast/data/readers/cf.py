@@ -1,0 +1,205 @@
+"""The radar field among CF variables, from a netCDF file or an xarray object."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from echocast.data.options import ReadOptions
+from echocast.data.readers.cf_axes import Variable, Variables, axis_letter, moments, placement
+from echocast.data.readers.coding import Coding, parse_unit
+from echocast.data.readers.contents import Contents, LazyArray, choose_array, unlabelled
+from echocast.data.readers.hdf5 import plain
+from echocast.errors import InputError
+from echocast.quantity import ZR
+
+if TYPE_CHECKING:
+    import xarray
+
+OWN_ATTRIBUTE = "echocast"
+"""The same as `echocast.cf.ATTRIBUTE`, which cannot be imported without xarray."""
+_RAIN = re.compile(r"precip|rain|prcp|qpe|^(pr|tp|rr)\b", re.IGNORECASE)
+_NOT_THE_FIELD = re.compile(r"quality|error|uncertain|flag|count|probabilit", re.IGNORECASE)
+_PERIOD = re.compile(r"\b(\d+)[- ]?(min|h(?:ours?|r)?\b)|\b(hourly)\b", re.IGNORECASE)
+_START_NAMES = ("start_time", "time_start", "starttime")
+_SHORT_OF_DEFAULT_FILL = {"f4": (-9e36, 9e36), "f8": (-9e36, 9e36), "i2": (-32766, 32767)}
+"""netCDF fills what was never written with 9.97e36 or -32767, and does not declare it."""
+
+
+def scan_variables(
+    variables: Variables, about: Mapping[str, Any], options: ReadOptions
+) -> Contents:
+    """Choose the field and describe it. `about` holds the file's own attributes."""
+    name = _choose(variables, options)
+    field = variables[name]
+    array = field.detach() if field.detach else field.array
+    coding = declared_coding(name, field.attributes, array.dtype)
+    if coding.unit and coding.scale is None:  # In CF, no scale factor means 1.
+        coding = replace(coding, scale=1.0)
+    if coding.missing is None and coding.valid is None:
+        coding = replace(coding, valid=_SHORT_OF_DEFAULT_FILL.get(array.dtype.str[1:]))
+    if field.text("_Unsigned") == "true" and array.dtype.kind == "i":
+        signed, unsigned = array, np.dtype(array.dtype.str.replace("i", "u"))
+        array = LazyArray(signed.shape, unsigned, lambda index: signed[index].view(unsigned))
+    axes = _axes(field, variables)
+    contents = Contents(array, coding, axes) if axes else unlabelled(array, coding, options)
+    contents = replace(contents, **placement(field, contents.axes, variables, about))
+    times, periods = _times(field, contents, variables)
+    return _with_own_description(replace(contents, times=times, periods=periods), field)
+
+
+def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions) -> Contents:
+    """Describe an xarray object as if it were the file that it may have come from."""
+    import xarray
+
+    dataset = data
+    if isinstance(data, xarray.DataArray):
+        options = options.updated({"array": f"{data.name} field"})
+        dataset = data.to_dataset(name=options.array)
+    variables = {}
+    for name, each in dataset.variables.items():
+        attributes = {key: plain(value) for key, value in each.attrs.items()}
+        attributes |= {
+            k: each.encoding[k] for k in ("grid_mapping", "bounds") if k in each.encoding
+        }
+        variables[str(name)] = Variable(tuple(map(str, each.dims)), attributes, each)
+    contents = scan_variables(variables, dataset.attrs, options)
+    if contents.first_row is None and options.first_row is None:
+        note = "The array has no y coordinate: row 0 is taken as north."
+        return replace(contents, first_row="north", notes=(*contents.notes, note))
+    return contents
+
+
+def declared_coding(name: str, attributes: Mapping[str, Any], dtype: np.dtype[Any]) -> Coding:
+    """The coding that CF attributes declare."""
+
+    def codes(*names: str) -> tuple[float, ...]:
+        given = [np.ravel(attributes[each]) for each in names if each in attributes]
+        numbers = tuple(float(number) for numbers in given for number in numbers)
+        if str(attributes.get("_Unsigned")) == "true" and dtype.kind == "i":
+            return tuple(number % 256**dtype.itemsize for number in numbers)
+        return numbers
+
+    unit, factor = _unit(name, attributes)
+    offset = float(attributes.get("add_offset", 0))
+    packed = "scale_factor" in attributes or "add_offset" in attributes
+    scale = float(attributes.get("scale_factor", 1)) if packed else None
+    low = (*codes("valid_range", "valid_min"), -np.inf)[0]
+    high = (np.inf, *codes("valid_max", "valid_range"))[-1]
+    if scale and dtype.kind != "f" and _are_floats(attributes):  # Given unpacked, against CF.
+        low, high = sorted((limit - offset) / scale for limit in (low, high))
+        low, high = low - 0.5, high + 0.5
+    return Coding(
+        unit,
+        scale,
+        offset,
+        missing=codes("_FillValue", "missing_value") or None,
+        no_echo=codes("_Undetect", "undetect"),
+        valid=None if (low, high) == (-np.inf, np.inf) else (low, high),
+        factor=factor,
+    )
+
+
+def _are_floats(attributes: Mapping[str, Any]) -> bool:
+    limits = (attributes.get(name, 0) for name in ("valid_range", "valid_min", "valid_max"))
+    return any(np.asarray(limit).dtype.kind == "f" for limit in limits)
+
+
+def _unit(name: str, attributes: Mapping[str, Any]) -> tuple[str | None, float]:
+    standard_name = str(attributes.get("standard_name", ""))
+    spelled = str(attributes.get("units") or attributes.get("unit") or "")
+    if spelled == "kg" and standard_name.endswith("_amount"):  # RADKLIM's slip for kg m-2.
+        spelled = "mm"
+    is_rain = _RAIN.search(f"{name} {standard_name} {attributes.get('long_name', '')}")
+    return parse_unit(spelled, is_rain=bool(is_rain))
+
+
+def _choose(variables: Variables, options: ReadOptions) -> str:
+    names = [
+        name
+        for name, each in variables.items()
+        if sum(size > 2 for size in each.array.shape) >= 2 or name == options.array
+        if each.array.dtype.kind in "biuf" and not axis_letter(name, {})
+    ]
+    if len(names) == 1:
+        return choose_array(names, names, options)
+    likely = [
+        name
+        for name in names
+        if _unit(name, variables[name].attributes)[0]
+        and not _NOT_THE_FIELD.search(f"{name} {variables[name].text('standard_name')}")
+    ]
+    return choose_array(names, likely, options)
+
+
+def _axes(field: Variable, variables: Variables) -> str | None:
+    """A letter for each dimension; None unless they can all be told."""
+    if {"azimuth", "range"} & set(field.dims):
+        raise InputError("It holds polar scans, not a map. Grid it first, with wradlib or Py-ART.")
+    letters = [axis_letter(dim, variables) for dim in field.dims]
+    for axis, size in enumerate(field.array.shape):
+        if letters[axis] is None:
+            coordinates = (each for each in variables.values() if each.dims == (field.dims[axis],))
+            dated = "t" not in letters and any(each.is_time for each in coordinates)
+            letters[axis] = "-" if size == 1 else "t" if dated else "c"
+    axes = "".join(map(str, letters))
+    told = all(axes.count(letter) <= 1 for letter in "tcyx") and {"y", "x"} <= set(axes)
+    return axes if told else None
+
+
+def _times(
+    field: Variable, contents: Contents, variables: Variables
+) -> tuple[tuple[datetime, ...] | None, tuple[timedelta, ...] | None]:
+    """Each frame's valid time and, for sums, its period."""
+    dims = (field.dims[contents.axes.index("t")],) if "t" in contents.axes else ()
+    clocks = {
+        name: each
+        for name, each in variables.items()
+        if (each.dims == dims or (contents.length("t") == 1 and each.array.shape in ((), (1,))))
+        and each.is_time
+    }
+    start = next((clocks.pop(name) for name in _START_NAMES if name in clocks), None)
+    ranked = sorted(clocks, key=lambda name: ("valid" not in name, (name,) != dims, name != "time"))
+    ranked = [name for name in ranked if not re.search("reference|reftime|analysis|creat", name)]
+    stated = _stated_period(field) if contents.coding.unit in ("mm", None) else None
+    periods = (stated,) * contents.length("t") if stated else None
+    if not ranked:
+        return None, periods
+    clock = clocks[ranked[0]]
+    times, starts = moments(clock), None
+    if contents.coding.unit in ("mm", None):
+        if bounds := variables.get(clock.text("bounds")):
+            edges = moments(bounds, like=clock)
+            starts, times = edges[::2], edges[1::2]
+        elif start:
+            starts = moments(start)
+    if starts and starts != times:
+        periods = tuple(end - begin for begin, end in zip(starts, times, strict=True))
+    return tuple(times), periods
+
+
+def _stated_period(field: Variable) -> timedelta | None:
+    """A period in words, such as "5-minute rainfall sum"."""
+    if not (found := _PERIOD.search(field.text("long_name"))):
+        return None
+    count = int(found[1] or 1)
+    return timedelta(minutes=count if (found[2] or "h").lower() == "min" else 60 * count)
+
+
+def _with_own_description(contents: Contents, field: Variable) -> Contents:
+    """Add what EchoCast records in its own files."""
+    if OWN_ATTRIBUTE not in field.attributes:
+        return contents
+    own = json.loads(field.text(OWN_ATTRIBUTE))
+    return replace(
+        contents,
+        first_row=contents.first_row or "north",
+        step=own["step_seconds"] and timedelta(seconds=own["step_seconds"]),
+        zr=ZR(*own["zr"]),
+        notes=tuple(own["notes"]),
+        simulated=own["simulated"],
+    )

@@ -1,0 +1,247 @@
+"""What CF coordinates say: which axis is which, the frames' times and the grid."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.data.readers.contents import MAX_PIXELS, Stored
+from echocast.data.readers.projections import LON_LAT, describe_crs, placed_grid, project
+from echocast.errors import InputError
+from echocast.grid import KM_PER_DEGREE, Grid
+
+_AXIS_NAMES = {
+    "t": r"(valid_?)?times?\d*|t|frames?",
+    "y": r"n?y\d*c?|r?lat\w*|rows?|north\w*|south_north|projection_y_coordinate|grid_latitude",
+    "x": r"n?x\d*c?|r?lon\w*|col(umn)?s?|east\w*|west_east|projection_x_coordinate|grid_longitude",
+}
+_LENGTH_M = {"m": 1, "meter": 1, "metre": 1, "km": 1000, "kilometer": 1000, "kilometre": 1000}
+_PROJECTION_TEXTS = ("crs_wkt", "spatial_ref", "proj4", "proj4_params", "proj4_string", "proj4text")
+_PROJECTION_TEXTS += ("proj_string", "projection", "projdef", "crs")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A netCDF variable or an xarray one.
+
+    Attributes:
+        array: Readable while the file is being scanned.
+        detach: Gives an array that is readable afterwards too, if `array` is not.
+    """
+
+    dims: tuple[str, ...]
+    attributes: Mapping[str, Any]
+    array: Stored
+    detach: Callable[[], Stored] | None = None
+
+    def text(self, name: str) -> str:
+        """An attribute as text; empty if absent."""
+        return str(self.attributes.get(name, "")).strip()
+
+    @cached_property
+    def units(self) -> str:
+        """The units as spelled."""
+        return self.text("units")
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it holds moments."""
+        return self.array.dtype.kind == "M" or " since " in self.units
+
+    @cached_property
+    def values(self) -> NDArray[Any]:
+        """A coordinate's values, unpacked."""
+        if np.prod(self.array.shape, dtype=float) > MAX_PIXELS:
+            raise InputError(f"A coordinate of shape {self.array.shape} is past the size limit.")
+        values = np.asarray(self.array[tuple(slice(0, size) for size in self.array.shape)])
+        if "scale_factor" not in self.attributes and "add_offset" not in self.attributes:
+            return values
+        return values * self.attributes.get("scale_factor", 1) + self.attributes.get(
+            "add_offset", 0
+        )
+
+
+Variables = Mapping[str, Variable]
+
+
+def axis_letter(dim: str, variables: Variables) -> str | None:
+    """t, y or x, if a dimension's coordinate or name shows it to be one."""
+    coordinate = variables.get(dim)
+    if coordinate and coordinate.is_time:
+        return None if re.search("reference|reftime|analysis", dim) else "t"
+    for axis, pattern in _AXIS_NAMES.items():
+        if re.fullmatch(pattern, dim.lower()):
+            return axis
+    for axis, pattern in _AXIS_NAMES.items():
+        if coordinate and (
+            coordinate.text("axis").lower() == axis
+            or re.fullmatch(pattern, coordinate.text("standard_name"))
+            or re.fullmatch(f"degrees?_({pattern})", coordinate.units)
+        ):
+            return axis
+    return None
+
+
+def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
+    """A time variable's values in UTC, flattened. Bounds take the units of `like`."""
+    import cftime
+
+    values, described = variable.values.reshape(-1), variable if variable.is_time else like
+    assert described
+    if np.isnan(values).any():
+        raise InputError("One of its times is blank.")
+    slack = timedelta(0)
+    if values.dtype.kind == "M":
+        times = values.astype("datetime64[us]").tolist()
+    else:
+        times = cftime.num2pydate(
+            values.astype(np.float64), described.units, described.text("calendar") or "standard"
+        )
+        if values.dtype.kind == "f" and values.itemsize == 4:
+            origin, next_tick = cftime.num2pydate([0, 1], described.units)
+            slack = (next_tick - origin) * float(np.spacing(np.abs(values).max()))
+    # Fractional hours and days do not land exactly on the second, nor single floats near it.
+    grain = 60 if slack > timedelta(seconds=1) else 1
+    seconds = (time.replace(tzinfo=UTC).timestamp() for time in times)
+    return [datetime.fromtimestamp(round(second / grain) * grain, UTC) for second in seconds]
+
+
+def placement(
+    field: Variable, axes: str, variables: Variables, about: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The `Contents` fields that say where a field lies and which way up it is."""
+    dims = [field.dims[axes.index(axis)] for axis in "yx"]
+    rows, columns = (field.array.shape[axes.index(axis)] for axis in "yx")
+    crs = _crs(field, variables, about)
+    y, x = (_along(dim, axis, variables) for dim, axis in zip(dims, "yx", strict=True))
+    if y and x and min(rows, columns) > 1:
+        scaled = _scaled(y, x, crs)
+        if scaled or not _lat_lon(dims, variables):
+            return _from_axes(*(scaled or (y.values, x.values, None)), known=bool(scaled))
+    if min(rows, columns) > 1 and (lat_lon := _lat_lon(dims, variables)):
+        return _from_lat_lon(*lat_lon, crs, field.text("grid_mapping"))
+    return {"first_row": None}
+
+
+def _along(dim: str, axis: str, variables: Variables) -> Variable | None:
+    """The one-dimensional coordinate of a dimension."""
+    for name in (dim, *variables):
+        along = name in variables and variables[name].dims == (dim,)
+        if along and (name == dim or axis_letter(name, variables) == axis):
+            return variables[name]
+    return None
+
+
+def _scaled(y: Variable, x: Variable, crs: str | None) -> tuple[Any, Any, str | None] | None:
+    """(y, x, CRS) with the coordinates in metres or degrees; None if their unit is unknown."""
+    unit = x.units.lower().removesuffix("s")
+    if unit in _LENGTH_M:
+        projected = crs if crs and not describe_crs(crs)[0] else None
+        metres = np.float64(_LENGTH_M[unit])
+        return y.values * metres, x.values * metres, projected
+    if crs and describe_crs(crs)[0]:
+        return y.values, x.values, crs
+    names = f"{x.dims[0]} {x.text('standard_name')}".lower()
+    if re.search("rlon|grid_longitude", names):
+        return None
+    if unit.startswith("degree") or (not unit and re.search(r"\blon", names)):
+        return y.values, x.values, LON_LAT
+    if (
+        crs
+        and not unit
+        and abs(float(x.values[1]) - float(x.values[0])) * describe_crs(crs)[1] > 20
+    ):
+        return y.values * describe_crs(crs)[1], x.values * describe_crs(crs)[1], crs
+    return None
+
+
+def _from_axes(y: Any, x: Any, crs: str | None, *, known: bool = True) -> dict[str, Any]:
+    y, x = np.asarray(y, np.float64), np.asarray(x, np.float64)
+    if crs and describe_crs(crs)[0]:
+        x = np.unwrap(x, period=360)
+    if not known and np.array_equal(y - y[0], np.arange(len(y))):  # Row numbers say nothing.
+        return {"first_row": None}
+    place: dict[str, Any] = {"first_row": "south" if y[-1] > y[0] else "north"}
+    place["east_first"] = bool(x[-1] < x[0])
+    if not known:
+        return place
+    if not (_is_regular(y) and _is_regular(x)):
+        raise InputError("Its coordinates are not evenly spaced. Resample it to a regular grid.")
+    shape = len(y), len(x)
+    dy, dx = (float(np.ptp(centres)) / (len(centres) - 1) for centres in (y, x))
+    lengths = dx, dy, float(x.min()) - dx / 2, float(y.max()) + dy / 2
+    return place | {"grid": placed_grid(shape, *lengths, crs) if crs else Grid(shape, *lengths)}
+
+
+def _is_regular(centres: NDArray[Any]) -> bool:
+    """Whether every centre is within a third of a pixel of its place; files round them."""
+    even = np.linspace(centres[0], centres[-1], len(centres))
+    return bool(np.abs(centres - even).max() < abs(even[1] - even[0]) / 3)
+
+
+def _lat_lon(dims: list[str], variables: Variables) -> tuple[NDArray[Any], NDArray[Any]] | None:
+    """(y, x) latitudes and longitudes, if the file has them."""
+    found = {
+        axis_letter(name, variables): each.values if list(each.dims) == dims else each.values.T
+        for name, each in variables.items()
+        if sorted(each.dims) == sorted(dims) and axis_letter(name, variables)
+    }
+    return (found["y"], found["x"]) if found.keys() >= {"y", "x"} else None
+
+
+def _from_lat_lon(
+    lat: NDArray[Any], lon: NDArray[Any], crs: str | None, mapping: str
+) -> dict[str, Any]:
+    rows, columns = lat.shape
+    if np.ptp(lat, axis=1).max() < 1e-4 and np.ptp(lon, axis=0).max() < 1e-4:
+        return _from_axes(lat[:, 0], lon[0], LON_LAT)
+    if crs and not describe_crs(crs)[0]:
+        (x0, y0), (x1, y1) = (project(crs, float(lon[i, i]), float(lat[i, i])) for i in (0, -1))
+        return _from_axes(np.linspace(y0, y1, rows), np.linspace(x0, x1, columns), crs)
+    north, east = (float(each[-1, columns // 2] - each[0, columns // 2]) for each in (lat, lon))
+    degrees = np.hypot(north, east * np.cos(np.radians(lat[rows // 2, columns // 2])))
+    # DWD's RADOLAN grid has 1 km pixels, whatever positions an excerpt of it was given.
+    pixel_km = 1 if "RADOLAN" in mapping else round(degrees * KM_PER_DEGREE / (rows - 1), 2)
+    return {
+        "first_row": "south" if north > 0 else "north",
+        "east_first": bool(lon[rows // 2, -1] < lon[rows // 2, 0]),
+        "grid": Grid.unplaced((rows, columns), float(pixel_km)),
+        "notes": ("The file gives no projection, so it is drawn on km axes.",),
+    }
+
+
+def _crs(field: Variable, variables: Variables, about: Mapping[str, Any]) -> str | None:
+    """The grid mapping that the field names, else the file's only one, else a global attribute."""
+    mapping = variables.get(field.text("grid_mapping").partition(":")[0])
+    candidates = [mapping] if mapping else [v for v in variables.values() if len(v.dims) < 2]
+    for candidate in candidates:
+        if "grid_mapping_name" in candidate.attributes:
+            described = json.dumps(dict(candidate.attributes), sort_keys=True, default=str)
+            if crs := _from_cf(described):
+                return crs
+    for attributes in (*(each.attributes for each in candidates), field.attributes, about):
+        for name in _PROJECTION_TEXTS:
+            text = str(attributes.get(name, "")).strip()
+            if re.match(r"(?i)\+proj=|\+init=|epsg:\d|[a-z]+c[r]?s\[", text):
+                return text
+    return None
+
+
+@lru_cache(maxsize=32)
+def _from_cf(attributes_json: str) -> str | None:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    attributes = json.loads(attributes_json)
+    if not {"semi_major_axis", "earth_radius", "reference_ellipsoid_name"} & attributes.keys():
+        attributes["reference_ellipsoid_name"] = "WGS 84"
+    try:
+        return CRS.from_cf(attributes).to_wkt()
+    except (CRSError, KeyError):
+        return None

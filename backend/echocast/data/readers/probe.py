@@ -1,0 +1,50 @@
+"""A file under inspection, opened once however many readers look at it."""
+
+import gzip
+from functools import cached_property
+from pathlib import Path
+
+import h5py
+
+from echocast.data.unpacking import gunzipped
+
+HEAD_BYTES = 8192
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+class Probe:
+    """What readers recognise a file by.
+
+    Attributes:
+        given: The file as it is on disk.
+        head: Its first bytes, unzipped if it is gzipped.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.given = path
+        with path.open("rb") as file:
+            self.head = file.read(HEAD_BYTES)
+        self.gzipped = self.head.startswith(b"\x1f\x8b")
+        if self.gzipped:
+            with gzip.open(path) as unzipped:
+                self.head = unzipped.read(HEAD_BYTES)
+
+    @property
+    def path(self) -> Path:
+        """The file, or an unzipped copy of it."""
+        return gunzipped(self.given) if self.gzipped else self.given
+
+    @property
+    def is_hdf5(self) -> bool:
+        """Whether it has the signature, which follows a 512-byte header in MATLAB's files."""
+        return HDF5_SIGNATURE in (self.head[:8], self.head[512:520])
+
+    @cached_property
+    def hdf5(self) -> h5py.File:
+        """The open file, if `is_hdf5`."""
+        return h5py.File(self.path, "r")
+
+    def close(self) -> None:
+        """Close what was opened."""
+        if "hdf5" in vars(self):
+            self.hdf5.close()
