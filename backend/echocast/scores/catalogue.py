@@ -117,7 +117,7 @@ SCORES: dict[str, Score] = {
         "lower", "errors", _row(0), unit="{}"),
     "mse": Score(
         "MSE", "The mean squared error at a pixel, which rewards blur.",
-        "lower", "errors", _row(1), unit="({})²"),
+        "lower", "errors", _row(1), unit="{} squared"),
     "rmse": Score(
         "RMSE", "The root of the MSE: a typical error, with large ones weighing more.",
         "lower", "errors", lambda sums: np.sqrt(_row(1)(sums)), unit="{}"),

@@ -1,8 +1,9 @@
 """Pairing each forecast frame with the observation of the same place and time."""
 
 import math
-from bisect import bisect_left
-from datetime import timedelta
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
@@ -26,19 +27,36 @@ def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int |
         found = index < len(observed) and observed.times[index] <= time + tolerance
         matches.append(index if found else None)
     if all(index is None for index in matches):
-        raise InputError(
-            f"No observation has the time of a forecast frame: the forecast runs from "
-            f"{forecast.label(0)} to {forecast.label(-1)}, the observations from "
-            f"{observed.label(0)} to {observed.label(-1)}."
-        )
+        raise _no_match(forecast, observed.times)
     return matches
+
+
+def observed_span(forecast: RadarSequence, times: Sequence[datetime] | None) -> slice:
+    """The frames of a long record that are worth reading to score a forecast."""
+    if not forecast.times or not times:
+        return slice(None)
+    margin = (forecast.step or timedelta(minutes=5)) * STEP_TOLERANCE
+    start = bisect_left(times, forecast.times[0] - margin)
+    stop = bisect_right(times, forecast.times[-1] + margin)
+    if start == stop:
+        raise _no_match(forecast, times)
+    return slice(start, stop)
+
+
+def _no_match(forecast: RadarSequence, times: Sequence[datetime]) -> InputError:
+    return InputError(
+        f"No observation has the time of a forecast frame: the forecast runs from "
+        f"{forecast.label(0)} to {forecast.label(-1)}, the observations from "
+        f"{times[0]:%Y-%m-%d %H:%M} to {times[-1]:%Y-%m-%d %H:%M} UTC."
+    )
 
 
 def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
     if len(forecast) != len(observed):
         raise InputError(
             f"The forecast has {len(forecast)} frames and the observation {len(observed)}, with no "
-            "times to match them by. Select the observed frames that follow the forecast's input."
+            "times to match them by. Select the observed frames that follow the forecast's input, "
+            "with a slice or --frames START:STOP."
         )
     if observed.gaps:
         gap = observed.describe_gap(observed.gaps[0])

@@ -1,14 +1,52 @@
-"""Scores as a CSV file that a spreadsheet opens safely."""
+"""Scores as text: labels, numbers, JSON rows and a CSV file that a spreadsheet opens safely."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from echocast.errors import InputError
 from echocast.scores.catalogue import score_named
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def score_label(name: str, threshold: float | None, unit: str) -> str:
+    """A score's title with its threshold or its unit, such as "CSI at 30 dBZ"."""
+    score = score_named(name)
+    if threshold is not None:
+        return f"{score.title} at {threshold:g} {unit}"
+    return f"{score.title} ({score.unit.format(unit)})" if score.unit else score.title
+
+
+def number(value: float, sign: str = "") -> str:
+    """A score to the digits that matter, or "n/a"; `sign` is "+" to show one always."""
+    if math.isnan(value):
+        return "n/a"
+    size = abs(value)
+    digits = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3
+    return f"{value:{sign}.2g}" if 0 < size < 0.01 else f"{value:{sign},.{digits}f}"
+
+
+def records(rows: Iterable[Mapping[Any, Any]]) -> list[dict[str, Any]]:
+    """Rows for strict JSON, with None in place of NaN."""
+    return [{key: value if value == value else None for key, value in row.items()} for row in rows]
+
+
+def parse_thresholds(text: str | None, option: str = "Thresholds") -> list[float] | None:
+    """Typed thresholds; None if there are none. Semicolons between them allow decimal commas."""
+    if text is None or not text.strip():
+        return None
+    pieces = (
+        re.split(r"[\s;]+", text.replace(",", ".")) if ";" in text else re.split(r"[\s,]+", text)
+    )
+    try:
+        return [float(piece) for piece in pieces if piece] or None
+    except ValueError:
+        raise InputError(f"{option} must be numbers, such as 20,30,40; got {text!r}.") from None
 
 
 def scores_csv(case: str, tables: "Mapping[str, pd.DataFrame]") -> bytes:

@@ -165,6 +165,13 @@ class Tally:
             "notes": list(self.notes),
         }
 
+    def describe(self) -> str:
+        """The conventions in words."""
+        scoring = self.scoring
+        levels = ", ".join(f"{threshold:g}" for threshold in scoring.thresholds)
+        events = f"An event is a value {scoring.operator} {levels} {scoring.unit}. " * bool(levels)
+        return f"{events}{AGGREGATION.capitalize()}; {self.pixels:,} observed pixels were scored."
+
     def spectrum(self, lead: int | None = None) -> tuple[Sums, Sums, Sums]:
         """Wavelength (km, or pixels without `pixel_km`), forecast power and observed power.
 

@@ -8,7 +8,7 @@ import numpy as np
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
-from echocast.quantity import VIL, Quantity, convert
+from echocast.quantity import DBZ, RAIN_RATE, VIL, Quantity, convert
 from echocast.scores import vgg
 from echocast.scores.catalogue import DEFAULT_METRICS, DIAGRAMS, measure
 from echocast.scores.matching import check_grids, lead_times, match_frames
@@ -94,6 +94,11 @@ def tally(
         pixel_km=grid and grid.pixel_km,
         notes=tuple(dict.fromkeys(_notes(forecast, observed, matches, scoring))),
     )
+
+
+def usual_unit(quantity: Quantity) -> str:
+    """The unit in which commands and comparisons score: radar in dBZ, whatever the files hold."""
+    return DBZ.unit if quantity == RAIN_RATE else quantity.unit
 
 
 def default_metrics(forecast: RadarSequence) -> tuple[str, ...]:

@@ -1,0 +1,196 @@
+"""The `verify`, `compare` and `download-vgg` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.reading import RadarInput, reads_radar
+from echocast.data.options import ReadOptions
+from echocast.errors import InputError
+
+if TYPE_CHECKING:
+    from echocast.forecast import Forecast
+    from echocast.scores.tally import Tally
+    from echocast.sequence import RadarSequence
+
+Thresholds = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,...", help="In --score-unit: 20,30,40 dBZ for radar by default."),
+]
+Metrics = Annotated[
+    str | None, typer.Option(metavar="A,B,...", help="Scores, such as csi,fss,ssim, or all.")
+]
+ScoreUnit = Annotated[
+    str | None,
+    typer.Option(metavar="UNIT", help="Of thresholds and errors: dBZ (default), mm/h or VIL."),
+]
+CsvFile = Annotated[Path | None, typer.Option("--csv", help="Also save the scores by lead here.")]
+
+
+@app.command()
+@reads_radar
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="FILE.nc", help="From `echocast forecast`.")],
+    radar: RadarInput,
+    thresholds: Thresholds = None,
+    metrics: Metrics = None,
+    score_unit: ScoreUnit = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Events are > and not >=.")] = False,
+    csv: CsvFile = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score a saved forecast against observations."""
+    from echocast.cf import read_forecast
+    from echocast.scores.sheet import parse_thresholds, records, scores_csv
+    from echocast.scores.verification import tally, usual_unit
+
+    levels = parse_thresholds(thresholds, "--thresholds")
+    forecast = read_forecast(file)
+    observed = _observations(forecast, radar)
+    with progress_bar("Scoring") as progress:
+        try:
+            result = tally(
+                forecast,
+                observed,
+                thresholds=levels,
+                metrics=metrics,
+                unit=score_unit or usual_unit(observed.quantity),
+                strict=strict,
+                progress=progress,
+            )
+        except InputError as error:
+            raise InputError(f"Cannot score {file}. {error}") from error
+    table = result.table()
+    issued = f", issued {forecast.issued:%Y-%m-%d %H:%M} UTC" if forecast.issued else ""
+    case = f"{forecast.name}{issued}"
+    if csv:
+        _save(csv, scores_csv(case, {forecast.model: table}))
+    if as_json:
+        rows = records(table.to_dict("records"))
+        print_json({"case": case, "model": forecast.model, **table.attrs, "scores": rows})
+    else:
+        _print_tally(f"{forecast.model} on {case}", result)
+
+
+@app.command()
+@reads_radar
+def compare(
+    models: Annotated[str, typer.Option(metavar="A,B,...", help="Names, runs or weights files.")],
+    data: Annotated[str, typer.Option(metavar="SOURCE", help="A data set's name, or a path.")],
+    options: ReadOptions,
+    split: Annotated[str, typer.Option(help="test, validation, train or all.")] = "test",
+    steps: Annotated[int | None, typer.Option(help="Frames to forecast.")] = None,
+    every: Annotated[int | None, typer.Option(help="Frames between issue times.")] = None,
+    cases: Annotated[int | None, typer.Option(help="At most this many; all by default.")] = None,
+    members: Annotated[int | None, typer.Option(help="For models that draw ensembles.")] = None,
+    thresholds: Thresholds = None,
+    metrics: Metrics = None,
+    score_unit: ScoreUnit = None,
+    seed: int = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+    csv: CsvFile = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Rank models and the baselines on the same cases, and keep the result on the leaderboard."""
+    from echocast.scores.sheet import parse_thresholds
+    from echocast.studies import leaderboard_tables as tables
+    from echocast.studies.leaderboard import Request, create_entry
+
+    request = Request(
+        models.split(","),
+        data,
+        options.to_dict(),
+        split=split,
+        steps=steps,
+        every=every,
+        cases=cases,
+        thresholds=parse_thresholds(thresholds, "--thresholds"),
+        metrics=metrics.split(",") if metrics else None,
+        unit=score_unit,
+        members=members,
+        seed=seed,
+        device=device,
+    )
+    with progress_bar("Comparing") as progress:
+        result = request.run(progress)
+    if as_json:
+        print_json(tables.report(result))
+    else:
+        typer.echo(tables.describe_protocol(result))
+        _print_table(tables.ranking_rows(result))
+        _print_lines(
+            tables.conclusion(result),
+            result.describe_intervals(),
+            result.entrants[0].tally.describe(),
+            *result.cautions(),
+            *result.notes,
+        )
+    if csv:
+        _save(csv, tables.comparison_csv(result))
+    try:
+        create_entry(request).keep(result)
+    except InputError as error:
+        typer.echo(f"echocast: The result was not kept on the leaderboard. {error}", err=True)
+
+
+@app.command("download-vgg")
+def download_vgg() -> None:
+    """Download VGG16 (553 MB) for the LPIPS score and the perceptual loss."""
+    from echocast.scores import vgg
+
+    typer.echo(f"VGG16 is ready in {vgg.download()}")
+
+
+def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
+    """Decode only the frames that the forecast is for."""
+    from echocast.scores.matching import observed_span
+
+    record = radar.scan()
+    with progress_bar("Reading frames") as progress:
+        return record[observed_span(forecast, record.times)].load(progress)
+
+
+def _print_tally(heading: str, result: "Tally") -> None:
+    from echocast.scores.sheet import number, score_label
+
+    unit, columns = result.scoring.unit, result.scoring.columns()
+    places = sorted({round(share * (len(result.leads) - 1)) for share in (0, 0.2, 0.45, 0.72, 1)})
+    rows = [
+        {"Score": score_label(*column, unit), "All leads": number(result.value(*column))}
+        | {
+            f"+{result.leads[place]:g} {result.lead_unit}": number(result.by_lead(*column)[place])
+            for place in places
+        }
+        for column in columns
+    ]
+    if not rows:
+        raise InputError("These scores need --thresholds.")
+    typer.echo(heading)
+    _print_table(rows)
+    _print_lines(result.describe(), *result.notes)
+
+
+def _print_table(rows: list[dict[str, str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*rows[0], box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row.values())
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+
+
+def _print_lines(*lines: str) -> None:
+    typer.echo("\n".join(lines))
+
+
+def _save(path: Path, content: bytes) -> None:
+    from echocast.storage import writing
+
+    with writing(path) as partial:
+        partial.write_bytes(content)

@@ -1,0 +1,126 @@
+"""Comparisons as background jobs whose results are kept, one folder each."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from echocast.data.options import ReadOptions
+from echocast.errors import InputError
+from echocast.jobs import Job
+from echocast.progress import Progress
+from echocast.storage import home, writing
+from echocast.studies.standings import FORMAT_VERSION, Comparison
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `compare`, with the source's name and read options in place of it."""
+
+    models: list[str]
+    data: str
+    options: dict[str, Any] = field(default_factory=dict)
+    split: str = "test"
+    steps: int | None = None
+    frames_in: int | None = None
+    every: int | None = None
+    cases: int | None = None
+    thresholds: list[float] | None = None
+    metrics: list[str] | None = None
+    unit: str | None = None
+    members: int | None = None
+    seed: int = 0
+    device: str = "auto"
+
+    def run(self, progress: Progress) -> Comparison:
+        """Make the comparison here and now."""
+        from echocast.data.sources import open_source
+        from echocast.studies.comparison import compare
+
+        arguments = asdict(self)
+        source = open_source(arguments.pop("data"), ReadOptions.from_dict(arguments.pop("options")))
+        return compare(source=source, progress=progress, **arguments)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One comparison on the leaderboard, finished or not."""
+
+    folder: Path
+
+    @property
+    def job(self) -> Job:
+        """The job that computes it."""
+        return Job(self.folder)
+
+    @property
+    def made(self) -> datetime:
+        """When it was asked for."""
+        return datetime.strptime(self.folder.name[:22], _STAMP).replace(tzinfo=UTC)
+
+    @property
+    def finished(self) -> bool:
+        """Whether `result` will answer."""
+        return (self.folder / "result.json").is_file()
+
+    def request(self) -> Request:
+        """What was asked for."""
+        return Request(**_read(self.folder / "request.json")["request"])
+
+    def result(self) -> Comparison:
+        """What was found."""
+        return _result(self.folder / "result.json")
+
+    def start(self) -> None:
+        """Compute it in the background, after any that were started before."""
+        self.job.start(f"{__name__}:work")
+
+    def keep(self, result: Comparison) -> None:
+        """Store the result."""
+        _write(self.folder / "result.json", result.to_json())
+
+
+_STAMP = "%Y%m%d-%H%M%S-%f"
+
+
+def create_entry(request: Request) -> Entry:
+    """Store a request, without starting it."""
+    folder = home() / "comparisons" / f"{datetime.now(UTC):{_STAMP}}-{uuid.uuid4().hex[:4]}"
+    _write(folder / "request.json", {"format_version": FORMAT_VERSION, "request": asdict(request)})
+    return Entry(folder)
+
+
+def list_entries() -> list[Entry]:
+    """Newest first."""
+    requests = (home() / "comparisons").glob("????????-??????-??????-????/request.json")
+    return [Entry(path.parent) for path in sorted(requests, reverse=True)]
+
+
+def work(folder: Path, progress: Progress) -> None:
+    """The background job."""
+    entry = Entry(folder)
+    entry.keep(entry.request().run(progress))
+
+
+@lru_cache(maxsize=16)
+def _result(path: Path) -> Comparison:
+    return Comparison.from_json(_read(path))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        version = int(stored["format_version"])
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged or has been deleted.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} was saved by a newer EchoCast. Upgrade to open it.")
+    return stored
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    with writing(path) as partial:
+        partial.write_text(json.dumps(content), encoding="utf-8")

@@ -1,0 +1,141 @@
+"""A comparison as people read it: the ranking, its verdict in words, JSON and CSV."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from echocast.scores.bootstrap import Interval
+from echocast.scores.catalogue import score_named
+from echocast.scores.sheet import number, records, score_label, scores_csv
+from echocast.studies.standings import Comparison, Entrant
+
+
+def describe_protocol(comparison: Comparison) -> str:
+    """What was scored, in one sentence."""
+    protocol, total = comparison.protocol, comparison.entrants[0].tally
+    split = "all events" if protocol.split == "all" else f"{protocol.split} split"
+    return (
+        f"{comparison.title}, {split}: {_counted(protocol.cases, 'case')} from "
+        f"{_counted(protocol.events, 'event')}, up to {total.leads[-1]:g} {total.lead_unit} ahead."
+    )
+
+
+def conclusion(comparison: Comparison, score: str = "", threshold: float | None = None) -> str:
+    """Who leads, and whether the lead is more than noise."""
+    score = score or comparison.primary
+    label = score_label(score, threshold, comparison.protocol.scoring.unit)
+    first, *rest = comparison.ranking(score, threshold)
+    value = first.tally.value(score, threshold)
+    if math.isnan(value):
+        return f"{label} is undefined here" + (": there were no events." if threshold else ".")
+    opening = f"{first.title} leads on {label} with {number(value)}"
+    if not rest:
+        return f"{opening}."
+    verdicts = {one: comparison.verdict(first.name, one.name, score, threshold) for one in rest}
+    if "too little data" in verdicts.values():
+        return f"{opening}, but there is too little data to tell whether that is noise."
+    if close := [one.title for one, verdict in verdicts.items() if verdict != "better"]:
+        return f"{opening}, but its lead over {' and '.join(close)} is within noise."
+    return f"{opening}, and its lead is larger than the noise."
+
+
+def ranking_rows(
+    comparison: Comparison, score: str = "", threshold: float | None = None
+) -> list[dict[str, str]]:
+    """The leaderboard as text cells, best first."""
+    score = score or comparison.primary
+    ranked = comparison.ranking(score, threshold)
+    label = score_label(score, threshold, comparison.protocol.scoring.unit)
+
+    def against(entrant: Entrant, other: str) -> str:
+        if entrant.name == other:
+            return "-"
+        gap = comparison.difference(entrant.name, other, score, threshold)
+        verdict = comparison.verdict(entrant.name, other, score, threshold)
+        return f"{number(gap.value, '+')}{_ends(gap, '+', ' ({})')}, {verdict}"
+
+    rivals = {"Against the leader": ranked[0].name}
+    if ranked[0].name != "persistence" and any(one.name == "persistence" for one in ranked):
+        rivals["Against persistence"] = "persistence"
+    rows = []
+    for place, entrant in enumerate(ranked, start=1):
+        found = comparison.interval(entrant.name, score, threshold)
+        rows.append(
+            {
+                "Model": f"{place}. {entrant.title}" + " (flagged)" * bool(entrant.leak),
+                label: number(found.value),
+                "95% interval": _ends(found, "", "{}") or "n/a",
+                **{heading: against(entrant, rival) for heading, rival in rivals.items()},
+                "Time per case": f"{entrant.seconds * 1000:,.0f} ms",
+            }
+        )
+    return rows
+
+
+def rankable_columns(comparison: Comparison) -> list[tuple[str, float | None]]:
+    """The (score, threshold) pairs that have a better and a worse."""
+    columns = comparison.protocol.scoring.columns()
+    return [column for column in columns if score_named(column[0]).better != "neither"]
+
+
+def report(comparison: Comparison) -> dict[str, Any]:
+    """Everything that the comparison found, as strict JSON; an undefined value is null."""
+    ranked = comparison.ranking()
+    protocol = asdict(comparison.protocol)
+    protocol |= protocol.pop("scoring") | ranked[0].tally.conventions() | {"seed": comparison.seed}
+    return {
+        "protocol": protocol | {"notes": comparison.notes, "split_rule": comparison.split_rule},
+        "ranked_by": comparison.primary,
+        "conclusion": conclusion(comparison),
+        "intervals": comparison.describe_intervals(),
+        "cautions": comparison.cautions(),
+        "models": [_entrant_report(comparison, one, ranked[0]) for one in ranked],
+    }
+
+
+def _entrant_report(comparison: Comparison, entrant: Entrant, leader: Entrant) -> dict[str, Any]:
+    gap = comparison.difference(entrant.name, leader.name)
+    verdict = "leader" if entrant is leader else comparison.verdict(entrant.name, leader.name)
+    return {
+        "name": entrant.name,
+        "title": entrant.title,
+        "cases": comparison.protocol.cases,
+        "seconds_per_case": entrant.seconds,
+        "trained_on_scored_events": bool(entrant.leak),
+        "against_leader": records([asdict(gap)])[0] | {"verdict": verdict},
+        "best_case": entrant.best and asdict(entrant.best),
+        "worst_case": entrant.worst and asdict(entrant.worst),
+        "scores": records(_pooled_rows(comparison, entrant)),
+    }
+
+
+def _pooled_rows(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
+    return [
+        {"score": score, "threshold": threshold}
+        | asdict(comparison.interval(entrant.name, score, threshold))
+        for score, threshold in comparison.protocol.scoring.columns()
+    ]
+
+
+def comparison_csv(comparison: Comparison) -> bytes:
+    """Every entrant's scores by lead, with intervals on the rows pooled over all leads."""
+    tables = {}
+    for entrant in comparison.ranking():
+        table = entrant.tally.table()
+        rows = _pooled_rows(comparison, entrant)
+        for end in ("low", "high"):
+            table.loc[table["lead"].isna(), end] = [row[end] for row in rows]
+        flags = [f"{entrant.title} {entrant.leak}"] * bool(entrant.leak)
+        table.attrs["notes"] = [*flags, comparison.describe_intervals(), *comparison.notes]
+        tables[entrant.title if entrant.title not in tables else entrant.name] = table
+    return scores_csv(describe_protocol(comparison), tables)
+
+
+def _ends(found: Interval, sign: str, form: str) -> str:
+    if math.isnan(found.low):
+        return ""
+    return form.format(f"{number(found.low, sign)} to {number(found.high, sign)}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

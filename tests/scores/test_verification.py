@@ -1,0 +1,166 @@
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+from pytest import approx
+
+from echocast import Forecast, InputError, RadarSequence, nowcast, verify
+from echocast.grid import Grid
+from echocast.quantity import DBZ
+from echocast.scores.sheet import parse_thresholds, scores_csv
+from echocast.scores.summary import headline
+from echocast.scores.tally import Tally
+from echocast.scores.verification import tally
+
+
+def test_the_table_has_a_pooled_row_and_one_for_each_lead(storm, storm_forecast):
+    table = verify(storm_forecast, storm[25:31], thresholds=[20, 30], metrics=["csi", "mae"])
+
+    assert list(table) == ["score", "threshold", "lead", "value"]
+    assert table[table.lead.isna()].score.tolist() == ["csi", "csi", "mae"]
+    assert table[table.score == "mae"].lead.dropna().tolist() == [5, 10, 15, 20, 25, 30]
+    assert table[table.score == "mae"].threshold.isna().all()
+    assert table.attrs["valid_pixels"] == np.isfinite(storm.values[25:31]).sum()
+
+
+def test_frames_are_matched_by_time_in_sequences_and_data_arrays(storm, storm_forecast):
+    expected = verify(storm_forecast, storm[25:31])
+
+    assert_frame_equal(verify(storm_forecast, storm), expected)
+    assert_frame_equal(verify(storm_forecast.to_xarray(), storm[20:40].to_xarray()), expected)
+
+
+def test_leads_with_no_observation_are_left_out_and_named(storm, storm_forecast):
+    whole, holed = tally(storm_forecast, storm), tally(storm_forecast, storm[25::2])
+
+    assert holed.by_lead("mae")[::2] == approx(whole.by_lead("mae")[::2])
+    assert np.isnan(holed.by_lead("mae")[1::2]).all()
+    assert "3 of 6 lead times have no observation" in holed.notes[-1]
+
+
+def test_the_observation_is_converted_to_the_unit_of_the_forecast(storm, storm_forecast):
+    converted = verify(storm_forecast, storm[25:31].to("mm/h"))
+
+    assert_frame_equal(converted, verify(storm_forecast, storm), rtol=1e-5)
+    assert verify(storm_forecast, storm, unit="mm/h").attrs["thresholds"] == [0.5, 2, 5, 10, 30]
+
+
+def test_default_thresholds_are_those_of_the_observation(storm, storm_forecast):
+    table = verify(storm_forecast, replace(storm, thresholds=(5, 20, 40)))
+
+    assert table.attrs["thresholds"] == [5, 20, 40]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda radar: radar[:20], "forecast runs from 2018-05-13 16:05"),
+        (lambda radar: radar[:0], "no frames"),
+        (lambda radar: radar.crop(slice(50), slice(60)), "190 x 228 pixels and the .* 50 x 60"),
+        (lambda radar: replace(radar, grid=Grid.unplaced((190, 228), 2)), "1 km pixels"),
+        (lambda radar: replace(radar, times=None), "6 frames and the observation 73"),
+        (lambda radar: radar.values, "ndarray"),
+    ],
+)
+def test_an_observation_that_does_not_fit_is_refused(storm, storm_forecast, change, message):
+    with pytest.raises(InputError, match=message):
+        verify(storm_forecast, change(storm))
+
+
+def test_grids_of_one_size_in_different_places_are_refused(storm):
+    radar = replace(storm[:1], grid=Grid((190, 228), 1000, 1000, crs="EPSG:3035"))
+
+    with pytest.raises(InputError, match=r"3\.0 pixels apart"):
+        verify(radar.crop(slice(50), slice(50)), radar.crop(slice(3, 53), slice(50)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"metrics": ["cssi"]}, "Unknown score 'cssi'"),
+        ({"metrics": ["fss_4"]}, "fss_5"),
+        ({"metrics": []}, "No score"),
+        ({"metrics": ["spectrum"]}, "curve"),
+        ({"thresholds": [float("nan")]}, "finite"),
+        ({"thresholds": ["heavy"]}, "numbers"),
+    ],
+)
+def test_bad_options_are_named(storm, storm_forecast, options, message):
+    with pytest.raises(InputError, match=message):
+        verify(storm_forecast, storm, **options)
+
+
+def test_a_forecast_may_abstain_only_where_the_radar_saw_nothing_at_issue_time(fields):
+    forecast, observed = fields([30, np.nan], [30, 30])
+
+    with pytest.raises(InputError, match="NaN at 1 observed pixels"):
+        verify(forecast, observed)
+    assert tally(replace(forecast, uncovered=np.array([[False, True]])), observed).pixels == 1
+
+
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 2**32), st.integers(1, 7), st.integers(1, 30), st.integers(1, 30))
+def test_scores_do_not_depend_on_batch_size(seed, batch, rows, columns):
+    random = np.random.default_rng(seed)
+    members = random.uniform(-10, 60, (3, 7, rows, columns)).astype(np.float32)
+    observed = random.uniform(-10, 60, (7, rows, columns))
+    observed[random.random(observed.shape) < random.choice([0, 0.01, 0.5])] = np.nan
+    forecast, truth = Forecast(members[0], DBZ, members=members), RadarSequence(observed, DBZ)
+    whole = tally(forecast, truth, metrics="all")
+
+    batches = [slice(start, start + batch) for start in range(0, 7, batch)]
+    parts = [tally(forecast[frames], truth[frames], metrics="all").pooled for frames in batches]
+    summed = {name: sum(part[name] for part in parts) for name in parts[0]}
+    singles = [tally(forecast[lead], truth[lead], metrics="all") for lead in range(7)]
+    added = sum(singles[1:], singles[0])
+
+    for column in whole.scoring.columns():
+        expected = approx(whole.value(*column), rel=1e-12, nan_ok=True)
+        assert whole.scoring.evaluate(summed, *column) == expected
+        assert added.value(*column) == expected
+    ets = whole.value("ets", 30)
+    assert whole.value("hss", 30) == approx(2 * ets / (1 + ets), nan_ok=True)
+
+
+def test_tallies_survive_json_and_refuse_other_conventions(storm, storm_forecast):
+    result = tally(storm_forecast, storm)
+
+    assert_frame_equal(
+        Tally.from_json(json.loads(json.dumps(result.to_json()))).table(), result.table()
+    )
+    with pytest.raises(InputError, match="cannot be added"):
+        result + tally(storm_forecast, storm, thresholds=25)
+
+
+def test_the_headline_is_computed(storm, storm_forecast):
+    persistence = nowcast(storm[:25], "persistence", 6)
+    ours, theirs = (tally(one, storm).value("csi", 20) for one in (storm_forecast, persistence))
+
+    text = headline(storm_forecast, storm[25:31], persistence)
+
+    assert text.startswith("Over 30 min, flow caught")
+    assert f"{ours:.2f} against {theirs:.2f} for persistence" in text
+    assert "no events" in headline(storm_forecast, storm[25:31], persistence, threshold=79)
+    assert "no observations" in headline(storm_forecast, storm[:0], persistence)
+
+
+def test_the_csv_names_case_model_and_units_and_runs_no_formula(fields):
+    table = verify(*fields([30, 0], [0, 30], DBZ), thresholds=[20, 70], metrics="hss,mae")
+
+    content = scores_csv("=HYPERLINK(1), 雨", {"@run": table})
+
+    rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+    assert (rows[0]["case"], rows[0]["model"]) == ("'=HYPERLINK(1), 雨", "'@run")
+    assert [row["value"] for row in rows if not row["lead"]] == ["-1.0", "", "30.0"]
+    assert (rows[0]["threshold_unit"], rows[-1]["value_unit"]) == ("dBZ", "dBZ")
+
+
+@pytest.mark.parametrize("text", ["0.5,2", " 0.5, 2, ", "0.5 2", "0,5; 2"])
+def test_thresholds_as_people_type_them(text):
+    assert parse_thresholds(text) == [0.5, 2]
