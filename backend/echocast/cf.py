@@ -81,6 +81,7 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
         **vars(sequence),
         model=about["model"],
         issued=about["issued"] and as_utc(datetime.fromisoformat(about["issued"])),
+        inputs=about["inputs"],
         members=members,
         uncovered=np.isnan(sequence.values).all(axis=0),
         warnings=tuple(about["warnings"]),
@@ -158,6 +159,7 @@ def _description(sequence: RadarSequence) -> dict[str, Any]:
     if isinstance(sequence, Forecast):
         issued = sequence.issued and sequence.issued.isoformat()
         about |= {"model": sequence.model, "issued": issued, "warnings": sequence.warnings}
+        about["inputs"] = sequence.inputs
     return about
 
 

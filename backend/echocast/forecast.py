@@ -60,6 +60,7 @@ class Forecast(RadarSequence):
     Attributes:
         model: The name of the model that made it.
         issued: The time of the last input frame, where known.
+        inputs: How many frames, up to the issue time, the model used.
         members: (member, time, y, x) ensemble in the same unit, if one was asked for.
         uncovered: (y, x), true where no recent input frame was observed. It is the same for
             every model, and scores leave it out.
@@ -70,6 +71,7 @@ class Forecast(RadarSequence):
 
     model: str = ""
     issued: datetime | None = None
+    inputs: int = 0
     members: Field | None = None
     uncovered: NDArray[np.bool_] | None = None
     inflow: NDArray[np.bool_] | None = None

@@ -56,7 +56,15 @@ def nowcast(
     cautions += forecast.warnings
     for caution in cautions:
         warnings.warn(caution, ForecastWarning, stacklevel=2)
-    return replace(forecast, model=Path(name).name, uncovered=uncovered, warnings=cautions)
+    return replace(
+        forecast, model=Path(name).name, inputs=len(recent), uncovered=uncovered, warnings=cautions
+    )
+
+
+def frames_wanted(radar: RadarSequence, model: str | None) -> int:
+    """How many of the latest frames `nowcast` looks at, so that no others need be read."""
+    forecaster = load_forecaster(model or default_model(radar.quantity), radar.quantity)
+    return max(forecaster.frames_used(radar.step), COVERAGE_FRAMES)
 
 
 def _check_size(past: RadarSequence, steps: int, members: int | None, seed: int) -> None:

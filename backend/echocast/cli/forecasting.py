@@ -1,0 +1,113 @@
+"""`echocast models` and `echocast forecast`."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.reading import RadarInput, reads_radar
+from echocast.errors import InputError
+
+if TYPE_CHECKING:
+    from echocast.sequence import RadarSequence
+
+IssueOption = Annotated[
+    str | None,
+    typer.Option(
+        "--at",
+        metavar="TIME",
+        help="The last input frame: 2018-05-13T16:00 or 16:00 (UTC), or its number from 1.",
+    ),
+]
+
+
+@app.command()
+def models(as_json: JsonFlag = False) -> None:
+    """List the models, and the data for which each has trained weights."""
+    from echocast.forecasting.registry import list_models
+
+    listed = list_models()
+    if as_json:
+        keys = ("name", "trainable", "weights")
+        print_json([{key: getattr(info, key) for key in keys} for info in listed])
+        return
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("Model", "Weights", "Idea", box=None)
+    for info in listed:
+        weights = (", ".join(info.weights) or "none") if info.trainable else "needs none"
+        table.add_row(info.name, weights, info.summary)
+    Console().print(table)
+
+
+@app.command()
+@reads_radar
+def forecast(
+    radar: RadarInput,
+    out: Annotated[Path, typer.Option(metavar="FILE.nc", help="The CF netCDF file to write.")],
+    model: Annotated[
+        str | None, typer.Option(help="A model, a run or a weights file; echonet by default.")
+    ] = None,
+    at: IssueOption = None,
+    steps: Annotated[int, typer.Option(help="Frames to forecast.")] = 12,
+    members: Annotated[int | None, typer.Option(help="The size of an ensemble to add.")] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same members.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+) -> None:
+    """Forecast from the last frame, or from --at, and save the result."""
+    from echocast.cf import write_netcdf
+    from echocast.forecasting.nowcast import frames_wanted, nowcast
+
+    record = radar.scan()
+    _protect(out, {frame.contents.path for frame in record.frames or ()})
+    stop = len(record) if at is None else find_frame(record.outline, at) + 1
+    past = record[max(stop - frames_wanted(record.outline, model), 0) : stop].load()
+    with progress_bar("Forecasting") as progress:
+        result = nowcast(
+            past, model, steps, members=members, seed=seed, device=device, progress=progress
+        )
+    for warning in result.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+    write_netcdf(result, out)
+    typer.echo(
+        f"Wrote {out}: {steps} steps of {result.model} from {record.outline.label(stop - 1)}, "
+        f"in {result.quantity.unit}."
+    )
+
+
+def find_frame(radar: "RadarSequence", typed: str) -> int:
+    """The index of the frame that --at names. Times match to the minute."""
+    from echocast.sequence import as_utc
+
+    text = typed.strip().upper().removesuffix("UTC").strip()
+    span = f"The frames run from {radar.label(0)} to {radar.label(-1)}."
+    if text.isdecimal() and 1 <= int(text) <= len(radar):
+        return int(text) - 1
+    if radar.times is None:
+        raise InputError(f"--at takes a number from 1 to {len(radar)}: these frames have no times.")
+    if re.fullmatch(r"\d?\d:\d\d", text):
+        found = [i for i, time in enumerate(radar.times) if f"{time:%H:%M}" == text.zfill(5)]
+    else:
+        try:
+            wanted = as_utc(datetime.fromisoformat(re.sub(r"^(\d{8})(\d{4,6})$", r"\1T\2", text)))
+        except ValueError:
+            raise InputError(f"--at takes a time like 2018-05-13T16:00, got {typed!r}.") from None
+        found = [
+            i for i, time in enumerate(radar.times) if 0 <= (time - wanted).total_seconds() < 60
+        ]
+    if not found:
+        raise InputError(f"--at {typed} matches no frame. {span}")
+    if len(found) > 1:
+        raise InputError(f"--at {typed} matches {len(found)} frames: give the date too. {span}")
+    return found[0]
+
+
+def _protect(out: Path, inputs: set[Path]) -> None:
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder. Name a file, such as forecast.nc.")
+    if out.exists() and any(out.samefile(path) for path in inputs if path.exists()):
+        raise InputError(f"--out {out} is one of the input files. Choose another name.")
