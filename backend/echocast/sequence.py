@@ -119,6 +119,12 @@ class RadarSequence:
             if abs((later - earlier) / self.step - 1) > STEP_TOLERANCE
         )
 
+    def stretches(self) -> list[tuple[int, int]]:
+        """(start, stop) of each run of frames with no gap and no wholly missing frame."""
+        blank = {index for index, frame in enumerate(self.values) if np.isnan(frame).all()}
+        edges = sorted({0, len(self), *self.gaps, *blank, *(index + 1 for index in blank)})
+        return [(start, stop) for start, stop in pairwise(edges) if start not in blank]
+
     def describe_gap(self, index: int) -> str:
         """Name the gap before frame `index`, one of `gaps`."""
         assert self.times and self.step
