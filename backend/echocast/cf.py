@@ -1,6 +1,7 @@
 """Sequences and forecasts as CF DataArrays and netCDF files."""
 
 import json
+import warnings
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -199,7 +200,8 @@ def _grid_coordinates(grid: Grid | None) -> dict[str, Any]:
     if grid.crs is not None:
         from pyproj import CRS
 
-        coordinates["crs"] = ((), 0, CRS(grid.crs).to_cf())
+        with warnings.catch_warnings(action="ignore"):  # What CF's names lose, its crs_wkt keeps.
+            coordinates["crs"] = ((), 0, CRS(grid.crs).to_cf())
     return coordinates
 
 

@@ -63,7 +63,8 @@ def forecast(
     from echocast.forecasting.nowcast import frames_wanted, nowcast
 
     record = radar.scan()
-    _protect(out, {frame.contents.path for frame in record.frames or ()})
+    files = {frame.contents.path for frame in record.frames or ()}
+    _protect(out, files | set(map(Path, radar.paths)))
     stop = len(record) if at is None else find_frame(record.outline, at) + 1
     past = record[max(stop - frames_wanted(record.outline, model), 0) : stop].load()
     with progress_bar("Forecasting") as progress:

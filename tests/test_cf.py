@@ -1,0 +1,81 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import netCDF4
+import numpy as np
+import pyproj
+import pytest
+import xarray
+
+from echocast import Forecast, InputError
+from echocast.cf import read_forecast, write_netcdf
+from echocast.forecast import Exceedance
+from echocast.grid import Grid
+from echocast.quantity import DBZ
+
+ISSUED = datetime(2021, 6, 1, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def forecast():
+    random = np.random.default_rng(0)
+    fields = random.uniform(0, 50, (4, 2, 4, 6)).astype(np.float32)
+    fields[..., 0, 0] = np.nan
+    logits = Exceedance.encode(random.normal(size=(2, 2, 2, 3)).astype(np.float32))
+    return Forecast(
+        fields[0],
+        DBZ,
+        times=(ISSUED + timedelta(minutes=5), ISSUED + timedelta(minutes=10)),
+        grid=Grid((4, 6), 1000, 1000, 255_000, 480_000, "EPSG:21781"),
+        name="Gewitter über Zürich",
+        model="echonet",
+        issued=ISSUED,
+        members=fields[1:],
+        inflow=fields[0] > 40,
+        exceedance=Exceedance((20, 25), logits, (2, 2)),
+    )
+
+
+def test_a_saved_forecast_opens_whole(forecast, tmp_path):
+    write_netcdf(forecast, tmp_path / "雨 f.nc")
+
+    opened = read_forecast(tmp_path / "雨 f.nc")
+
+    for name in ("values", "members", "inflow"):
+        np.testing.assert_array_equal(getattr(opened, name), getattr(forecast, name))
+    np.testing.assert_array_equal(opened.chance(22), forecast.chance(22))
+    for name in ("times", "step", "grid", "name", "model", "issued", "quantity"):
+        assert getattr(opened, name) == getattr(forecast, name)
+
+
+def test_other_programs_find_times_units_and_position(forecast, tmp_path):
+    write_netcdf(replace(forecast, members=None), tmp_path / "f.nc")
+
+    with netCDF4.Dataset(tmp_path / "f.nc") as file:
+        field, time = file["forecast"], file["time"]
+        crs = pyproj.CRS.from_cf(vars(file[field.grid_mapping]))
+        assert (field.dimensions, field.units, crs.to_epsg()) == (("time", "y", "x"), "dBZ", 21781)
+        assert field[:].mask.sum() == 2
+        assert (file["x"][0], file["y"][0]) == (255_500, 479_500)
+        assert netCDF4.num2date(time[1], time.units).isoformat() == "2021-06-01T12:10:00"
+    with xarray.open_dataset(tmp_path / "f.nc") as dataset:
+        np.testing.assert_array_equal(dataset["forecast"], forecast.values)
+
+
+def test_members_lead_the_data_array(forecast):
+    assert forecast.to_xarray().dims == ("member", "time", "y", "x")
+
+
+def test_cropping_a_forecast_crops_its_chances(forecast):
+    part = forecast[1:].crop(slice(1, 4), slice(3, 6))
+
+    np.testing.assert_array_equal(part.chance(20), forecast.chance(20)[1:, 1:4, 3:6])
+
+
+def test_a_cut_file_is_refused_by_name(forecast, tmp_path):
+    path = tmp_path / "cut.nc"
+    write_netcdf(forecast, path)
+    path.write_bytes(path.read_bytes()[:5000])
+
+    with pytest.raises(InputError, match=r"cut\.nc is not a whole forecast"):
+        read_forecast(path)

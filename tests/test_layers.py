@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+IMPORT_THE_CORE = """
+import importlib, pkgutil, sys
+for name in ["streamlit", "plotly", "cartopy", "pyproj", "rasterio", "pydantic", "typer"]:
+    sys.modules[name] = None
+import echocast
+for layer in ["data", "networks", "scores", "quantum", "forecasting", "training", "studies"]:
+    package = importlib.import_module(f"echocast.{layer}")
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+print(echocast.nowcast(echocast.open_radar("sample")[:4], "flow", 2).shape)
+"""
+
+
+def test_the_core_runs_without_interface_and_map_libraries():
+    result = subprocess.run([sys.executable, "-c", IMPORT_THE_CORE], capture_output=True, text=True)
+
+    assert result.stdout.strip() == "(2, 190, 228)", result.stderr
