@@ -1,12 +1,14 @@
 """Putting files' frames in order as one record, and refusing those that do not belong together."""
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -51,6 +53,21 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
         simulated=first.simulated,
     )
     return Record(outline, first.format, tuple(frames))
+
+
+def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
+    """Split files that have no times into events: by folder, by file and along an event axis."""
+    root = Path(os.path.commonpath([each.path.parent for each in found]))
+    events: dict[str, list[Contents]] = {}
+    for each in found:
+        place = each.path.relative_to(root)
+        if each.length("e") > 1 and not each.questions:
+            prefix = f"{place.as_posix()}/" if len(found) > 1 else ""
+            events |= {f"{prefix}{at}": [replace(each, event=at)] for at in range(each.length("e"))}
+        else:
+            own = each.length("t") > 1 and not each.questions
+            events.setdefault((place if own else place.parent).as_posix(), []).append(each)
+    return events
 
 
 def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents]:

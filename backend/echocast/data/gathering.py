@@ -100,6 +100,18 @@ def scan_files(
     return _dated_by_name(found), strays
 
 
+def nothing_found(paths: list[Path], strays: list[Path]) -> str:
+    """Say why `scan_files` found nothing."""
+    if len(paths) == 1 and strays == paths:
+        if paths[0].stat().st_size == 0:
+            return f"{paths[0]} is empty."
+        return f"{paths[0]} is not in a format that EchoCast reads: {FORMAT_LIST}."
+    where = paths[0] if len(paths) == 1 else f"The list that starts with {paths[0]}"
+    if not strays:
+        return f"{where} is empty: it holds no radar files."
+    return f"{where} holds no radar files. EchoCast reads: {FORMAT_LIST}."
+
+
 def _dated_by_name(found: list[Contents]) -> list[Contents]:
     """Give single frames with no time the times in their names, if all have one."""
     undated = [each for each in found if each.times is None]

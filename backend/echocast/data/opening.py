@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
-from echocast.data.assembly import assemble
-from echocast.data.gathering import FORMAT_LIST, files_in, is_own_forecast, scan_files
+from echocast.data.assembly import assemble, undated_events
+from echocast.data.gathering import files_in, is_own_forecast, nothing_found, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from echocast.data.readers import blaming
 from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
@@ -108,25 +108,17 @@ def _scan_paths(
             from echocast.cf import read_forecast
 
             return Record(read_forecast(path), "EchoCast forecast")
-    found, strays = scan_files(files_in(paths), options, progress)
+    files = files_in(paths)
+    if len(paths) == 1 and (inside := [f for f in files if event and f.parent == path / event]):
+        files, name, event = inside, f"{name} {event}".removesuffix(" ."), None
+    found, strays = scan_files(files, options, progress)
     if not found:
-        raise InputError(_nothing_found(paths, strays))
+        raise InputError(nothing_found(paths, strays))
     record = _event_record(found, event, options, name)
     if not strays:
         return record
     listed = ", ".join(stray.name for stray in strays[:3]) + ", ..." * (len(strays) > 3)
     return replace(record, passed_over=f"Passed over, as not radar files: {listed}.")
-
-
-def _nothing_found(paths: list[Path], strays: list[Path]) -> str:
-    if len(paths) == 1 and strays == paths:
-        if paths[0].stat().st_size == 0:
-            return f"{paths[0]} is empty."
-        return f"{paths[0]} is not in a format that EchoCast reads: {FORMAT_LIST}."
-    where = paths[0] if len(paths) == 1 else f"The list that starts with {paths[0]}"
-    if not strays:
-        return f"{where} is empty: it holds no radar files."
-    return f"{where} holds no radar files. EchoCast reads: {FORMAT_LIST}."
 
 
 def _only_event(source: EventSource) -> str:
@@ -142,21 +134,6 @@ def _pick(events: list[str], event: str | None, name: str) -> str:
     asked = "Which of" if event is None else f"There is no event {event!r}: which of"
     question = Question("event", f"{asked} its {len(events):,} events?", tuple(events))
     raise Unanswered(name, (question,))
-
-
-def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
-    """Split files that have no times into events: by folder, by file and along an event axis."""
-    root = Path(os.path.commonpath([each.path.parent for each in found]))
-    events: dict[str, list[Contents]] = {}
-    for each in found:
-        place = each.path.relative_to(root)
-        if each.length("e") > 1 and not each.questions:
-            prefix = f"{place.as_posix()}/" if len(found) > 1 else ""
-            events |= {f"{prefix}{at}": [replace(each, event=at)] for at in range(each.length("e"))}
-        else:
-            own = each.length("t") > 1 and not each.questions
-            events.setdefault((place if own else place.parent).as_posix(), []).append(each)
-    return events
 
 
 def _event_record(

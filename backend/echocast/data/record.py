@@ -72,6 +72,11 @@ class Record:
             self, outline=self.outline[frames], frames=self.frames and self.frames[frames]
         )
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about the frames and about how they were read."""
+        return (*self.outline.notes, *filter(None, [self.passed_over]))
+
     def narrowed(self, options: ReadOptions) -> "Record":
         """Apply the options that select: frames, crop or bbox, coarsen and the Z-R relation."""
         record = self[slice(*options.frames)] if options.frames else self

@@ -1,0 +1,155 @@
+"""Cases: what the app can open, each a small value that fits in a URL."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from echocast.data.downloads import downloads_folder
+from echocast.data.layouts import listing
+from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.sample import STORM
+from echocast.data.source import SPLITS
+from echocast.data.sources import recognise
+from echocast.data.unpacking import is_hidden, is_zip
+from echocast.errors import InputError
+from echocast.progress import Progress, silent
+from echocast.sequence import RadarSequence
+from echocast.storage import data_folder
+
+if TYPE_CHECKING:
+    from echocast.data.record import Record
+
+SAMPLES = {
+    "sample": "DWD radar",
+    "moving-mnist": "Moving MNIST",
+    "rotating-mnist": "Rotating MNIST",
+    "sevir": "SEVIR",
+    "cikm": "CIKM 2017",
+}
+OWN_FILES = "."
+"""The event that is a folder's own files, without its subfolders."""
+MAX_LISTED = 2000
+FILES_TRIED = 30
+"""In each folder, when looking for cases."""
+_OPTION = "read."
+
+
+@dataclass(frozen=True)
+class Case:
+    """The arguments of `open_radar`. `source` is a data set's name or an absolute path."""
+
+    source: str
+    event: str | None = None
+    options: ReadOptions = NO_OPTIONS
+
+    @property
+    def title(self) -> str:
+        """A short name for lists, made without opening anything."""
+        if (self.source, self.event) == ("sample", STORM):
+            title = "Storm of 13 May 2018 (DWD)"
+        else:
+            title = SAMPLES.get(self.source) or _short_path(Path(self.source))
+            title += f", {self.event}" if self.event not in (None, OWN_FILES) else ""
+        part = self.options.crop or self.options.bbox or self.options.frames
+        return f"{title} (part)" if part else title
+
+    def scan(self, progress: Progress = silent) -> "Record":
+        """Read its headers."""
+        from echocast.data.opening import scan_radar
+
+        return scan_radar(self.source, event=self.event, options=self.options, progress=progress)
+
+    def load(self, progress: Progress = silent) -> RadarSequence:
+        """Read its frames."""
+        return self.scan().load(progress)
+
+    def to_query(self) -> dict[str, str]:
+        """As a URL's parameters."""
+        query = {"case": self.source} | ({} if self.event is None else {"event": self.event})
+        return query | {_OPTION + name: text for name, text in self.options.to_text().items()}
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str]) -> "Case":
+        """Undo `to_query`, passing over other parameters. Without a case, the default one."""
+        if not query.get("case"):
+            return DEFAULT_CASE
+        options = {k.removeprefix(_OPTION): query[k] for k in query if k.startswith(_OPTION)}
+        return cls(query["case"], query.get("event"), ReadOptions.from_dict(options))
+
+    @staticmethod
+    def owns(parameter: str) -> bool:
+        """Whether a URL's parameter is one that `to_query` writes."""
+        return parameter in ("case", "event") or parameter.startswith(_OPTION)
+
+
+DEFAULT_CASE = Case("sample", STORM)
+
+
+def shared_folders() -> tuple[Path, Path]:
+    """The folders whose cases are listed for everybody."""
+    return data_folder(), downloads_folder()
+
+
+def list_cases() -> list[Case]:
+    """The bundled samples, then every case in the data and downloads folders."""
+    cases = [DEFAULT_CASE, *(Case(name) for name in SAMPLES if name != DEFAULT_CASE.source)]
+    for root in shared_folders():
+        cases += (case for case, _ in zip(_cases_in(root), range(MAX_LISTED), strict=False))
+    return list(dict.fromkeys(cases))
+
+
+def _short_path(path: Path) -> str:
+    for root in shared_folders():
+        if path != root and path.is_relative_to(root):
+            return path.relative_to(root).as_posix()
+    return path.name or str(path)
+
+
+def _cases_in(folder: Path) -> Iterator[Case]:
+    if not (entries := [each for each in listing(folder) if not is_hidden(each.name)]):
+        return
+    if case := _data_set(folder):
+        yield case
+        return
+    inner = [each for each in entries if os.path.isdir(each) and not each.is_symlink()]  # noqa: PTH112
+    frames_of_one_event = False
+    for tried, file in enumerate(each for each in entries if os.path.isfile(each)):  # noqa: PTH113
+        if file.suffix.lower() == ".zip" and is_zip(file):
+            yield Case(str(file))
+        elif frames_of_one_event and tried >= FILES_TRIED:
+            continue
+        elif case := _data_set(file):
+            yield case
+        elif not frames_of_one_event and (frames := _frames_in(file)):
+            if frames > 1:
+                yield Case(str(file))
+            frames_of_one_event = frames == 1
+    if frames_of_one_event:
+        yield Case(str(folder), OWN_FILES if inner else None)
+    for each in inner:
+        yield from _cases_in(each)
+
+
+def _data_set(path: Path) -> Case | None:
+    """A data set's first test event; its page reaches the others."""
+    try:
+        source = recognise(path)
+    except InputError:
+        return Case(str(path))  # Opening it will say what is wrong.
+    events = (
+        (event for split in reversed(SPLITS) for event in source.ids(split)) if source else None
+    )
+    return events and Case(str(path), next(events, None))
+
+
+def _frames_in(file: Path) -> int:
+    """How many frames a file holds; 0 if it is no radar file, and 1 if that cannot be told."""
+    from echocast.data.readers import scan_file
+
+    with suppress(InputError):
+        contents = scan_file(file, NO_OPTIONS)
+        return contents.length("t") if contents else 0
+    return 1

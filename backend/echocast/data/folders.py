@@ -1,0 +1,140 @@
+"""A user's own archive as events to train and test on. Only headers stay in memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from echocast.data.assembly import assemble, undated_events
+from echocast.data.gathering import files_in, nothing_found, scan_files
+from echocast.data.layouts import split_named
+from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.readers.contents import Contents
+from echocast.data.record import Record
+from echocast.data.source import EventSource, Split
+from echocast.errors import InputError
+from echocast.sequence import RadarSequence
+
+EVENT_VALUES = 100_000_000
+"""Longer days are cut into events of about this many values (400 MB)."""
+TASK_FRAMES = EventSource.frames_in + EventSource.frames_out
+
+
+class _Stretch(NamedTuple):
+    """Frames that stay on one side of the split, with all others of the same `key`."""
+
+    key: str
+    name: str
+    record: Record
+
+
+class FolderSource(EventSource):
+    """Radar files at any depth of a folder, or in one file or zip. Their grids may differ."""
+
+    def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
+        self._path, self._options = Path(path), options or NO_OPTIONS
+        self.name, self.title = str(path), self._path.name
+        self._events: dict[str, tuple[Split, Record]] = {}
+        named = _named_splits(self._path)
+        if named:
+            self.split_rule = "By the names of the folders."
+            for folder, split in named.items():
+                for stretch in self._stretches(folder, f"{self.title}-{folder.name}"):
+                    self._add(stretch, split)
+        else:
+            self._divide(list(self._stretches(self._path, self._path.stem)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process scans the headers again; readers need not be picklable."""
+        return type(self), (self._path, self._options)
+
+    def ids(self, split: Split) -> list[str]:
+        return [event for event, (side, _) in self._events.items() if side == split]
+
+    def load(self, event: str) -> RadarSequence:
+        if event not in self._events:
+            raise self.no_such_event(event)
+        return replace(self._events[event][1].load(), name=event)
+
+    def _stretches(self, folder: Path, name: str) -> Iterator[_Stretch]:
+        found, strays = scan_files(files_in([folder]), self._options)
+        if not found:
+            raise InputError(nothing_found([folder], strays))
+        alike: dict[object, list[Contents]] = {}
+        for each in found:
+            kind = each.times and (each.shape, each.coding.unit, each.grid)
+            alike.setdefault(kind, []).append(each)
+        for kind, files in alike.items():
+            groups = {".": files} if kind else undated_events(files)
+            for event, members in groups.items():
+                record = assemble(members, self._options, name).narrowed(self._options)
+                yield from _by_day(record, name) if kind else _by_run(record, name, event)
+
+    def _divide(self, stretches: list[_Stretch]) -> None:
+        dated = [each for each in stretches if each.record.outline.times]
+        keys = sorted({each.key for each in dated if len(each.record) >= TASK_FRAMES})
+        keys += dict.fromkeys(each.key for each in stretches if not each.record.outline.times)
+        if len(keys) < 2:
+            self.split_rule = "By blocks of time: the start trains and the end is the test."
+            longest = max(stretches, key=lambda each: len(each.record))
+            for split, frames in _blocks(len(longest.record)):
+                name = f"{longest.name}-{split}"
+                self._add(longest._replace(name=name, record=longest.record[frames]), split)
+            return
+        test, validation = max(round(len(keys) / 5), 1), max(round(len(keys) / 10), len(keys) > 2)
+        train = len(keys) - test - validation
+        order: list[Split] = ["train"] * train + ["validation"] * validation + ["test"] * test  # type: ignore[assignment]
+        sides = dict(zip(keys, order, strict=True))
+        self.split_rule = (
+            f"By {'day' if dated else 'event'}, in order: {train} train, "
+            f"{validation} validate and the last {test} test."
+        )
+        for stretch in stretches:
+            if stretch.key in sides:
+                self._add(stretch, sides[stretch.key])
+
+    def _add(self, stretch: _Stretch, split: Split) -> None:
+        record = stretch.record
+        longest = max(EVENT_VALUES // record.outline.values[0].size, 2 * TASK_FRAMES)
+        parts = -(-len(record) // longest)
+        edges = [len(record) * part // parts for part in range(parts + 1)]
+        for start, stop in pairwise(edges):
+            name, copy = stretch.name, 1
+            while name in self._events:
+                copy += 1
+                name = f"{stretch.name}-{copy}"
+            self._events[name] = split, record[start:stop]
+
+
+def _named_splits(path: Path) -> dict[Path, Split]:
+    """The folders named train, validation and test, if the user has divided the files."""
+    folders = sorted(each for each in path.glob("*") if each.is_dir())
+    named = {folder: split for folder in folders if (split := split_named(folder.name))}
+    return named if len(set(named.values())) > 1 else {}
+
+
+def _by_day(record: Record, name: str) -> Iterator[_Stretch]:
+    start = 0
+    for day, times in groupby(record.outline.times or (), key=lambda time: f"{time:%Y%m%d}"):
+        stop = start + len(list(times))
+        yield _Stretch(day, f"{name}-{day}", record[start:stop])
+        start = stop
+
+
+def _by_run(record: Record, name: str, event: str) -> Iterator[_Stretch]:
+    """Cut an undated event where files are absent, since nothing else could show the gap."""
+    breaks = [at for at, frame in enumerate(record.frames or ()) if at and frame.break_before]
+    for start, stop in pairwise([0, *breaks, len(record)]):
+        yield _Stretch(event, f"{name}/{event}".removesuffix("/."), record[start:stop])
+
+
+def _blocks(count: int) -> Iterator[tuple[Split, slice]]:
+    """Divide one record so that every part can hold a forecast task; the test comes first."""
+    test = max(count // 5, TASK_FRAMES) if count >= 2 * TASK_FRAMES else count
+    validation = max(count // 10, TASK_FRAMES) if count >= 4 * TASK_FRAMES else 0
+    edges = (0, count - test - validation, count - test, count)
+    splits: tuple[Split, ...] = ("train", "validation", "test")
+    for split, (start, stop) in zip(splits, pairwise(edges), strict=True):
+        if start < stop:
+            yield split, slice(start, stop)

@@ -1,0 +1,96 @@
+"""Uploaded files, stored under names that we choose in a folder for each visitor."""
+
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO
+
+from echocast.data.unpacking import extract, is_hidden, is_zip, only_folder
+from echocast.errors import InputError
+from echocast.storage import home
+
+KEPT_DAYS = 30
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def uploads_folder() -> Path:
+    """Hidden, so that it is passed over even where the data folder contains it."""
+    return home() / ".uploads"
+
+
+def store_upload(files: Sequence[tuple[str, IO[bytes]]], visitor_folder: Path) -> Path:
+    """Save (name, content) pairs, with zips unpacked, and return the file or folder to open."""
+    _discard_old()
+    batch = visitor_folder / uuid.uuid4().hex[:12]
+    folder = batch / "upload"
+    try:
+        folder.mkdir(parents=True)
+        for name, content in files:
+            _save(content, folder / safe_path(name))
+        for file in [each for each in folder.rglob("*") if each.is_file()]:
+            _check_self_contained(file)
+    except (OSError, InputError) as error:
+        shutil.rmtree(batch, ignore_errors=True)
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot store the upload: {error.strerror}.") from error
+    folder = only_folder(folder)
+    inside = [each for each in folder.iterdir() if not is_hidden(each.name)]
+    return inside[0] if len(inside) == 1 else folder
+
+
+def safe_path(name: str) -> Path:
+    """A browser's name for a file as a relative path that is harmless on every system."""
+    parts = []
+    for part in re.split(r"[/\\]", name):
+        part = re.sub(r'[\x00-\x1f<>:"|?*]', "_", part).rstrip(". ")
+        part = part.encode(errors="replace")[-200:].decode(errors="ignore")
+        if part:
+            parts.append(f"_{part}" if _RESERVED_ON_WINDOWS.match(part) else part)
+    return Path(*parts[-6:] or ["file"])
+
+
+def _save(content: IO[bytes], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while path.exists():  # Two files of one name may be different frames.
+        path = path.with_stem(f"{path.stem}_")
+    content.seek(0)
+    with path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    if is_zip(path):
+        path.unlink()
+        extract(content, path.name, path.with_suffix(""))
+
+
+def _check_self_contained(path: Path) -> None:
+    """Refuse HDF5 that points at other files, which would let a visitor read the host's."""
+    import h5py
+
+    from echocast.data.readers import blaming
+    from echocast.data.readers.probe import Probe
+
+    def points_outside(name: str, link: object) -> bool | None:
+        item = file[name] if isinstance(link, h5py.HardLink) else None
+        stored_outside = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
+        return bool(stored_outside or isinstance(link, h5py.ExternalLink)) or None
+
+    with blaming(path):
+        if is_zip(path):
+            path.unlink()  # A zip within a zip is never opened, so it need not be checked.
+            return
+        with closing(Probe(path)) as probe:
+            if h5py.is_hdf5(probe.path):
+                file = probe.hdf5
+                if file.visititems_links(points_outside):
+                    raise InputError("It refers to other files. Upload one that holds its data.")
+
+
+def _discard_old() -> None:
+    for folder in uploads_folder().glob("*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > KEPT_DAYS * 86400:
+                shutil.rmtree(folder)

@@ -1,0 +1,172 @@
+"""The visitor's case: chosen in a widget, kept in the session and the URL, and loaded once."""
+
+import math
+import os
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+from cachetools.func import ttl_cache
+
+from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case, list_cases, shared_folders
+from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.errors import InputError
+from echocast.sequence import RadarSequence
+from echocast.ui.access import check_readable, checked_path, may_read, served_to_network
+from echocast.ui.memory import SharedResults
+
+if TYPE_CHECKING:
+    from echocast.data.record import Record
+
+__all__ = [
+    "case_picker",
+    "checked_path",
+    "choose_case",
+    "current_case",
+    "load_case",
+    "may_read",
+    "scan_case",
+    "source_options",
+    "source_picker",
+]
+
+BUDGET_BYTES = 2_000_000_000
+"""For all loaded cases together, and so for the largest one."""
+PLAYABLE_PIXELS = 2_500_000
+"""Larger grids are coarsened, and say so, unless the visitor has chosen a factor."""
+_CURRENT, _OPENED, _PICKER = "case.current", "case.opened", "case.picker"
+_OTHER_PATH = "Another folder or file…"
+
+_sequences: SharedResults[RadarSequence] = SharedResults(BUDGET_BYTES, lambda r: r.values.nbytes)
+_records: "SharedResults[Record]" = SharedResults(
+    BUDGET_BYTES // 4, lambda r: 2000 * len(r) if r.frames else r.outline.values.nbytes
+)
+
+
+def current_case() -> Case:
+    """This visitor's case, which is also written to the URL."""
+    if _CURRENT not in st.session_state:
+        st.session_state[_CURRENT] = DEFAULT_CASE  # What remains if the URL cannot be read.
+        choose_case(Case.from_query(st.query_params))
+    case: Case = st.session_state[_CURRENT]
+    url = st.query_params.to_dict()
+    wanted = {name: text for name, text in url.items() if not Case.owns(name)}
+    wanted |= {} if case == DEFAULT_CASE else case.to_query()
+    if wanted != url:
+        st.query_params.from_dict(wanted)
+    return case
+
+
+def choose_case(case: Case) -> None:
+    """Make `case` this visitor's; for callbacks too. It is listed from now on, with its options."""
+    st.session_state[_CURRENT] = case
+    _opened()[case.source, case.event] = case
+
+
+def _opened() -> dict[tuple[str, str | None], Case]:
+    return st.session_state.setdefault(_OPENED, {})
+
+
+def case_picker() -> Case:
+    """A list of the bundled cases, those in the data folder and those opened in this session."""
+    current = current_case()
+    cases = {(case.source, case.event): case for case in _listed()} | _opened()
+    labels: dict[str, Case] = {}
+    for case in cases.values():
+        label = case.title
+        while label in labels:
+            label += " (another)"
+        labels[label] = case
+    st.session_state[_PICKER] = next(label for label in labels if labels[label] == current)
+    st.selectbox(
+        "Case",
+        list(labels),
+        key=_PICKER,
+        on_change=lambda: choose_case(labels[st.session_state[_PICKER]]),
+        help="Open other files on the Data page.",
+    )
+    return current
+
+
+def source_picker(key: str) -> str:
+    """A list of what can be trained or compared on; returns what `open_source` takes."""
+    titles = {case.source: Case(case.source).title for case in _listed()}
+    if not served_to_network():  # Runs and tables are seen by all visitors; uploads must not be.
+        titles |= {source: Case(source).title for source, _ in _opened()}
+    source = st.selectbox(
+        "Data", [*titles, _OTHER_PATH], format_func=lambda name: titles.get(name, name), key=key
+    )
+    if source == _OTHER_PATH:
+        typed = st.text_input("Path", key=f"{key}.path", placeholder="A folder, file or zip")
+        source = str(checked_path(typed))
+    check_readable(source, shared=True)
+    return source
+
+
+def source_options(source: str) -> ReadOptions:
+    """The answers that this visitor gave about a source on the Data page."""
+    given = [case.options for case in _opened().values() if case.source == source]
+    return given[-1].updated({"frames": None}) if given else NO_OPTIONS
+
+
+def scan_case(case: Case) -> "Record":
+    """A case's headers, if this visitor may read it, with a large grid set to be coarsened."""
+    check_readable(case.source)
+    if case.options.coarsen is None:
+        factor = fitting_factor(*_scan(case).outline.shape[1:])
+        if factor > 1:
+            case = replace(case, options=case.options.updated({"coarsen": factor}))
+    return _scan(case)
+
+
+def fitting_factor(rows: int, columns: int) -> int:
+    """The least coarsening at which a grid plays smoothly."""
+    return math.ceil(math.sqrt(rows * columns / PLAYABLE_PIXELS))
+
+
+def _scan(case: Case) -> "Record":
+    """Headers are read once, whichever part of the frames is then chosen."""
+    selecting = dict.fromkeys(("frames", "crop", "bbox", "coarsen", "zr"))
+    whole = replace(case, options=case.options.updated(selecting))
+    return _records.get((whole, _version(case.source)), whole.scan).narrowed(case.options)
+
+
+def load_case(case: Case) -> RadarSequence:
+    """A case's frames, if this visitor may read it. All tabs share them: do not write to them."""
+    check_readable(case.source)
+    return _sequences.get((case, _version(case.source)), lambda: _load(case))
+
+
+def _load(case: Case) -> RadarSequence:
+    record = scan_case(case)
+    if (size := record.outline.values.nbytes) > BUDGET_BYTES:
+        raise InputError(
+            f"{case.title} takes {size / 1e9:.1f} GB, past the app's limit of "
+            f"{BUDGET_BYTES / 1e9:g} GB. On the Data page, choose fewer frames, crop or coarsen."
+        )
+    return record.load()
+
+
+def _listed() -> list[Case]:
+    return _list_cases(tuple(_version(str(folder)) for folder in shared_folders()))
+
+
+@ttl_cache(maxsize=1, ttl=300)
+def _list_cases(version: Hashable) -> list[Case]:
+    return list_cases()
+
+
+def _version(source: str) -> Hashable:
+    """Changes when a file does, or a folder's entries do, so that no cache goes stale."""
+    if source in SAMPLES:  # Real files take the place of simulated ones.
+        stands_in = source in ("sevir", "cikm")
+        return stands_in and tuple(_version(str(folder)) for folder in shared_folders())
+    stamps = []
+    with suppress(OSError, ValueError):
+        stamps.append(Path(source).stat())
+        with os.scandir(source) as entries:
+            stamps += (entry.stat() for entry, _ in zip(entries, range(500), strict=False))
+    return source, hash(tuple((stamp.st_mtime_ns, stamp.st_size) for stamp in stamps))
