@@ -120,11 +120,14 @@ def fine_tune(
     json: JsonFlag = False,
 ) -> None:
     """Fine-tune on your radar, and report skill before and after on days that were held out."""
+    from echocast.data.sources import open_source
     from echocast.studies import fine_tuning
+    from echocast.training.plan import split_ids
     from echocast.training.runs import create_run
 
     settings = fine_tuning.fine_tune_settings(folder, minutes, model, reading, device or "auto")
     _check(settings)
+    split_ids(open_source(settings.data, reading), settings, "test")
     _work_on(create_run(settings, name, kind="fine-tune"), fine_tuning.fine_tune, json)
 
 
@@ -210,6 +213,10 @@ def _work_on(run: "Run", work: Callable[["Run", Progress], object], json: bool) 
         print_json(overview(run) | {"facts": run.recall("facts"), "skill": skill})
         return
     lines = [describe_state(run, run.status()), skill.get("verdict") or describe_scores(run)]
+    for model, row in skill.get("scores", {}).items():
+        shown = (f"{name} {value:.3f}" for name, value in row.items() if value is not None)
+        lines.append(f"  {model:12}{', '.join(shown)}")
+    lines += skill.get("notes", [])
     typer.echo("\n".join([*lines, f"Weights: {run.weights}", f"Use them with --model {run.id}"]))
 
 

@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,7 @@ class Event:
     Attributes:
         codes: (time, y, x) scaled values, 0 to `TOP_CODE`, or `MISSING_CODE`.
         echo: (time, y / CELL, x / CELL) mean code of each cell, missing counted as dry.
-        spans: (start, stop) of each stretch of frames with no gap and no wholly missing frame.
+        spans: The event's `RadarSequence.stretches`.
         source_pixels: The size of the event as it was read, which is what decoding costs.
     """
 
@@ -82,7 +81,7 @@ class Encoding:
         codes = np.empty(coarse.shape, np.uint8)
         cells = (-(-columns // CELL), -(-rows // CELL))
         echo = np.empty((frames, *cells[::-1]), np.uint8)
-        blank, at_once = [], max(1, SMALL_BYTES // (rows * columns))
+        at_once = max(1, SMALL_BYTES // (rows * columns))
         for first in range(0, frames, at_once):
             block = slice(first, first + at_once)
             scaled = quantity.scale(
@@ -94,12 +93,10 @@ class Encoding:
                 cv2.resize(one, cells, interpolation=cv2.INTER_AREA) for one in codes[block]
             ]
             codes[block][missing] = MISSING_CODE
-            blank += (first + np.flatnonzero(missing.all(axis=(1, 2)))).tolist()
-        edges = sorted({0, frames, *radar.gaps, *blank, *(index + 1 for index in blank)})
         return Event(
             codes,
             echo,
-            spans=[[start, stop] for start, stop in pairwise(edges) if start not in blank],
+            spans=[list(stretch) for stretch in coarse.stretches()],
             unit=quantity.unit,
             thresholds=list((radar if quantity == radar.quantity else quantity).thresholds),
             step_minutes=minutes(radar.step) if radar.step else None,

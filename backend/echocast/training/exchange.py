@@ -13,7 +13,7 @@ from typing import Any, Literal
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.storage import writing
-from echocast.training.runs import Run, create_run
+from echocast.training.runs import ROW_KEYS, Run, create_run
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings
 
 MEMBERS = {"weights.safetensors": 2**31, "run.json": 2**20, "log.jsonl": 2**26}
@@ -68,7 +68,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _numbers(row: dict[str, Any]) -> dict[str, float]:
-    numbers = {name: float(row[name]) for name in ("step", "seconds", "done", "loss", *row)}
+    numbers = {name: float(row[name]) for name in (*ROW_KEYS, "loss", *row)}
     if not all(map(math.isfinite, numbers.values())):
         raise ValueError("its log holds NaN")
     return numbers

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 
 from echocast.errors import InputError
-from echocast.forecasting.weights import save_weights
+from echocast.forecasting.weights import load_weights, save_weights
 from echocast.storage import writing
 from echocast.training.plan import Plan
-from echocast.training.runs import Run
+from echocast.training.runs import ROW_KEYS, UNCHANGED_NOTE, Run
 from echocast.training.step import Stepper
 from echocast.training.validation import Validation
 
@@ -55,6 +55,17 @@ def read_checkpoint(run: Run) -> dict[str, Any] | None:
         raise InputError(
             f"{run.checkpoint} is damaged. Start a new run from the weights: --init {run.id}"
         ) from error
+
+
+def keep_starting_weights(run: Run, scores: dict[str, float]) -> None:
+    """Make the weights that the run started from its result, with these validation scores."""
+    network, card = load_weights(run.starting_weights)
+    notes = tuple(dict.fromkeys((*card.notes, UNCHANGED_NOTE)))
+    save_weights(run.weights, network, replace(card, scores=_labelled(scores), notes=notes))
+
+
+def _labelled(scores: dict[str, float]) -> dict[str, float]:
+    return {f"validation_{name}": scores[name] for name in scores if name not in ROW_KEYS}
 
 
 class Keeper:
@@ -142,12 +153,11 @@ class Keeper:
 
     def _save_weights(self, scores: dict[str, float]) -> None:
         self._check_finite(scores)
-        card = replace(
-            self.card,
-            steps=self.position.step,
-            seconds=round(self.position.seconds, 1),
-            scores={f"validation_{name}": value for name, value in scores.items()},
-        )
+        if self.position.step == 0:
+            keep_starting_weights(self.run, scores)
+            return
+        step, seconds = self.position.step, round(self.position.seconds, 1)
+        card = replace(self.card, steps=step, seconds=seconds, scores=_labelled(scores))
         save_weights(self.run.weights, self.stepper.kept_network(), card)
 
     def _log(self, kind: str, figures: dict[str, float]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from echocast.data.source import SPLITS, EventSource
 from echocast.errors import InputError
 from echocast.jobs import Status
-from echocast.training.runs import Run
+from echocast.training.runs import UNCHANGED_NOTE, Run
 
 
 def describe_split(source: EventSource, leave_out: tuple[str, ...] = ()) -> str:
@@ -84,7 +84,11 @@ def describe_scores(run: Run) -> str:
     if not (card and isinstance(ours, float) and isinstance(baseline, float) and baseline):
         return ""
     change = f"{abs(ours / baseline - 1):.0%} {'below' if ours < baseline else 'above'}"
-    kept = f"The weights of step {card.steps:,}" if card.steps else "The starting weights"
+    kept = (
+        "The starting weights"
+        if UNCHANGED_NOTE in card.notes
+        else f"The weights of step {card.steps:,}"
+    )
     return f"{kept} are kept: validation MSE {ours:.3g}, {change} persistence's {baseline:.3g}."
 
 

@@ -1,0 +1,126 @@
+"""Fine-tuning on a user's own radar, with skill before and after on events that are held out.
+
+Importing this loads no torch.
+"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.sources import open_source
+from echocast.progress import Progress, silent
+from echocast.training.fit import in_foreground, train
+from echocast.training.ranks import launched_rank
+from echocast.training.runs import UNCHANGED_NOTE, Run
+from echocast.training.settings import RunSettings, starting_from
+
+if TYPE_CHECKING:
+    from echocast.studies.standings import Comparison
+
+MOST_CASES = 24
+"""Forecasts of each model on each held-out split."""
+ECHONET_RECIPE = {"batch": 8, "crop": 96}
+"""A few minutes on a laptop buy too few steps at the size that EchoNet was trained with."""
+
+
+def fine_tune_settings(
+    folder: str,
+    minutes: float = 5,
+    model: str = "echonet",
+    reading: ReadOptions = NO_OPTIONS,
+    device: str = "auto",
+) -> RunSettings:
+    """The settings for `create_run(settings, kind="fine-tune")`."""
+    start = starting_from(model)
+    return replace(
+        start,
+        data=folder,
+        reading=reading,
+        minutes=minutes,
+        device=device,
+        recipe=ECHONET_RECIPE if start.model == "echonet" else {},
+        checks=5,
+        validation_windows=32,
+    )
+
+
+def fine_tune(run: Run, progress: Progress = silent) -> dict[str, Any]:
+    """Train in the foreground; return the "verdict" in words and the table of "scores"."""
+    in_foreground(run, _tune_and_score, progress)
+    return run.recall("skill")
+
+
+def work(folder: Path, progress: Progress) -> None:
+    """The background job."""
+    _tune_and_score(Run.read(folder), progress)
+
+
+def _tune_and_score(run: Run, progress: Progress) -> None:
+    from echocast.training.keeper import keep_starting_weights
+
+    def stage(first: int, last: int) -> Progress:
+        return lambda done, total: progress(first + (last - first) * done // max(total, 1), 1000)
+
+    train(run, stage(0, 900))
+    if launched_rank():
+        return
+    # A lower training loss need not be a better forecast, so real forecasts have the last word.
+    if not _is_unchanged(run):
+        validation = _before_and_after(run, "validation", stage(900, 950))
+        if validation.ranking()[0].name != "after":
+            keep_starting_weights(run, run.history("validation")[0])
+    run.record("skill", _report(_before_and_after(run, "test", stage(950, 999), "flow"), run))
+    progress(1, 1)
+
+
+def _is_unchanged(run: Run) -> bool:
+    card = run.card()
+    return card is not None and UNCHANGED_NOTE in card.notes
+
+
+def _before_and_after(run: Run, split: str, progress: Progress, *baselines: str) -> "Comparison":
+    from echocast.studies.comparison import compare
+
+    return compare(
+        {"before": run.starting_weights, "after": run.weights},
+        open_source(run.settings.data, run.settings.reading),
+        split=split,
+        every=3,
+        cases=MOST_CASES,
+        baselines=baselines and (*baselines, "persistence"),
+        device=run.settings.device,
+        progress=progress,
+    )
+
+
+def _report(test: "Comparison", run: Run) -> dict[str, Any]:
+    from echocast.scores.catalogue import score_named
+
+    protocol, title = test.protocol, score_named(test.primary).title
+    levels, unit = protocol.scoring.thresholds, protocol.scoring.unit
+    columns = {title: (test.primary, None)}
+    columns |= {f"CSI at {level:g} {unit}": ("csi", level) for level in levels}
+    values = {
+        entrant.name: {name: entrant.tally.value(*score) for name, score in columns.items()}
+        for entrant in test.entrants
+    }
+    before, after = (values[name][title] for name in ("before", "after"))
+    cases = f"{protocol.cases} held-out forecast{'s' * (protocol.cases > 1)}"
+    if math.isnan(before) and math.isnan(after):
+        verdict = f"There was no echo to score in the {cases}."
+    elif _is_unchanged(run):
+        verdict = f"{title} is {before:.3f} before and after, on {cases}."
+    else:
+        judged = test.verdict("after", "before").replace("too little data", "may be noise")
+        verdict = f"{title} went from {before:.3f} to {after:.3f} on {cases} ({judged})."
+    leaks = [f"The starting model {test['before'].leak}"] if test["before"].leak else []
+    return {
+        "verdict": f"{UNCHANGED_NOTE} {verdict}" if _is_unchanged(run) else verdict,
+        "scores": {
+            model: {name: None if math.isnan(value) else value for name, value in row.items()}
+            for model, row in values.items()
+        },
+        "notes": [test.split_rule, test.describe_intervals(), *leaks],
+    }

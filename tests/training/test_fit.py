@@ -1,0 +1,218 @@
+import errno
+import os
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from echocast.data.packed import PackedSource
+from echocast.errors import InputError
+from echocast.forecasting.nowcast import nowcast
+from echocast.jobs import Stopped
+from echocast.networks.registry import NETWORKS
+from echocast.training import remedies, step
+from echocast.training.fit import fit
+from echocast.training.runs import UNCHANGED_NOTE
+from echocast.training.validation import Validation
+
+
+def same_weights(one, other):
+    ours, theirs = load_file(one.weights), load_file(other.weights)
+    return all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def at(share, action):
+    """A `progress` that acts once this share of the budget is spent."""
+    return lambda done, total: action() if done >= share * total else None
+
+
+def stop():
+    raise Stopped
+
+
+@pytest.mark.parametrize("model", NETWORKS)
+def test_every_network_trains_and_then_forecasts(tiny_run, storm, model):
+    run = tiny_run(model, steps=2, mixed_precision=True)
+
+    fit(run)
+
+    assert run.status().state == "finished" and run.card().steps == 2
+    assert nowcast(storm(), run.id, 2).shape == (2, 24, 24)
+
+
+def test_training_beats_persistence_without_reading_a_test_event(tiny_run, monkeypatch):
+    loaded, load = set(), PackedSource.load
+    monkeypatch.setattr(PackedSource, "load", lambda own, i: loaded.add(i) or load(own, i))
+    run = tiny_run(steps=200, augment=False, options={"hidden": [16]}, recipe={"lr": 0.03})
+
+    fit(run)
+
+    card = run.card()
+    assert card.scores["validation_mse"] < card.scores["validation_persistence_mse"]
+    assert card.scores["validation_loss"] == min(row["loss"] for row in run.history("validation"))
+    assert loaded == {"a-train", "a-validation"} and card.trained_events == ("a-train",)
+    assert (card.quantity, card.step_minutes, card.pixel_km, card.device) == ("dBZ", 5, 2, "CPU")
+
+
+def test_the_same_seed_gives_the_same_weights(tiny_run):
+    runs = [tiny_run(seed=seed) for seed in (1, 1, 2)]
+    for run in runs:
+        fit(run)
+
+    assert same_weights(runs[0], runs[1]) and not same_weights(runs[0], runs[2])
+
+
+def test_a_stopped_run_resumes_to_the_weights_of_an_unbroken_one(tiny_run, monkeypatch):
+    monkeypatch.setattr(remedies, "AUTOENCODER_STEPS", 2)
+    recipe = {"average": 0.9, "sampling": 0.8, "zoom": (0.8, 1.2)}
+    terms = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
+    whole, broken = (tiny_run("prednet", steps=6, recipe=recipe, remedies=terms) for _ in range(2))
+    fit(whole)
+
+    with pytest.raises(Stopped):
+        fit(broken, at(0.5, stop))
+    assert broken.status().state == "stopped" and broken.card().steps == 3
+    fit(broken)
+
+    assert same_weights(whole, broken)
+    assert "small autoencoder" in " ".join(broken.card().notes)
+
+
+def test_a_killed_run_shows_as_interrupted_and_resumes_exactly(tiny_run, wait_until, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
+    whole, killed = (tiny_run(steps=300, patience=0) for _ in range(2))
+    killed.start()
+    wait_until(killed.checkpoint.exists)
+    psutil.Process(killed.status().pid).kill()
+    wait_until(lambda: killed.status().state == "interrupted")
+    with killed.log.open("a") as log:
+        log.write('{"kind": "train", "step": 999, "loss": 1}\n{"kind": "tra')
+
+    fit(killed)
+    fit(whole)
+
+    assert same_weights(whole, killed)
+    assert [row["step"] for row in killed.history("validation")] == list(range(30, 301, 30))
+    steps = [row["step"] for row in killed.history("train")]
+    assert steps == sorted(set(steps)) and steps[-1] == 300
+
+
+def test_two_processes_train_one_run_and_stop_together(tiny_run):
+    shared, alone = tiny_run(steps=10**6, devices=2, patience=0), tiny_run(steps=10**6)
+    before = set(psutil.Process().children())
+
+    with pytest.raises(Stopped):
+        fit(shared, lambda *_: shared.history("train") and shared.job.stop())
+
+    steps = shared.card().steps
+    with pytest.raises(Stopped):
+        counter = iter(range(10**6))
+        fit(alone, lambda done, total: total > 1 and next(counter) == steps - 1 and stop())
+    assert shared.card().device == "2 x CPU" and alone.card().steps == steps
+    assert not same_weights(shared, alone), "the second process's batches must count"
+    logged = [row["step"] for row in shared.history("train")]
+    assert logged == sorted(set(logged))
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_time_budget_ends_the_run(tiny_run):
+    run = tiny_run(steps=None, minutes=0.002)
+
+    fit(run)
+
+    facts = run.recall("facts")
+    assert facts["outcome"] == "budget" and facts["seconds"] >= 0.12
+    assert run.history("validation")[-1]["done"] == 1
+
+
+def test_training_stops_early_and_keeps_the_best(tiny_run, monkeypatch):
+    losses = iter([3.0, 1.0, 2.0, 1.5])
+    monkeypatch.setattr(Validation, "__call__", lambda _: {"loss": next(losses)})
+    run = tiny_run(steps=100, patience=2)
+
+    fit(run)
+
+    assert (run.recall("facts")["outcome"], run.recall("facts")["step"]) == ("patience", 40)
+    assert (run.card().steps, run.status().state) == (20, "finished")
+
+
+def test_fine_tuning_that_harms_keeps_the_starting_weights(tiny_run):
+    first = tiny_run(steps=30)
+    fit(first)
+    harmful = tiny_run(init=first.id, recipe={"lr": 50, "schedule": "constant"})
+    helpful = tiny_run(init=str(first.weights), steps=20)
+
+    fit(harmful)
+    fit(helpful)
+
+    assert same_weights(first, harmful) and UNCHANGED_NOTE in harmful.card().notes
+    assert helpful.history("validation")[0]["loss"] == first.card().scores["validation_loss"]
+    assert helpful.card().scores["validation_loss"] < first.card().scores["validation_loss"]
+
+
+def fill_disk(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "replace", refuse)
+
+
+def spoil_loss(monkeypatch):
+    monkeypatch.setattr(step.Augmentation, "__call__", lambda _, codes: codes[:, :, None] / 0.0 - 1)
+
+
+def exhaust_memory(monkeypatch):
+    monkeypatch.setattr(
+        step.Augmentation, "__call__", lambda *_: torch.empty(2**60, dtype=torch.uint8)
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(fill_disk, "No space left"), (spoil_loss, "NaN"), (exhaust_memory, "out of memory")],
+)
+def test_a_fault_ends_with_its_cause_and_loses_nothing(tiny_run, fault, cause):
+    whole, run = (tiny_run(steps=30) for _ in range(2))
+    fit(whole)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match=cause):
+        fit(run, at(0.5, lambda: fault(patch)))
+
+    status = run.status()
+    assert status.state == "failed" and cause in status.message and "are kept" in status.message
+    assert run.card().steps == 10
+    fit(run)
+    assert same_weights(whole, run)
+
+
+def test_a_step_that_would_not_fit_in_memory_is_refused_before_the_system_kills(
+    tiny_run, monkeypatch
+):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
+
+    with pytest.raises(InputError, match="out of memory"):
+        fit(tiny_run(recipe={"batch": 512}))
+
+
+def test_a_finished_run_trains_on_only_with_a_larger_budget(tiny_run):
+    run = tiny_run()
+    fit(run)
+    fit(run)
+    assert run.recall("facts")["step"] == 4
+
+    fit(replace(run, settings=replace(run.settings, steps=7)).save())
+
+    assert [row["step"] for row in run.history("validation")] == [4, 7]
+
+
+def test_a_damaged_checkpoint_is_named(tiny_run):
+    run = tiny_run()
+    fit(run)
+    run.checkpoint.write_bytes(run.checkpoint.read_bytes()[:500])
+
+    with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
+        fit(run)
