@@ -1,14 +1,18 @@
 """Fetching on request: pinned by checksum, retried, and kept whole or not at all."""
 
 import hashlib
+import io
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.storage import home, writing
+
+if TYPE_CHECKING:
+    import requests
 
 ATTEMPTS = 3
 PAUSE_SECONDS = 0.5
@@ -76,6 +80,44 @@ def _transfer(url: str, path: Path, progress: Progress) -> None:
         raise TransferError(cause(error)) from error
 
 
+class RemoteFile(io.RawIOBase):
+    """A file on a web server, read by range request in the caller's own thread.
+
+    fsspec reads in a service thread, which h5py's manual warns can deadlock with h5py's lock.
+    """
+
+    def __init__(self, url: str, session: "requests.Session") -> None:
+        self._url, self._session, self._position = url, session, 0
+        reply = session.head(url, timeout=STALL_SECONDS, allow_redirects=True)
+        reply.raise_for_status()
+        self._size = int(reply.headers["Content-Length"])
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), self._size - self._position)
+        if count <= 0:
+            return 0
+        span = f"{self._position}-{self._position + count - 1}"
+        headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
+        reply = self._session.get(self._url, headers=headers, stream=True, timeout=STALL_SECONDS)
+        with reply:
+            reply.raise_for_status()
+            if not reply.headers.get("Content-Range", "").startswith(f"bytes {span}/"):
+                raise TransferError("the server does not answer range requests")
+            memoryview(buffer)[:count] = reply.content
+        self._position += count
+        return count
+
+
 def cause(error: BaseException) -> str:
     """A network library's chain of errors in a few plain words."""
     chain: list[BaseException] = [error]
@@ -85,6 +127,6 @@ def cause(error: BaseException) -> str:
         if isinstance(link, TimeoutError):
             return f"nothing arrived for {STALL_SECONDS:g} seconds"
         response = getattr(link, "response", None)
-        if status := getattr(response, "status_code", None) or getattr(link, "status", None):
+        if status := getattr(response, "status_code", None):
             return f"the server answered with status {status}"
     return f"the connection failed ({getattr(chain[-1], 'strerror', None) or chain[-1]})"

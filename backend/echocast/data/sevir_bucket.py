@@ -1,5 +1,6 @@
 """Single SEVIR events from the public bucket: 7 MB by range request, out of files of gigabytes."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from echocast.data import downloads
-from echocast.data.downloads import TransferError, downloads_folder
+from echocast.data.downloads import RemoteFile, TransferError, downloads_folder
 from echocast.data.sevir import CATALOGUE_NAME, MAX_EVENT_PIXELS
 from echocast.data.sevir_catalogue import COLUMNS, read_catalogue
 from echocast.errors import InputError
@@ -20,6 +21,7 @@ from echocast.storage import data_folder, writing
 
 BUCKET = "https://sevir.s3.us-west-2.amazonaws.com"
 PIECE_BYTES = 2**20
+READ_AHEAD_BYTES = 2**16
 
 
 def local_catalogue() -> Path | None:
@@ -29,7 +31,7 @@ def local_catalogue() -> Path | None:
 
 
 def fetch_catalogue(progress: Progress = silent) -> Path:
-    """Download the 34 MB catalogue. It has no published checksum, so it is kept only if it reads."""
+    """Download the 34 MB catalogue. With no published checksum, it is kept only if it reads."""
     url = f"{BUCKET}/{CATALOGUE_NAME}"
     unchecked = downloads.fetch(url, None, f"sevir/.{CATALOGUE_NAME}", progress)
     try:
@@ -65,16 +67,12 @@ def fetch_event(catalogue: pd.DataFrame, event: str, progress: Progress = silent
 
 @contextmanager
 def _remote_file(url: str) -> Iterator[IO[bytes]]:
-    import aiohttp
-    from fsspec.implementations.http import HTTPFileSystem
+    import requests
 
-    stall = downloads.STALL_SECONDS
-    timeout = aiohttp.ClientTimeout(sock_connect=stall, sock_read=stall)
-    web = HTTPFileSystem(client_kwargs={"timeout": timeout, "trust_env": True})
     try:
-        with web.open(url, cache_type="readahead", block_size=65536) as stream:
-            yield stream
-    except (aiohttp.ClientError, FileNotFoundError, TimeoutError, ConnectionError) as error:
+        with requests.Session() as session:
+            yield io.BufferedReader(RemoteFile(url, session), READ_AHEAD_BYTES)
+    except requests.RequestException as error:
         raise TransferError(downloads.cause(error)) from error
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise TransferError(f"what arrived is not part of a SEVIR file ({error})") from error

@@ -1,4 +1,4 @@
-"""SEVIR's CATALOG.csv: when and where each VIL event happened, also after a spreadsheet saved it."""
+"""SEVIR's CATALOG.csv, as published or as a spreadsheet saved it: each event's time and place."""
 
 import csv
 import io

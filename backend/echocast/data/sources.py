@@ -22,7 +22,7 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
     """Open one of `SOURCE_NAMES`, a data set's files, or a folder of the user's own radar."""
     options = options or NO_OPTIONS
     if name_or_path in SOURCE_NAMES:
-        return _named(str(name_or_path), options)
+        return named_source(str(name_or_path), options)
     path = Path(name_or_path).expanduser().absolute()
     if not path.exists():
         raise InputError(
@@ -55,7 +55,7 @@ def example(name: str, options: ReadOptions | None = None) -> tuple[EventSource,
     return source, (source.ids("test") or source.ids("validation") or source.ids("train"))[0]
 
 
-def _named(name: str, options: ReadOptions) -> EventSource:
+def named_source(name: str, options: ReadOptions) -> EventSource:
     """Real files in the data or downloads folder take the place of a stand-in."""
     if name == "sevir":
         parts = _stored(sevir.find_parts)
