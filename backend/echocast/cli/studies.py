@@ -1,0 +1,150 @@
+"""`echocast study` and `echocast weights`."""
+
+import math
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.reading import reads_radar
+from echocast.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from echocast.studies.findings import Findings
+    from echocast.studies.workers import Crew
+
+Steps = Annotated[int | None, typer.Option(help="Optimiser steps for each network.")]
+Batch = Annotated[int | None, typer.Option(help="Windows in a step; each recipe's by default.")]
+Seed = Annotated[int, typer.Option(help="Decides first weights and batches.")]
+Cases = Annotated[int | None, typer.Option(min=1, help="The most test forecasts for each model.")]
+Jobs = Annotated[int, typer.Option(help="Worker processes, each taking one run after another.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+Deadline = Annotated[
+    float | None, typer.Option(metavar="MINUTES", min=0, help="Begin no further run after this.")
+]
+
+
+class Stage(StrEnum):
+    """The parts of `echocast weights` that can be run apart."""
+
+    ALL = "all"
+    TRAIN = "train"
+    SCORE = "score"
+
+
+@app.command()
+@reads_radar
+def study(
+    name: Annotated[str, typer.Argument(help="convlstm, vae, adaptive-convlstm, ui-lstm or all.")],
+    reading: ReadOptions,
+    data: Annotated[str, typer.Option(help="A data set or path; bundled data by default.")] = "",
+    steps: Steps = None,
+    batch: Batch = None,
+    seed: Seed = 0,
+    cases: Cases = None,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Reuse and keep the entrants here.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write NAME.json here.")
+    ] = None,
+    jobs: Jobs = 1,
+    deadline: Deadline = None,
+    device: Device = "auto",
+    as_json: JsonFlag = False,
+) -> None:
+    """Rerun a paper's experiments with equal budgets, and say whether its claims held."""
+    from echocast.data.sources import SOURCE_NAMES
+    from echocast.studies.driver import run_studies
+    from echocast.studies.orders import STEPS
+    from echocast.studies.papers import STUDIES
+    from echocast.studies.reruns import Rerun
+    from echocast.training.settings import anchored
+
+    crew = _crew(jobs, deadline)
+    source, steps = data and anchored(data, SOURCE_NAMES), STEPS if steps is None else steps
+    reruns = {
+        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases)
+        for one in (STUDIES if name.lower() == "all" else [name.lower()])
+    }
+    plans = {one: rerun.plan() for one, rerun in reruns.items()}
+    with progress_bar("Training and scoring") as progress:
+        found = run_studies(plans, weights=weights, crew=crew, device=device, progress=progress)
+    for findings, rerun in zip(found, reruns.values(), strict=True):
+        if out:
+            findings.save(out)
+        rerun.save()
+        findings.save(rerun.folder)
+    if as_json:
+        print_json([one.to_json() for one in found] if len(found) > 1 else found[0].to_json())
+    else:
+        for findings in found:
+            _print(findings)
+
+
+@app.command()
+def weights(
+    data: Annotated[
+        str, typer.Option(metavar="FOLDER", help="Radar, as `echocast pack` writes it.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("weights"),
+    only: Annotated[
+        str, typer.Option(metavar="A,B,...", help="Such as convlstm, mnist, vae.radar or echonet.")
+    ] = "",
+    stage: Annotated[Stage, typer.Option(help="Train, score, or both.")] = Stage.ALL,
+    steps: Steps = None,
+    batch: Batch = None,
+    seed: Seed = 0,
+    cases: Cases = None,
+    entrants: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also train the studies' entrants, into DIR.")
+    ] = None,
+    jobs: Jobs = 1,
+    deadline: Deadline = None,
+    device: Device = "auto",
+) -> None:
+    """Rebuild the ready-trained weights, score them into their cards, and print their table."""
+    from echocast.studies.orders import Budget, Data
+    from echocast.studies.rebuilding import Rebuild
+    from echocast.studies.shipping import select
+    from echocast.studies.workers import require_finished
+
+    crew, chosen = _crew(jobs, deadline), select(only.split(",") if only else [])
+    rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases)
+    if stage != Stage.SCORE:
+        with progress_bar("Training") as progress:
+            require_finished(rebuild.train(Budget(steps, batch, seed), entrants, progress))
+    if stage != Stage.TRAIN:
+        with progress_bar("Scoring") as progress:
+            require_finished(rebuild.score(progress))
+        typer.echo(rebuild.table())
+
+
+def _crew(jobs: int, minutes: float | None) -> "Crew":
+    from echocast.studies.workers import Crew
+
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    return Crew(jobs, deadline, lambda line: typer.echo(line, err=True))
+
+
+def _print(findings: "Findings") -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from echocast.studies.findings import claim_rows, standing_rows
+
+    console = Console(markup=False, highlight=False)
+    for outcome in findings.outcomes:
+        console.print(f"\n{outcome.title}", style="bold")
+        for rows in (standing_rows(outcome), claim_rows(outcome)):
+            table = Table(*rows[0])
+            for row in rows:
+                table.add_row(*row.values())
+            console.print(table)
+        for aspect, paper, ours in outcome.differences:
+            console.print(f"{aspect}: {ours}" + f" (Paper: {paper})" * bool(paper))
+        console.print(*outcome.notes, sep="\n")
+    console.print(f"\n{findings.summary()}", style="bold")

@@ -1,0 +1,98 @@
+"""A user's own runs of the studies, one folder each. Importing this loads no torch."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from echocast.data.options import ReadOptions
+from echocast.errors import InputError
+from echocast.jobs import Job
+from echocast.progress import Progress
+from echocast.storage import home, writing
+from echocast.studies.findings import FORMAT_VERSION, Findings, read_findings
+from echocast.studies.orders import STEPS, Budget, Data, digest
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """A study on chosen data and budget. Asking for the same again finds the same folder.
+
+    Attributes:
+        data, options: A source's name or path, and its read options; no name keeps the defaults.
+        cases: The most forecasts that each entrant is scored on.
+    """
+
+    study: str
+    data: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    steps: int = STEPS
+    batch: int | None = None
+    seed: int = 0
+    cases: int | None = None
+
+    @property
+    def folder(self) -> Path:
+        """Where its job and findings are."""
+        return home() / "studies" / f"{self.study}-{digest(asdict(self))}"
+
+    @property
+    def job(self) -> Job:
+        """The background job that runs it."""
+        return Job(self.folder)
+
+    def plan(self) -> list[Any]:
+        """Its experiments, ready for `run_studies`. Unusable data or budgets are refused here."""
+        from echocast.studies.driver import orders_of, plan_study
+
+        data = Data.named(self.data, ReadOptions.from_dict(self.options)) if self.data else None
+        sittings = plan_study(
+            self.study, data, Budget(self.steps, self.batch, self.seed), self.cases
+        )
+        orders_of(sittings)
+        return sittings
+
+    def save(self) -> None:
+        """List it on the Studies page."""
+        with writing(self.folder / "request.json") as partial:
+            stored = {"format_version": FORMAT_VERSION, "request": asdict(self)}
+            partial.write_text(json.dumps(stored), encoding="utf-8")
+
+    def start(self) -> None:
+        """Run or resume it in the background, after any that were started before."""
+        self.save()
+        self.job.start(f"{__name__}:work")
+
+    def findings(self) -> Findings | None:
+        """Its results, once it has finished."""
+        return read_findings(self.folder, self.study)
+
+
+def read_rerun(folder: Path) -> Rerun:
+    """The request in a folder."""
+    try:
+        stored = json.loads((folder / "request.json").read_bytes())
+        if stored["format_version"] <= FORMAT_VERSION:
+            return Rerun(**stored["request"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is damaged or has been deleted.") from error
+    raise InputError(f"{folder} was saved by a newer EchoCast. Upgrade to open it.")
+
+
+def list_reruns(study: str) -> list[Rerun]:
+    """The readable reruns of a study, the last started first."""
+    found = []
+    for folder in (home() / "studies").glob(f"{study}-*"):
+        with suppress(InputError):
+            found.append(read_rerun(folder))
+    return sorted(found, key=lambda one: one.job.status().submitted, reverse=True)
+
+
+def work(folder: Path, progress: Progress) -> None:
+    """The background job."""
+    from echocast.studies.driver import run_studies
+
+    rerun = read_rerun(folder)
+    (findings,) = run_studies({rerun.study: rerun.plan()}, progress=progress)
+    findings.save(folder)
