@@ -117,15 +117,19 @@ class Exhibit:
         when = f"Valid {valid:%Y-%m-%d %H:%M} UTC" if valid else f"Frame {self.issue + lead + 1}"
         return f"{when} ({self.lead_label(lead) if lead > 0 else 'input'})"
 
-    def observed(self, lead: int) -> Field:
-        """The (y, x) observation `lead` steps after the issue; all NaN if there is none."""
+    def frame(self, lead: int) -> int | None:
+        """The index in `radar` of the frame `lead` steps after the issue, if it was observed."""
         radar, index, valid = self.radar, self.issue + lead, self.valid(lead)
         if valid and radar.times and radar.step:
             steps_off = np.array([abs(time - valid) / radar.step for time in radar.times])
             index = int(steps_off.argmin()) if steps_off.min() <= STEP_TOLERANCE else -1
-        if 0 <= index < len(radar):
-            return radar.values[index]
-        return np.full(radar.shape[1:], np.nan, np.float32)
+        return index if 0 <= index < len(radar) else None
+
+    def observed(self, lead: int) -> Field:
+        """The (y, x) observation `lead` steps after the issue; all NaN if there is none."""
+        if (index := self.frame(lead)) is None:
+            return np.full(self.radar.shape[1:], np.nan, np.float32)
+        return self.radar.values[index]
 
     def panels(self, lead: int) -> list[tuple[str, Field]]:
         """The observation and each forecast in the maps' unit. Up to lead 0 all show the input."""
