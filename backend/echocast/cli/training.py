@@ -122,12 +122,12 @@ def fine_tune(
     """Fine-tune on your radar, and report skill before and after on days that were held out."""
     from echocast.data.sources import open_source
     from echocast.studies import fine_tuning
-    from echocast.training.plan import split_ids
     from echocast.training.runs import create_run
+    from echocast.training.summary import split_ids
 
     settings = fine_tuning.fine_tune_settings(folder, minutes, model, reading, device or "auto")
     _check(settings)
-    split_ids(open_source(settings.data, reading), settings, "test")
+    split_ids(open_source(settings.data, reading), (), "test")
     _work_on(create_run(settings, name, kind="fine-tune"), fine_tuning.fine_tune, json)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from echocast.data.source import EventSource, Split
+from echocast.data.source import EventSource
 from echocast.data.sources import open_source
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
@@ -21,6 +21,7 @@ from echocast.storage import writing
 from echocast.training.events import Encoding, Event, EventStore
 from echocast.training.runs import Run
 from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
+from echocast.training.summary import split_ids
 from echocast.training.windows import Windows, WindowShape
 
 FINE_TUNING_LR = 0.3
@@ -52,21 +53,11 @@ class Plan:
     seconds: float
 
 
-def split_ids(source: EventSource, settings: RunSettings, split: Split) -> list[str]:
-    """The events that a run may use from one split."""
-    ids = [event for event in source.ids(split) if not event.startswith(settings.leave_out)]
-    if not ids:
-        raise InputError(
-            f"{source.title} has no {split} events, so it cannot be trained on. {source.split_rule}"
-        )
-    return ids
-
-
 def check_settings(settings: RunSettings) -> None:
     """Refuse what cannot be trained before a run is made for it. This loads torch."""
     source = open_source(settings.data, settings.reading)
-    split_ids(source, settings, "train")
-    split_ids(source, settings, "validation")
+    split_ids(source, settings.leave_out, "train")
+    split_ids(source, settings.leave_out, "validation")
     start = read_card(_find_init(settings, source)) if settings.init else None
     _config(settings, _recipe(settings, source, start), start, (64, 64))
 
@@ -81,7 +72,7 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
     encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or LEAST_SIDE, LEAST_SIDE))
     store = EventStore(source, encoding, settings.reading)
-    first = store[split_ids(source, settings, "train")[0]]
+    first = store[split_ids(source, settings.leave_out, "train")[0]]
     if first.unit == BRIGHTNESS.unit or not settings.augment:
         recipe = replace(recipe, zoom=(1, 1), intensity=(0, 0), strides=(1,))
     whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
@@ -109,7 +100,7 @@ def _find_init(settings: RunSettings, source: EventSource) -> Path:
     assert settings.init
     quantity = DBZ
     if settings.init in registry.NETWORKS:  # Shipped weights come in a version for digits too.
-        quantity = source.load(split_ids(source, settings, "train")[0]).quantity
+        quantity = source.load(split_ids(source, settings.leave_out, "train")[0]).quantity
     if path := weights_path(settings.init, quantity):
         return path
     raise InputError(f"{settings.init} has no weights to start from.")
@@ -170,7 +161,9 @@ def _choose_events(
     A run with a time budget reads events, in a random order, for half that time and trains on
     those, so five minutes on an archive of years does not begin with hours of reading.
     """
-    train, validation = (split_ids(store.source, run.settings, s) for s in ("train", "validation"))
+    train, validation = (
+        split_ids(store.source, run.settings.leave_out, s) for s in ("train", "validation")
+    )
     if lazy:
         return train, validation
     if chosen := run.recall("events"):

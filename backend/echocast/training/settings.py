@@ -142,8 +142,12 @@ class RunSettings:
         """Undo `to_dict`."""
         return cls(**{**stored, "reading": ReadOptions.from_dict(stored.get("reading", {}))})
 
-    def command(self) -> str:
-        """The `echocast train` command that starts the same run."""
+    def command(self, kind: str = "training") -> str:
+        """The command that starts the same run."""
+        if kind == "fine-tune":
+            given = {"model": self.init, "minutes": self.minutes, "reading": self.reading}
+            options = (word for name, value in given.items() for word in _arguments(name, value))
+            return shlex.join(["echocast", "fine-tune", self.data, *options])
         words = ["echocast", "train"]
         default = RunSettings(self.model)
         for name in (each.name for each in fields(self)):

@@ -3,10 +3,21 @@
 from contextlib import suppress
 from typing import Any
 
-from echocast.data.source import SPLITS, EventSource
+from echocast.data.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
 from echocast.jobs import Status
 from echocast.training.runs import UNCHANGED_NOTE, Run
+
+
+def split_ids(source: EventSource, leave_out: tuple[str, ...], split: Split) -> list[str]:
+    """The events that a run may use from a split that it needs."""
+    ids = [event for event in source.ids(split) if not event.startswith(leave_out)]
+    if not ids:
+        raise InputError(
+            f"{source.title} has no {split} events: give a longer record or more days. "
+            f"{source.split_rule}"
+        )
+    return ids
 
 
 def describe_split(source: EventSource, leave_out: tuple[str, ...] = ()) -> str:
@@ -90,6 +101,40 @@ def describe_scores(run: Run) -> str:
         else f"The weights of step {card.steps:,}"
     )
     return f"{kept} are kept: validation MSE {ours:.3g}, {change} persistence's {baseline:.3g}."
+
+
+def describe_setup(run: Run) -> str:
+    """What the preset and the data turned out to mean, and the notes of the weights."""
+    facts, card = run.recall("facts"), run.card()
+    notes = [note for note in card.notes if note != UNCHANGED_NOTE] if card else []
+    if not facts:
+        return " ".join(notes)
+    plan, recipe = facts["card"], facts["recipe"]
+    pixels = f"pixels of {plan['pixel_km']:.2g} km" if plan["pixel_km"] else "pixels"
+    setup = (
+        f"{facts['parameters']:,} parameters, in {facts['precision']} on {facts['device']}. "
+        f"Batches of {recipe['batch']} windows from {facts['events'][0]:,} events: "
+        f"{plan['frames_in']} frames in and {plan['frames_out']} out, "
+        f"{plan['shape'][0]} x {plan['shape'][1]} {pixels}, in {plan['quantity']}. "
+        f"Loss: {recipe['loss']}."
+    )
+    return " ".join([setup, *notes])
+
+
+def unlike(runs: list[Run]) -> str:
+    """A caution if the runs' validation scores come from different windows or budgets."""
+    cards = [card for run in runs if (card := run.card())]
+    aspects = {
+        "data": {(run.settings.data, run.settings.reading, run.settings.leave_out) for run in runs},
+        "frames": {(card.frames_in, card.frames_out) for card in cards},
+        "crops": {(card.shape, card.pixel_km, card.quantity) for card in cards},
+        "validation windows": {run.settings.validation_windows for run in runs},
+        "budget": {(run.settings.steps, run.settings.minutes) for run in runs},
+    }
+    differing = [name for name, values in aspects.items() if len(values) > 1]
+    return f"These runs differ in their {', '.join(differing)}: compare with care." * bool(
+        differing
+    )
 
 
 def duration(seconds: float) -> str:

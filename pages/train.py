@@ -1,0 +1,12 @@
+"""Start, follow and manage training runs."""
+
+from echocast.ui.frame import page
+from echocast.ui.train_form import start_form
+from echocast.ui.train_list import all_runs, import_panel
+from echocast.ui.train_run import chosen_run
+
+with page("Train", "Runs carry on in the background, even if you close this tab or the app."):
+    start_form()
+    chosen_run()
+    all_runs()
+    import_panel()

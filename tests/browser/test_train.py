@@ -1,0 +1,70 @@
+import zipfile
+
+import pytest
+
+from echocast.jobs import Job
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+@pytest.fixture
+def runs(server):
+    """The server's folder of runs. Whatever a test leaves there is stopped and deleted."""
+    yield server.home / "runs"
+    for folder in server.home.glob("runs/[!.]*"):
+        Job(folder).delete()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def start_convlstm(page, steps, name):
+    page.get_by_role("combobox", name="Unit").click()
+    page.get_by_role("option", name="steps").click()
+    expect(page.get_by_label("Train for")).to_have_value("500")
+    page.get_by_text("More settings").click()
+    for label, text in (("Name", name), ("Train for", str(steps)), ("hidden", "8")):
+        page.get_by_label(label, exact=True).fill(text)
+        page.get_by_label(label, exact=True).press("Enter")
+    expect(page.get_by_test_id("stCode").first).to_contain_text(f"hidden=8 --steps {steps}")
+    button(page, "Start").click()
+
+
+def test_convlstm_trains_from_the_page_and_then_forecasts(open_page, runs):
+    page = open_page("train")
+    expect(page.get_by_text("5 training, 2 validation and 1 test events")).to_be_visible()
+
+    start_convlstm(page, 12, "雨 <b>one</b>")
+
+    expect(page.get_by_text("Finished after 12 steps")).to_be_visible()
+    expect(page.get_by_text("persistence's")).to_be_visible()
+    expect(page.locator(".st-key-train-loss .scatterlayer .trace")).to_have_count(2)
+    expect(page.locator(".st-key-train-sample .imagelayer image")).to_have_count(8)
+    with page.expect_download() as download:
+        button(page, "Export").click()
+    assert "weights.safetensors" in zipfile.ZipFile(download.value.path()).namelist()
+    button(page, "Forecast with it").click()
+    expect(page.get_by_role("heading", name="Forecast", level=1)).to_be_visible()
+    expect(page.get_by_test_id("stMain").get_by_text("雨 <b>one</b>").first).to_be_visible()
+    expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
+def test_a_run_outlives_its_tab_and_two_tabs_agree_on_it(open_page, runs):
+    opener = open_page("train")
+    start_convlstm(opener, 1_000_000, "Overnight")
+    expect(button(opener, "Stop")).to_be_visible()
+    opener.close()
+
+    first, second = open_page("train"), open_page("train")
+    expect(first.get_by_text("left.")).to_be_visible()
+    button(first, "Stop").click()
+    expect(second.get_by_text("It can be resumed")).to_be_visible()
+    expect(button(first, "Resume")).to_be_visible()
+
+    button(second, "Delete").first.click()
+    button(second, "Delete for good").click()
+    expect(second.get_by_text("No runs yet")).to_be_visible()
+    button(first, "Resume").click()
+    expect(first.get_by_text("has been deleted")).to_be_visible()
+    assert list(runs.iterdir()) == []
