@@ -195,6 +195,12 @@ def test_unlike_training_is_flagged(moving):
     assert "Unlike training" in unlike.cautions()[0]
 
 
+def test_a_mean_over_fewer_thresholds_says_so():
+    result = compare(["flow"], Cells([2]), thresholds=[20, 70])
+
+    assert "2 thresholds had no events, so the mean CSI averages 1 for" in result.cautions()[0]
+
+
 def test_a_kept_comparison_repeats_exactly():
     request = Request(["flow"], "moving-mnist", cases=6)
     entry = create_entry(request)

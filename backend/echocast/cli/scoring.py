@@ -149,7 +149,7 @@ def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
 
     record = radar.scan()
     with progress_bar("Reading frames") as progress:
-        return record[observed_span(forecast, record.times)].load(progress)
+        return record[observed_span(forecast, record.outline.times)].load(progress)
 
 
 def _print_tally(heading: str, result: "Tally") -> None:

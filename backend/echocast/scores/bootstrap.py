@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,9 +25,13 @@ class Interval:
 
 def resample(units: Sums) -> Sums:
     """(resample, ...) totals of (unit, ...) sums. The draws depend only on the number of units."""
-    count = len(units)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    return np.tensordot(draws.astype(np.float64), units, 1)
+    return np.tensordot(_draws(len(units)), units, 1)
+
+
+@lru_cache(maxsize=4)
+def _draws(count: int) -> Sums:
+    """(resample, unit) how often each unit is drawn."""
+    return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES) * 1.0
 
 
 def interval(value: float, resampled: Sums, units: int) -> Interval:

@@ -132,7 +132,7 @@ SCORES: dict[str, Score] = {
         "higher", "errors", _row(4), unit="dB"),
     "identical_frames": Score(
         "Identical frames", "Frames with no error at all, whose PSNR would be infinite.",
-        "neither", "errors", lambda sums: sums[..., 5, 0], unit="frames"),
+        "neither", "errors", lambda sums: sums[..., 5, 0]),
     "correlation": Score(
         "Correlation", "How well the patterns match, whatever their strength (Pearson).",
         "higher", "correlations", _row(0)),

@@ -1,9 +1,10 @@
 """Scores of ensembles and of chances."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echocast.forecast import Forecast
-from echocast.scores.pair import Pair, Sums, parts, ratio
+from echocast.scores.pair import Mask, Pair, Sums, parts, ratio
 
 CALIBRATED_BINS = 10
 
@@ -26,21 +27,31 @@ def sum_chances(pair: Pair) -> Sums:
 
     Calibrated chances fall in ten equal bins; shares of M members get one bin each, M + 1 in all.
     """
-    source = pair.source
     sums = []
     for threshold, (_, observed) in zip(pair.thresholds, pair.events, strict=True):
-        if isinstance(source, Forecast) and source.exceedance is not None:
-            chance = source[pair.lead].chance(threshold)[0][pair.valid].astype(np.float64)
-            size = CALIBRATED_BINS
-            bins = np.minimum(chance * size, size - 1).astype(np.intp)
-        else:
-            size = len(pair.members) + 1
-            bins = pair.reaches(pair.members, threshold).sum(axis=0)
-            chance = bins / (size - 1)
         happened = observed[pair.valid]
-        weights = (None, chance, happened, (chance - happened) ** 2)
-        sums.append(np.stack([np.bincount(bins, each, size) for each in weights], axis=-1))
+        if isinstance(pair.source, Forecast) and pair.source.exceedance is not None:
+            chance = pair.source[pair.lead].chance(threshold)[0][pair.valid]
+            sums.append(_bin_chances(chance.astype(np.float64), happened))
+        else:
+            votes = pair.reaches(pair.members, threshold).sum(axis=0, dtype=np.uint16)
+            sums.append(_bin_votes(votes, len(pair.members), happened))
     return np.array(sums, np.float64) if sums else np.zeros((0, 1, 4))
+
+
+def _bin_chances(chance: NDArray[np.float64], happened: Mask) -> Sums:
+    bins = np.minimum(chance * CALIBRATED_BINS, CALIBRATED_BINS - 1).astype(np.intp)
+    weights = (None, chance, happened, (chance - happened) ** 2)
+    return np.stack([np.bincount(bins, each, CALIBRATED_BINS) for each in weights], axis=-1)
+
+
+def _bin_votes(votes: NDArray[np.uint16], members: int, happened: Mask) -> Sums:
+    pixels = np.bincount(votes[votes > 0], minlength=members + 1)
+    pixels[0] = len(votes) - pixels.sum()
+    events = np.bincount(votes[happened], minlength=members + 1)
+    chance = np.arange(members + 1) / members
+    squared = events * (1 - chance) ** 2 + (pixels - events) * chance**2
+    return np.stack([pixels, pixels * chance, events, squared], axis=-1)
 
 
 def brier(sums: Sums) -> Sums:

@@ -3,6 +3,7 @@
 import math
 
 from echocast.forecast import Forecast
+from echocast.quantity import BRIGHTNESS
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
 from echocast.sequence import RadarSequence
@@ -24,33 +25,35 @@ def headline(
     """
     if not len(observed):
         return "There are no observations yet to score this forecast against."
-    radar = bool(forecast.quantity.thresholds)
-    threshold = forecast.thresholds[0] if radar and threshold is None else threshold
+    level = (forecast.thresholds or (0,))[0] if threshold is None else threshold
+    metrics = "csi" if forecast.quantity.thresholds else "mse_frame"
     ours, theirs = (
-        tally(one, observed, thresholds=threshold or 0, metrics="csi" if radar else "mse_frame")
-        for one in (forecast, persistence)
+        tally(one, observed, thresholds=level, metrics=metrics) for one in (forecast, persistence)
     )
+    baseline = None if forecast.model == persistence.model else theirs
+    return describe_skill(title or forecast.model or "the forecast", ours, baseline, level)
+
+
+def describe_skill(name: str, ours: Tally, persistence: Tally | None, threshold: float) -> str:
+    """`headline` from tallies that hold the CSI or, for brightness, the MSE per frame."""
     if not ours.pixels:
         return "The radar observed nothing here to score this forecast against."
-    name = title or forecast.model or "the forecast"
-    alone = forecast.model == persistence.model
-    scored = ours.sums["pixels"].nonzero()[0]
-    opening = f"Over {ours.leads[scored[-1]]:g} {ours.lead_unit}"
-    if not radar:
-        error, baseline = ours.value("mse_frame"), theirs.value("mse_frame")
-        beside = "" if alone else f", against {baseline:.1f} for persistence"
-        return f"{opening}, {name} had a squared error of {error:.1f} per frame{beside}."
-    return f"{opening}, {_events(name, ours, None if alone else theirs)}."
+    opening = f"Over {ours.leads[ours.sums['pixels'].nonzero()[0][-1]]:g} {ours.lead_unit}"
 
+    def beside(score: str, digits: int) -> str:
+        text = f"{ours.value(score, threshold):.{digits}f}"
+        if persistence is None:
+            return text
+        return f"{text} against {persistence.value(score, threshold):.{digits}f} for persistence"
 
-def _events(name: str, ours: Tally, theirs: Tally | None) -> str:
-    (threshold,) = ours.scoring.thresholds
-    level = f"{threshold:g} {ours.scoring.unit}"
-    caught, csi = ours.value("pod", threshold), ours.value("csi", threshold)
+    if ours.scoring.unit == BRIGHTNESS.unit:
+        return f"{opening}, {name} had a squared error per frame of {beside('mse_frame', 1)}."
+    level = f"{round(threshold, 2):g} {ours.scoring.unit}"
+    caught = ours.value("pod", threshold)
     if math.isnan(caught):
-        alarms = "agreed" if math.isnan(csi) else "raised false alarms"
-        return f"there were no events of {level} or more, and {name} {alarms}"
-    text = f"{name} caught {caught:.0%} of the area that reached {level}, with a CSI of {csi:.2f}"
+        alarms = "agreed" if math.isnan(ours.value("csi", threshold)) else "raised false alarms"
+        return f"{opening}, there were no events of {level} or more, and {name} {alarms}."
     return (
-        f"{text} against {theirs.value('csi', threshold):.2f} for persistence" if theirs else text
+        f"{opening}, {name} caught {caught:.0%} of the area that reached {level}, "
+        f"with a CSI of {beside('csi', 2)}."
     )

@@ -36,7 +36,8 @@ def conclusion(comparison: Comparison, score: str = "", threshold: float | None 
         return f"{opening}, but there is too little data to tell whether that is noise."
     if close := [one.title for one, verdict in verdicts.items() if verdict != "better"]:
         return f"{opening}, but its lead over {' and '.join(close)} is within noise."
-    return f"{opening}, and its lead is larger than the noise."
+    scope = " in this weather" * (comparison.resampled != "events")
+    return f"{opening}, and its lead is larger than the noise{scope}."
 
 
 def ranking_rows(
@@ -66,10 +67,19 @@ def ranking_rows(
                 label: number(found.value),
                 "95% interval": _ends(found, "", "{}") or "n/a",
                 **{heading: against(entrant, rival) for heading, rival in rivals.items()},
-                "Time per case": f"{entrant.seconds * 1000:,.0f} ms",
+                "Time per case": f"{entrant.seconds * 1000:,.{int(entrant.seconds < 0.01)}f} ms",
             }
         )
     return rows
+
+
+def distinct_titles(comparison: Comparison) -> dict[str, str]:
+    """Each entrant's title by its name; the name is added where two share a title."""
+    titles = [one.title for one in comparison.entrants]
+    return {
+        one.name: one.title if titles.count(one.title) == 1 else f"{one.title} ({one.name})"
+        for one in comparison.entrants
+    }
 
 
 def rankable_columns(comparison: Comparison) -> list[tuple[str, float | None]]:
@@ -119,7 +129,7 @@ def _pooled_rows(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any
 
 def comparison_csv(comparison: Comparison) -> bytes:
     """Every entrant's scores by lead, with intervals on the rows pooled over all leads."""
-    tables = {}
+    tables, titles = {}, distinct_titles(comparison)
     for entrant in comparison.ranking():
         table = entrant.tally.table()
         rows = _pooled_rows(comparison, entrant)
@@ -127,7 +137,7 @@ def comparison_csv(comparison: Comparison) -> bytes:
             table.loc[table["lead"].isna(), end] = [row[end] for row in rows]
         flags = [f"{entrant.title} {entrant.leak}"] * bool(entrant.leak)
         table.attrs["notes"] = [*flags, comparison.describe_intervals(), *comparison.notes]
-        tables[entrant.title if entrant.title not in tables else entrant.name] = table
+        tables[titles[entrant.name]] = table
     return scores_csv(describe_protocol(comparison), tables)
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import TypeVar, cast
 
 import numpy as np
@@ -86,10 +85,8 @@ class Schedule:
 
     def _issues(self, radar: RadarSequence) -> list[tuple[int, int]]:
         """(issue, end of its unbroken run). A run too short for the horizon gives one issue."""
-        blank = {index for index, frame in enumerate(radar.values) if np.isnan(frame).all()}
-        edges = sorted({0, len(radar), *radar.gaps, *blank, *(index + 1 for index in blank)})
         issues = []
-        for start, stop in pairwise(edges):
+        for start, stop in radar.stretches():
             first = start + self.frames_in - 1
             if first + 1 < stop:
                 last = max(stop - self.steps - 1, first)

@@ -130,13 +130,20 @@ class Comparison:
         ours, theirs = (self._resampled(one, score, threshold) for one in (name, other))
         return bootstrap.interval(ours[0] - theirs[0], ours[1] - theirs[1], self.unit_count)
 
+    def gain(
+        self, name: str, other: str, score: str = "", threshold: float | None = None
+    ) -> Interval:
+        """`difference`, turned so that it is positive where `name` is the better."""
+        merit = score_named(score or self.primary).merit
+        ours, theirs = (self._resampled(one, score, threshold) for one in (name, other))
+        value = float(merit(np.array(ours[0])) - merit(np.array(theirs[0])))
+        return bootstrap.interval(value, merit(ours[1]) - merit(theirs[1]), self.unit_count)
+
     def verdict(
         self, name: str, other: str, score: str = "", threshold: float | None = None
     ) -> Verdict:
-        """How `name` stands to `other`, by the paired interval and the score's direction."""
-        merit = score_named(score or self.primary).merit
-        ours, theirs = (merit(self._resampled(one, score, threshold)[1]) for one in (name, other))
-        gain = bootstrap.interval(math.nan, ours - theirs, self.unit_count)
+        """How `name` stands to `other`, by the paired interval."""
+        gain = self.gain(name, other, score, threshold)
         if math.isnan(gain.low):
             return "too little data"
         return "better" if gain.low > 0 else "worse" if gain.high < 0 else "within noise"
@@ -175,6 +182,14 @@ class Comparison:
     def cautions(self) -> list[str]:
         """What a reader should know before trusting the ranking."""
         found = [f"{one.title} {one.leak}" for one in self.entrants if one.leak]
+        if thresholds := self.protocol.scoring.thresholds:
+            defined = {one.title: one.tally.value("mean_csi_thresholds") for one in self.entrants}
+            if min(defined.values()) < len(thresholds):
+                counts = ", ".join(f"{count:g} for {title}" for title, count in defined.items())
+                found.append(
+                    f"Some of the {len(thresholds)} thresholds had no events, so the mean CSI "
+                    f"averages {counts}. Rank by the CSI at one threshold instead."
+                )
         trained = [one for one in self.entrants if one.training]
         if len({one.training for one in trained}) > 1:
             budgets = "; ".join(f"{one.title}: {one.training}" for one in trained)

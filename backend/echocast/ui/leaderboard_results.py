@@ -1,0 +1,136 @@
+"""Kept comparisons: the ranking, its curves, its best and worst cases and its exports."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial, reduce
+from pathlib import Path
+
+import streamlit as st
+
+from echocast.data.cases import Case
+from echocast.data.options import ReadOptions
+from echocast.errors import InputError
+from echocast.plots import curves
+from echocast.scores.catalogue import score_named
+from echocast.scores.sheet import number, score_label
+from echocast.studies import leaderboard_tables as tables
+from echocast.studies.leaderboard import Entry
+from echocast.studies.standings import Comparison
+from echocast.ui.frame import plain, user_errors
+from echocast.ui.leaderboard import visible_entries
+from echocast.ui.scene import Scene, model_titles, open_in_viewer
+from echocast.ui.scoring_sections import chart, text_table
+
+
+def kept_results() -> None:
+    """Choose among the finished comparisons, and show the choice."""
+    entries = {entry.folder.name: entry for entry in visible_entries() if entry.finished}
+    if not entries:
+        st.info(
+            "No results yet. Choose data and models in the sidebar and press Compare. Every model "
+            "is scored on the same cases as the baselines, and the results are kept here."
+        )
+        return
+    newest = next(iter(entries))
+    chosen = st.multiselect(
+        "Results to rank together",
+        entries,
+        newest,
+        lambda name: _label(entries[name]),
+        key=f"leaderboard-results-{newest}",
+        help="Only results with the same data, cases and thresholds can be ranked together.",
+    )
+    picked = [entry for name, entry in entries.items() if name in chosen]
+    if not picked:
+        return
+    with user_errors():
+        _show(reduce(Comparison.merge, (entry.result() for entry in picked)), picked)
+    with st.popover("Delete", icon=":material/delete:"):
+        if st.button(f"Delete {'this result' if len(picked) == 1 else 'these results'} for good"):
+            for entry in picked:
+                entry.job.delete()
+            st.rerun()
+
+
+def _label(entry: Entry) -> str:
+    made = f"{entry.made:%d %b %H:%M:%S} UTC"
+    with suppress(InputError):
+        request = entry.request()
+        return f"{Path(request.data).name}, {made}: {', '.join(request.models) or 'baselines'}"
+    return made
+
+
+def _show(comparison: Comparison, entries: list[Entry]) -> None:
+    unit = comparison.protocol.scoring.unit
+    left, right = st.columns([2, 1], vertical_alignment="bottom")
+    score, threshold = right.selectbox(
+        "Rank by", tables.rankable_columns(comparison), format_func=lambda c: score_label(*c, unit)
+    )
+    label = score_label(score, threshold, unit)
+    left.markdown(f"**{plain(tables.conclusion(comparison, score, threshold))}**")
+    left.caption(plain(tables.describe_protocol(comparison)))
+    for caution in comparison.cautions():
+        st.warning(plain(caution), icon=":material/warning:")
+    text_table(tables.ranking_rows(comparison, score, threshold))
+    how = comparison.describe_intervals(), comparison.entrants[0].tally.describe()
+    st.caption(plain(" ".join((*how, comparison.split_rule, *comparison.notes))))
+    titles = tables.distinct_titles(comparison)
+    left, right = st.columns(2)
+    with left:
+        found = {
+            titles[one.name]: comparison.interval(one.name, score, threshold)
+            for one in comparison.ranking(score, threshold)
+        }
+        explanation = "Bars are 95% intervals. They may overlap where a paired difference is clear."
+        chart(f"{label} over all leads", explanation, curves.intervals(found, label))
+    with right:
+        tallies = {titles[one.name]: one.tally for one in comparison.entrants}
+        chart(
+            f"{label} by lead", score_named(score).help, curves.by_lead(tallies, score, threshold)
+        )
+    _extremes(comparison, entries[0])
+    _exports(comparison, entries)
+
+
+def _extremes(comparison: Comparison, entry: Entry) -> None:
+    st.subheader("Best and worst cases", anchor=False)
+    st.caption(f"By {score_named(comparison.primary).title}. A click opens the case in the viewer.")
+    for entrant in comparison.ranking():
+        name, *cells = st.columns([1, 2, 2], vertical_alignment="center")
+        name.markdown(plain(entrant.title))
+        for cell, kind, case in zip(
+            cells, ("Best", "Worst"), (entrant.best, entrant.worst), strict=True
+        ):
+            if case is None:
+                cell.caption("No events")
+                continue
+            when = case.label if case.label.endswith("UTC") else f"{case.event}, {case.label}"
+            text = plain(f"{kind}: {when} ({number(case.value)})")
+            if cell.button(text, key=f"{kind}-{entrant.name}", width="stretch"):
+                options = ReadOptions.from_dict(entry.request().options)
+                opened = Case(comparison.protocol.data, case.event, options)
+                models = _viewable(opened, entrant.model)
+                open_in_viewer(opened, case.issue, comparison.protocol.steps, models)
+
+
+def _viewable(case: Case, model: str) -> list[str]:
+    """The viewer's names for a model, and persistence beside it."""
+    for name, title in model_titles(Scene(case)).items():
+        if model.lower() in (name.lower(), title.lower()):
+            return list(dict.fromkeys([name, "persistence"]))
+    raise InputError(f"The viewer cannot run {model}: it is a weights file, or a deleted run.")
+
+
+def _exports(comparison: Comparison, entries: list[Entry]) -> None:
+    def report() -> str:
+        requests = [asdict(entry.request()) for entry in entries]
+        return json.dumps(tables.report(comparison) | {"requests": requests}, indent=2)
+
+    download = partial(st.download_button, icon=":material/download:", on_click="ignore")
+    with st.container(horizontal=True):
+        csv = partial(tables.comparison_csv, comparison)
+        download("Download table (CSV)", csv, "echocast-leaderboard.csv", "text/csv")
+        download(
+            "Download protocol (JSON)", report, "echocast-leaderboard.json", "application/json"
+        )

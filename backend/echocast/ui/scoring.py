@@ -1,0 +1,137 @@
+"""The current scene's scores: its forecasts and persistence, inside its box, tallied on demand."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
+from echocast.scores import vgg
+from echocast.scores.sheet import scores_csv
+from echocast.scores.tally import Tally
+from echocast.scores.verification import tally
+from echocast.sequence import RadarSequence
+from echocast.ui.cases import load_case
+from echocast.ui.frame import user_errors
+from echocast.ui.memory import SharedResults
+from echocast.ui.scene import (
+    Scene,
+    forecast_key,
+    model_titles,
+    scene_forecast,
+    scene_truth,
+    threshold_quantity,
+)
+
+SWEEPS: dict[Quantity, tuple[float, ...]] = {
+    DBZ: tuple(range(5, 60, 5)),
+    RAIN_RATE: (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 50),
+    BRIGHTNESS: (0.1, 0.3, 0.5, 0.7, 0.9),
+}
+"""The thresholds of the curves by threshold, where the usual ones are too few."""
+
+_tallies: SharedResults[Tally] = SharedResults(
+    50_000_000, lambda one: 4096 + sum(sums.nbytes for sums in one.sums.values())
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneScores:
+    """What the Scores page works on.
+
+    Attributes:
+        forecasts, keys: Each forecast and what it depends on, by title. Persistence is last.
+        quantity: What thresholds and errors are written in.
+        threshold: The scene's warning threshold, which is one of `thresholds`.
+    """
+
+    case: str
+    forecasts: dict[str, Forecast]
+    keys: dict[str, Hashable]
+    truth: RadarSequence
+    quantity: Quantity
+    threshold: float
+    thresholds: tuple[float, ...]
+
+    @property
+    def sweep(self) -> tuple[float, ...]:
+        """Thresholds from the lightest echo to the heaviest."""
+        return SWEEPS.get(self.quantity, self.thresholds)
+
+    def tallies(
+        self,
+        metrics: Iterable[str],
+        thresholds: tuple[float, ...] | None = None,
+        titles: Iterable[str] | None = None,
+    ) -> dict[str, Tally]:
+        """Each model's tally, computed once for all tabs."""
+        names, levels = tuple(metrics), thresholds or self.thresholds
+        asked = names, levels, self.quantity, len(self.truth), vgg.is_downloaded()
+        count = partial(tally, thresholds=levels, metrics=names, unit=self.quantity)
+        return {
+            title: _tallies.get(
+                (self.keys[title], asked), partial(count, self.forecasts[title], self.truth)
+            )
+            for title in titles or self.forecasts
+        }
+
+    def csv(self, metrics: Iterable[str] = ("all",)) -> bytes:
+        """Every model's scores by threshold and lead."""
+        tallies = self.tallies(metrics)
+        return scores_csv(self.case, {title: one.table() for title, one in tallies.items()})
+
+
+def scene_scores(scene: Scene) -> SceneScores:
+    """Gather the scene's forecasts. A model that cannot run shows why and is left out."""
+    radar, truth = load_case(scene.case), scene_truth(scene)
+    if not len(truth):
+        raise InputError("Nothing was observed after this issue time. Pick an earlier one.")
+    titles = model_titles(scene)
+    forecasts: dict[str, Forecast] = {}
+    keys: dict[str, Hashable] = {}
+    for model in [*(name for name in scene.models if name != "persistence"), "persistence"]:
+        taken = titles[model] in forecasts or (titles[model] == "Persistence") != (
+            model == "persistence"
+        )
+        title = f"{titles[model]} ({model})" if taken else titles[model]
+        with user_errors():
+            forecast = scene_forecast(scene, model).crop(*scene.region)
+            forecasts[title] = forecast if radar.times else forecast[: len(truth)]
+            keys[title] = forecast_key(scene, model), scene.box
+    if not forecasts:
+        raise InputError("No model could forecast from this issue time, so there are no scores.")
+    quantity = threshold_quantity(scene, radar)
+    threshold = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
+    usual = radar.thresholds if quantity == radar.quantity else quantity.thresholds
+    return SceneScores(
+        _describe(scene, radar),
+        forecasts,
+        keys,
+        truth.crop(*scene.region),
+        quantity,
+        threshold,
+        tuple(sorted({threshold, *map(float, usual)})),
+    )
+
+
+def useful_until(one: Tally, score: str, threshold: float) -> str:
+    """The last lead up to which an FSS stays at its useful level."""
+    if not one.value("hits", threshold) + one.value("misses", threshold):
+        return "no events"
+    values, useful = one.by_lead(score, threshold), one.by_lead("useful_fss", threshold)
+    failed, judged = np.flatnonzero(values < useful), np.flatnonzero(np.isfinite(values))
+    if not len(failed):
+        return f"{one.leads[judged[-1]]:g} {one.lead_unit} or more"
+    held = judged[judged < failed[0]]
+    return f"{one.leads[held[-1]]:g} {one.lead_unit}" if len(held) else "never"
+
+
+def _describe(scene: Scene, radar: RadarSequence) -> str:
+    text = f"{scene.case.title}, issued {radar.label(scene.issue)}"
+    if scene.box:
+        top, left, bottom, right = scene.box
+        text += f", inside the box of rows {top} to {bottom - 1} and columns {left} to {right - 1}"
+    return text
