@@ -15,13 +15,14 @@ import numpy as np
 
 from echocast.data.opening import open_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.packed import SUFFIX, write_event
+from echocast.data.packed import CREDIT_NAME, SUFFIX, write_event
 from echocast.data.source import Split
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
 from echocast.quantity import DBZ
 from echocast.sequence import RadarSequence
+from echocast.storage import writing
 
 WEAKEST_DBZ = 5
 RAINY_DBZ = 20
@@ -58,6 +59,18 @@ RECORDS = (
     Record("opera/20180824", "opera-20180824"),
     Record("mrms/20190610", "mrms-20190610"),
 )
+MAKERS = {
+    "radklim": "Deutscher Wetterdienst",
+    "openmrg": "SMHI (OpenMRG, CC BY-SA 4.0)",
+    "meteoswiss": "MeteoSwiss",
+    "nju": "Nanjing University",
+    "knmi": "KNMI",
+    "sevir": "MIT Lincoln Laboratory (SEVIR)",
+    "fmi": "Finnish Meteorological Institute",
+    "opera": "EUMETNET OPERA",
+    "mrms": "NOAA (MRMS)",
+}
+"""Who made the data that models learn from, by the first word of an event's id."""
 HELD_OUT_DAYS: dict[str, Split] = {
     "radklim-20180513": "test",
     "radklim-20180519": "validation",
@@ -78,6 +91,9 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
             written.append(folder / split / f"{event}{SUFFIX}")
             write_event(replace(_in_dbz(radar, split), name=event), written[-1])
         progress(done, len(records))
+    learned_from = (record.event.split("-")[0] for record in records if record.split != "test")
+    with writing(folder / CREDIT_NAME) as partial:
+        partial.write_text("; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from))), "utf-8")
     return written
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from echocast.data import layouts
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.simulated import SimulatedSource, storm_frames
+from echocast.data.simulated import SIMULATED_PREFIX, SimulatedSource, storm_frames
 from echocast.data.source import EventSource, Split
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -129,11 +129,13 @@ class CikmSource(EventSource):
     """Samples of 15 frames, in dBZ on the scale that the options name."""
 
     title = "CIKM 2017"
+    credit = "Shenzhen Meteorological Bureau and Alibaba; competition and research use only"
     frames_in, frames_out = FRAMES_IN, FRAMES_OUT
     split_rule = "As published; samples overlap in space and time, so no other split is safe."
 
     def __init__(self, name: str, parts: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> None:
         self.name = name
+        self._options = options
         self._scale = _chosen_scale(options)
         self._level = len(HEIGHTS_KM) - 1 if options.level is None else options.level
         if self._level >= len(HEIGHTS_KM):
@@ -167,6 +169,8 @@ class CikmSource(EventSource):
         return [event for event, sample in self._samples.items() if sample.split == split]
 
     def load(self, event: str) -> RadarSequence:
+        if event.startswith(SIMULATED_PREFIX):  # A saved case outlives the stand-in's place here.
+            return SimulatedCikm(self._options).load(event)
         event = layouts.resolve(self, self._samples, event)
         sample, name = self._samples[event], f"CIKM {event}"
         if isinstance(sample.place, int):

@@ -68,6 +68,7 @@ class MovingDigits(EventSource):
 
     name = "moving-mnist"
     title = "Moving MNIST"
+    credit = "MNIST digits: LeCun, Cortes and Burges"
     frames_in = 10
     frames_out = 10
     split_rule = "Training, validation and test sequences are drawn from disjoint sets of digits."

@@ -24,6 +24,7 @@ from echocast.storage import writing
 
 FORMAT_VERSION = 1
 SUFFIX = ".echo"
+CREDIT_NAME = "credit.txt"
 MAX_UNPACKED_BYTES = 2**31
 _DAMAGE = (
     OSError,
@@ -104,7 +105,7 @@ def _restore(values: np.ndarray, header: dict[str, Any]) -> RadarSequence:
 class PackedSource(EventSource):
     """The event files in a folder's train/, validation/ and test/; an id is a file's stem.
 
-    A lone file, or a folder of loose files, is all test data.
+    A lone file, or a folder of loose files, is all test data. credit.txt says who made the data.
     """
 
     split_rule = "Each event stays in the folder that it was packed into."
@@ -113,6 +114,8 @@ class PackedSource(EventSource):
         self.name = str(path)
         self.title = path.name
         self._files = _event_files(path)
+        if (path / CREDIT_NAME).is_file():
+            self.credit = (path / CREDIT_NAME).read_text("utf-8", errors="replace").strip()
 
     @staticmethod
     def holds(path: Path) -> bool:

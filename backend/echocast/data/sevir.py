@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from echocast.data import layouts
-from echocast.data.simulated import SimulatedSource, storm_frames
+from echocast.data.simulated import SIMULATED_PREFIX, SimulatedSource, storm_frames
 from echocast.data.source import EventSource, Split
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -98,6 +98,7 @@ class SevirSource(EventSource):
     """Events of VIL codes, placed and timed where a CATALOG.csv lies beside or above their file."""
 
     title = "SEVIR"
+    credit = "MIT Lincoln Laboratory (SEVIR), from NEXRAD"
 
     def __init__(self, name: str, parts: Sequence[Path]) -> None:
         self.name = name
@@ -127,6 +128,8 @@ class SevirSource(EventSource):
         return [event for event, entry in self._events.items() if entry.split == split]
 
     def load(self, event: str) -> RadarSequence:
+        if event.startswith(SIMULATED_PREFIX):  # A saved case outlives the stand-in's place here.
+            return SimulatedSevir().load(event)
         event = layouts.resolve(self, self._events, event)
         entry = self._events[event]
         codes = _png_codes(entry.path) if entry.path.is_dir() else _hdf5_codes(entry)

@@ -24,9 +24,14 @@ PIECE_BYTES = 2**20
 READ_AHEAD_BYTES = 2**16
 
 
+def downloaded_catalogue() -> Path:
+    """Where `fetch_catalogue` keeps the catalogue."""
+    return downloads_folder() / "sevir" / CATALOGUE_NAME
+
+
 def local_catalogue() -> Path | None:
     """The downloaded catalogue or, failing that, one in the data folder."""
-    folders = [downloads_folder() / "sevir", data_folder(), *sorted(data_folder().glob("[!.]*/"))]
+    folders = [downloaded_catalogue().parent, data_folder(), *sorted(data_folder().glob("[!.]*/"))]
     return next((path for folder in folders if (path := folder / CATALOGUE_NAME).is_file()), None)
 
 
@@ -39,7 +44,7 @@ def fetch_catalogue(progress: Progress = silent) -> Path:
     except InputError as error:
         unchecked.unlink(missing_ok=True)
         raise InputError(f"What arrived from {url} is not SEVIR's catalogue.") from error
-    return unchecked.replace(unchecked.with_name(CATALOGUE_NAME))
+    return unchecked.replace(downloaded_catalogue())
 
 
 def fetch_event(catalogue: pd.DataFrame, event: str, progress: Progress = silent) -> Path:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import islice
@@ -144,6 +145,15 @@ def frame_times(row: pd.Series) -> tuple[datetime, ...]:
     return tuple(middle + timedelta(minutes=int(n)) for n in row["minute_offsets"].split(":"))
 
 
+def parse_place(text: str) -> tuple[float, float]:
+    """(latitude, longitude) from text such as "35.5, -97.5"."""
+    with suppress(ValueError):
+        lat, lon = map(float, text.replace(",", " ").split())
+        if abs(lat) <= 90 and abs(lon) <= 360:
+            return lat, lon
+    raise InputError(f"{text!r} is not a place. Give latitude, then longitude: 35.5,-97.5.")
+
+
 def search(
     catalogue: pd.DataFrame,
     *,
@@ -162,8 +172,6 @@ def search(
             raise InputError(f"No storm type {storm_type!r}. Use one of: {', '.join(types)}.")
         keep &= catalogue["event_type"].str.lower() == storm_type.lower()
     if near:
-        if not (abs(near[0]) <= 90 and abs(near[1]) <= 360):
-            raise InputError(f"{near} is not a place. Give latitude, then longitude: 35.5,-97.5.")
         lat, other = np.radians(catalogue["lat"]), np.radians(near[0])
         turn = np.cos(np.radians(catalogue["lon"] - near[1]))
         cosine = np.sin(lat) * np.sin(other) + np.cos(lat) * np.cos(other) * turn

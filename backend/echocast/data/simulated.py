@@ -12,6 +12,7 @@ from echocast.quantity import Field
 from echocast.sequence import RadarSequence
 
 SIMULATED_NOTE = "Simulated storm: these are not measurements, and the place is only a backdrop."
+SIMULATED_PREFIX = "simulated-"
 KM2_PER_CELL = 1500
 TEXTURE_DB = 3.5
 TEXTURE_LIFE_MINUTES = 150
@@ -21,11 +22,12 @@ class SimulatedSource(EventSource):
     """A stand-in for a benchmark set. An id such as `simulated-test-0` seeds its storm."""
 
     simulated = True
+    credit = "Simulated by EchoCast"
     split_rule = "Every simulated storm is independent of the others."
     counts: tuple[int, int, int]
 
     def ids(self, split: Split) -> list[str]:
-        return [f"simulated-{split}-{n}" for n in range(self.counts[SPLITS.index(split)])]
+        return [f"{SIMULATED_PREFIX}{split}-{n}" for n in range(self.counts[SPLITS.index(split)])]
 
     def load(self, event: str) -> RadarSequence:
         for side, split in enumerate(SPLITS):

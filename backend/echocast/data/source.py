@@ -19,6 +19,7 @@ class EventSource(ABC):
         frames_in, frames_out: The set's usual task.
         split_rule: One sentence on how events are divided.
         simulated: Whether the events stand in for a real set that is absent.
+        credit: Who made the data; it goes on the card of a model trained on it.
     """
 
     name: str
@@ -27,6 +28,7 @@ class EventSource(ABC):
     frames_out: int = 12
     split_rule: str
     simulated: bool = False
+    credit: str = ""
 
     @abstractmethod
     def ids(self, split: Split) -> list[str]:

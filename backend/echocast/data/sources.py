@@ -1,6 +1,8 @@
 """Data sources by name or path: the one place that knows every data set."""
 
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from echocast.data import cikm, layouts, sevir
@@ -9,8 +11,9 @@ from echocast.data.mnist import IdxMovingDigits, MovingDigits, RotatingDigits, S
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.packed import PackedSource
 from echocast.data.sample import SampleSource
-from echocast.data.source import EventSource
+from echocast.data.source import EventSource, Split
 from echocast.errors import InputError
+from echocast.sequence import RadarSequence
 from echocast.storage import data_folder
 
 SOURCE_NAMES = ("sample", "moving-mnist", "rotating-mnist", "sevir", "cikm")
@@ -19,44 +22,50 @@ FILES_TRIED_IN_A_FOLDER = 8
 
 
 def open_source(name_or_path: str | Path, options: ReadOptions | None = None) -> EventSource:
-    """Open one of `SOURCE_NAMES`, a data set's files, or a folder of the user's own radar."""
+    """Open one of `SOURCE_NAMES`, a data set's files, or a folder of the user's own radar.
+
+    Every event comes cropped and coarsened as the options say.
+    """
+    from echocast.data.folders import FolderSource
+    from echocast.data.unpacking import is_zip, only_folder, unzipped
+
     options = options or NO_OPTIONS
     if name_or_path in SOURCE_NAMES:
-        return named_source(str(name_or_path), options)
-    path = Path(name_or_path).expanduser().absolute()
-    if not path.exists():
+        return _narrowed(named_source(str(name_or_path), options), options)
+    path = Path(os.path.abspath(os.path.expanduser(name_or_path)))  # noqa: PTH100, PTH111
+    if not name_or_path or not os.path.exists(path):  # noqa: PTH110
         raise InputError(
             f"No data source {str(name_or_path)!r}. "
             f"Give a path or one of: {', '.join(SOURCE_NAMES)}."
         )
-    if source := recognise(path, options):
-        return source
-    from echocast.data.folders import FolderSource
-
+    if source := recognise(only_folder(unzipped(path)) if is_zip(path) else path, options):
+        source.name = str(path)
+        return _narrowed(source, options)
     return FolderSource(path, options)
 
 
 def recognise(path: Path, options: ReadOptions | None = None) -> EventSource | None:
-    """The data set whose layout `path` has, or None."""
+    """The data set whose layout `path` has, with its events whole, or None."""
     path = path.absolute()
-    for kind in (PackedSource, StandardMovingDigits, IdxMovingDigits):
-        if kind.holds(path):
-            return kind(path)
-    if parts := sevir.find_parts(path):
-        return sevir.SevirSource(str(path), parts)
-    if parts := cikm.find_parts(path):
-        return cikm.CikmSource(str(path), parts, options or NO_OPTIONS)
+    with suppress(OSError):  # What cannot be listed is left to the readers, who will say so.
+        for kind in (PackedSource, StandardMovingDigits, IdxMovingDigits):
+            if kind.holds(path):
+                return kind(path)
+        if parts := sevir.find_parts(path):
+            return sevir.SevirSource(str(path), parts)
+        if parts := cikm.find_parts(path):
+            return cikm.CikmSource(str(path), parts, options or NO_OPTIONS)
     return None
 
 
 def example(name: str, options: ReadOptions | None = None) -> tuple[EventSource, str]:
-    """A source and the event that it opens on: its first test event, if it has any."""
-    source = open_source(name, options)
+    """A named source and the event that it opens on: its first test event, if it has any."""
+    source = named_source(name, options or NO_OPTIONS)
     return source, (source.ids("test") or source.ids("validation") or source.ids("train"))[0]
 
 
 def named_source(name: str, options: ReadOptions) -> EventSource:
-    """Real files in the data or downloads folder take the place of a stand-in."""
+    """One of `SOURCE_NAMES`, with its events whole. Real files take the place of a stand-in."""
     if name == "sevir":
         parts = _stored(sevir.find_parts)
         return sevir.SevirSource(name, parts) if parts else sevir.SimulatedSevir()
@@ -64,6 +73,28 @@ def named_source(name: str, options: ReadOptions) -> EventSource:
         parts = _stored(cikm.find_parts)
         return cikm.CikmSource(name, parts, options) if parts else cikm.SimulatedCikm(options)
     return {kind.name: kind for kind in (SampleSource, MovingDigits, RotatingDigits)}[name]()
+
+
+class _Narrowed(EventSource):
+    """A source whose events are cut to the frames, crop and coarsening of some options."""
+
+    def __init__(self, whole: EventSource, options: ReadOptions) -> None:
+        self._whole, self._options = whole, options
+        for fact in EventSource.__annotations__:
+            setattr(self, fact, getattr(whole, fact))
+
+    def ids(self, split: Split) -> list[str]:
+        return self._whole.ids(split)
+
+    def load(self, event: str) -> RadarSequence:
+        from echocast.data.record import Record
+
+        return Record(self._whole.load(event), self.title).narrowed(self._options).load()
+
+
+def _narrowed(source: EventSource, options: ReadOptions) -> EventSource:
+    selects = options.frames or options.crop or options.bbox or options.coarsen or options.zr
+    return _Narrowed(source, options) if selects else source
 
 
 def _stored(find_parts: Callable[[Path], list[Path]]) -> list[Path]:
@@ -79,7 +110,8 @@ def _stored(find_parts: Callable[[Path], list[Path]]) -> list[Path]:
                 yield from find_parts(file)
         for child in children if depth else ():
             if child.is_dir() and not child.name.startswith("sample_"):
-                yield from search(child, depth - 1)
+                with suppress(OSError):
+                    yield from search(child, depth - 1)
 
     folders = (data_folder(), downloads_folder())
     return list(dict.fromkeys(part for folder in folders for part in search(folder, SEARCH_DEPTH)))
