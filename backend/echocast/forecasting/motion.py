@@ -1,5 +1,7 @@
 """Fast dense motion: DIS optical flow on a reduced grid, smoothed with echo as the weight."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from echocast.sequence import RadarSequence
 
 FRAMES = 4
 WORKING_KM = 2.0
-SMOOTHING_PIXELS = 12.0
+SMOOTHING_PIXELS = 4.0
 ECHO_FLOOR_DBZ, ECHO_CEILING_DBZ = 8.0, 56.0
 SMALLEST_SIDE = 32  # DIS needs room for a pyramid of 8-pixel patches.
 
@@ -47,8 +49,7 @@ def coarse_motion(past: RadarSequence) -> Field:
     for grey in grey_levels(recent):
         grey[unobserved] = 0
         images.append(cv2.resize(grey.astype(np.uint8), size, interpolation=cv2.INTER_AREA))
-    smoothing = SMOOTHING_PIXELS / (4 if past.quantity == BRIGHTNESS else 1)
-    motion = _smooth(_weighted_flow(images), smoothing / 2)
+    motion = _smooth(_weighted_flow(images), SMOOTHING_PIXELS / 2)
     return motion * np.array([columns / size[0], rows / size[1]], np.float32)
 
 
@@ -59,7 +60,7 @@ def _weighted_flow(images: list[NDArray]) -> Field:
     matcher.setVariationalRefinementIterations(0)
     half = (images[0].shape[1] // 2, images[0].shape[0] // 2)
     sums = np.zeros((half[1], half[0], 3), np.float32)
-    for earlier, later in zip(images, images[1:], strict=False):
+    for earlier, later in pairwise(images):
         # Matching backwards puts each vector where the echo is now.
         flow = -matcher.calc(later, earlier, None)  # type: ignore[call-overload]
         weight = np.sqrt(later * np.float32(1 / 255))
@@ -72,6 +73,6 @@ def _smooth(sums: Field, sigma: float) -> Field:
     """The weighted mean nearby; where there is no echo, that of ever wider surroundings."""
     small = (max(sums.shape[1] // 4, 1), max(sums.shape[0] // 4, 1))
     wide = cv2.GaussianBlur(cv2.resize(sums, small, interpolation=cv2.INTER_AREA), (0, 0), sigma)
-    wide += 0.01 * sums.mean(axis=(0, 1))
+    wide += 0.05 * cv2.GaussianBlur(wide, (0, 0), 3 * sigma) + 0.001 * sums.mean(axis=(0, 1))
     blended = cv2.GaussianBlur(sums, (0, 0), sigma) + 0.1 * resize(wide, sums.shape)
     return blended[..., :2] / np.maximum(blended[..., 2:], 1e-20)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 CELL = 8
-WINDOWS_CELLS = (6.0, 2.5, 0.9)
+WINDOWS_CELLS = (6.0, 2.0, 0.6)
 """The reach of the wide, middle and narrow windows over which motion is fitted."""
 
 _REDUCTIONS = (8, 8, 4, 4, 2, 2, 1)
