@@ -36,7 +36,8 @@ def moments(filters: Tensor) -> Tensor:
     # Powers up to 3^6 cancel one another, so use the widest type; Apple GPUs have no float64.
     dtype = torch.float32 if filters.is_mps else torch.float64
     orders = torch.arange(filters.shape[-1], dtype=dtype, device=filters.device)
-    basis = (orders - len(orders) // 2) ** orders[:, None] / (orders[:, None] + 1).lgamma().exp()
+    factorials = orders.clamp(min=1).cumprod(dim=0)
+    basis = (orders - len(orders) // 2) ** orders[:, None] / factorials[:, None]
     with torch.autocast(filters.device.type, enabled=False):
         return basis @ filters.to(dtype) @ basis.T
 

@@ -152,5 +152,8 @@ class SimVP(Network):
         return self.head(skip + self.decoder(folded.reshape(latent.shape))).view(frames.shape)
 
 
-PRESETS = {"paper": Config(), "small": Config(width=16, halvings=1, hidden=48, depth=2, patch=4)}
-RECIPES = {"paper": Recipe(schedule="one-cycle"), "small": replace(LAPTOP, lr=6e-3)}
+PRESETS = {
+    "paper": Config(),
+    "small": Config("gsta", width=8, halvings=1, hidden=48, depth=3, patch=2),
+}
+RECIPES = {"paper": Recipe(schedule="one-cycle"), "small": replace(LAPTOP, lr=5e-3)}
