@@ -1,7 +1,34 @@
-"""Forecasts playing beside the truth."""
+"""Forecasts playing beside the truth, and the desk for reviewing them."""
+
+import streamlit as st
 
 from echocast.ui.frame import page
+from echocast.ui.review import blind_choice, gather
+from echocast.ui.review_desk import desk
+from echocast.ui.review_place import place_section
+from echocast.ui.review_scores import sentence
+from echocast.ui.review_views import display_controls, explain_view, reel_of, view_choice
 from echocast.ui.scene import scene_controls
+from echocast.ui.viewer import play
 
-with page("Forecast", "Watch each model's forecast beside what the radar then saw."):
-    scene = scene_controls()
+with page("Forecast", "Each model's forecast beside what the radar then saw."):
+    # Fixed slots: the viewer keeps its place, and is sent before the scores are counted.
+    headline, views, screen, remarks = (
+        st.container(key=key) for key in ("headline", "views", "screen", "remarks")
+    )
+    busy = st.container(key="busy")
+    with busy, st.spinner("Forecasting", show_time=True):
+        scene = scene_controls()
+        display_controls(scene)
+        with views:
+            view_choice(scene)
+        review = gather(scene)
+        reel = reel_of(review)
+    with screen:
+        play(reel, scene)
+    with headline:
+        (blind_choice if scene.blind else sentence)(review)
+    with remarks:
+        explain_view(review)
+    place_section(review)
+    desk(review)

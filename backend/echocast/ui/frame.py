@@ -1,7 +1,7 @@
 """What surrounds every page: navigation, heading, and user errors shown as plain messages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,6 +31,8 @@ PAGES = {
 
 HOME_PAGE = "forecast"
 _FRAMED = "frame.declared"
+_KEPT_BY_RESET = (_FRAMED, "access.visitor", "case.opened")
+"""So that a reset loses no upload, nor the answers given about a file."""
 
 
 def page_file(name: str) -> Path:
@@ -68,7 +70,19 @@ def page(title: str, purpose: str) -> Iterator[None]:
     st.set_page_config(page_title=f"{title} · EchoCast")
     with st.container(horizontal=True, key="page-heading"):
         st.title(title, anchor=False, width="content")
-        st.caption(purpose, width="content")
+        st.caption(purpose, width="stretch")
+        reset = st.button(
+            "Reset",
+            key="page-reset",
+            icon=":material/restart_alt:",
+            type="tertiary",
+            help="Back to the first screen, with every page's settings as they were at the start. "
+            "Runs, saved cases and uploads stay.",
+        )
+    if reset:
+        for key in st.session_state.keys() - _KEPT_BY_RESET:
+            del st.session_state[key]
+        st.switch_page(page_file(HOME_PAGE))
     with user_errors():
         yield
 
@@ -91,3 +105,9 @@ def plain(text: object) -> str:
         "\\g<0>\u2060",
         escaped,
     )
+
+
+def text_table(rows: Iterable[dict[str, str]]) -> None:
+    """A table whose cells and headings show exactly as given."""
+    cells = [{plain(name): plain(text) for name, text in row.items()} for row in rows]
+    st.table(cells, border="horizontal", hide_index=True)

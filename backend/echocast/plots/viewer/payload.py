@@ -1,0 +1,167 @@
+"""A reel as bytes: the header's length (uint32), the JSON header, then zlib streams.
+
+The header names each stream by its content, so a picture that several panels share is sent
+once, and the browser inflates only those that it has not seen.
+"""
+
+import hashlib
+import json
+import math
+import weakref
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.plots.colours import accumulation_scale, outcome_scale, probability_scale
+from echocast.plots.exhibit import Exhibit
+from echocast.plots.geography import map_layers
+from echocast.plots.viewer.pictures import block_peaks, second_quantity
+from echocast.plots.viewer.reels import HOUR, Reel
+from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity, convert
+from echocast.sequence import RadarSequence
+
+ARROWS_A_SIDE = 64
+EXTENT_MARGIN = 0.03
+
+
+def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
+    """The viewer's payload. `page` is what only the app sends: marks and the visit's token."""
+    streams: dict[bytes, str] = {}
+
+    def named(stream: object) -> object:
+        if not isinstance(stream, bytes):
+            return stream
+        if stream not in streams:
+            streams[stream] = hashlib.sha256(stream).hexdigest()[:16]
+        return streams[stream]
+
+    exhibit, factor = reel.painter.exhibit, reel.painter.factor
+    radar, issue, remember = exhibit.radar, exhibit.issue, reel.painter.remember
+    scales = {shot.scale for _, shots in reel.panels for shot in shots}
+    header = {
+        "title": exhibit.title,
+        "origin": _origin(radar),
+        "issued": radar.label(issue),
+        "notes": _notes(exhibit, factor, "total" in scales),
+        "size": radar.shape[:0:-1],
+        "factor": factor,
+        "scales": _scales(exhibit),
+        "map": named(remember((weakref.ref(radar), "map"), lambda: _deflate(_map(radar)))),
+        "motion": named(
+            remember((weakref.ref(radar), "motion", issue), lambda: _deflate(_motion(radar, issue)))
+        ),
+        "clock": reel.clock,
+        "ticks": [asdict(tick) for tick in reel.ticks],
+        "panels": [
+            {"title": title, "shots": [{k: named(v) for k, v in vars(s).items()} for s in shots]}
+            for title, shots in reel.panels
+        ],
+        "streams": [(name, len(stream)) for stream, name in streams.items()],
+        "page": page,
+    }
+    text = json.dumps(header, allow_nan=False).encode()
+    return b"".join([len(text).to_bytes(4, "little"), text, *streams])
+
+
+def threshold_label(exhibit: Exhibit) -> str:
+    """The threshold in the maps' unit, such as "30 dBZ"; VIL is always judged as VIL."""
+    own = exhibit.radar.quantity
+    judged = VIL if own == VIL else exhibit.quantity
+    level = float(convert(exhibit.threshold or 0, own, judged, exhibit.radar.zr))
+    return f"{round(level, 2):g} {judged.unit}"
+
+
+def _origin(radar: RadarSequence) -> str:
+    if radar.quantity == BRIGHTNESS:
+        return "Synthetic"
+    return "Simulated" if radar.simulated else "Real radar"
+
+
+def _notes(exhibit: Exhibit, factor: int, totals: bool) -> list[str]:
+    radar = exhibit.radar
+    notes = list(radar.notes)
+    if radar.quantity == VIL and (totals or exhibit.quantity != VIL):
+        notes.append(EQUIVALENT_DBZ_NOTE)
+    if radar.quantity != BRIGHTNESS and (totals or radar.quantity != VIL):
+        notes.append(f"dBZ and mm/h convert through {radar.zr}.")
+    if factor > 1:
+        notes.append(
+            f"Reduced {factor} x {factor} for display: each map pixel shows its block's strongest "
+            "value. Forecasts and scores use the full grid."
+        )
+    if radar.grid and radar.grid.crs:
+        notes.append("Map: Natural Earth.")
+    elif radar.grid:
+        notes.append("The data give no position, so the axes are in km.")
+    return list(dict.fromkeys(notes))
+
+
+def _scales(exhibit: Exhibit) -> dict[str, dict[str, Any]]:
+    """Each colour scale, with the units of its pictures' readings and the words for code 0."""
+    own, shown, level = exhibit.radar.quantity, exhibit.quantity, threshold_label(exhibit)
+
+    def unit(quantity: Quantity) -> str:
+        return "dBZ (estimate)" if (own, quantity) == (VIL, DBZ) else quantity.unit
+
+    field = exhibit.scale.to_json() | {
+        "units": [unit(one) for one in (shown, second_quantity(exhibit)) if one],
+        "zero": "0 brightness" if shown == BRIGHTNESS else "no echo",
+    }
+    if (own, shown) == (VIL, DBZ):
+        field["label"] = "Equivalent reflectivity (dBZ, estimate)"
+    chance = {"label": f"Chance of {level} or more (%)"}
+    return {
+        "field": field,
+        "chance": probability_scale().to_json() | chance | {"units": ["%"], "zero": "under 1 %"},
+        "total": accumulation_scale().to_json() | {"units": ["mm"], "zero": "0 mm"},
+        "outcome": outcome_scale().to_json() | {"label": f"At {level} or more"},
+    }
+
+
+def _map(radar: RadarSequence) -> dict[str, Any]:
+    layers = map_layers(radar.grid).to_json() if radar.grid else {}
+    return layers | {"extent": covered_extent(radar)}
+
+
+def covered_extent(radar: RadarSequence) -> list[int]:
+    """(left, top, right, bottom) round all that was ever observed: many grids are mostly empty."""
+    covered = np.zeros(radar.shape[1:], bool)
+    for frame in radar.values:
+        covered |= ~np.isnan(frame)
+    spans = []
+    for occupied in (covered.any(axis=0), covered.any(axis=1)):
+        first, end = int(occupied.argmax()), len(occupied) - int(occupied[::-1].argmax())
+        margin = math.ceil((end - first) * EXTENT_MARGIN)
+        spans.append((max(first - margin, 0), min(end + margin, len(occupied))))
+    (left, right), (top, bottom) = spans
+    return [left, top, right, bottom]
+
+
+def _motion(radar: RadarSequence, issue: int) -> dict[str, Any] | None:
+    """Pixels per step, east and south, on a square lattice `spacing` pixels apart."""
+    from echocast.forecasting.motion import coarse_motion
+
+    try:
+        coarse = coarse_motion(radar[: issue + 1])
+    except InputError:  # Too few frames: the switch is not offered.
+        return None
+    spacing = math.ceil(max(radar.shape[1:]) / ARROWS_A_SIDE)
+    rows, columns = (
+        np.arange(0, size, spacing) * small // size
+        for size, small in zip(radar.shape[1:], coarse.shape, strict=False)
+    )
+    covered = block_peaks(~np.isnan(radar.values[issue]), spacing)
+    vectors = coarse[np.ix_(rows, columns)].astype(float) * covered[..., None]
+    return {
+        "spacing": spacing,
+        "vectors": vectors.round(2).tolist(),
+        "steps_an_hour": radar.step and HOUR / radar.step,
+    }
+
+
+def _deflate(value: object) -> bytes:
+    return zlib.compress(json.dumps(value, allow_nan=False).encode(), 1)

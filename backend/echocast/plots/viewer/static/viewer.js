@@ -1,0 +1,241 @@
+// The viewer: panels on one clock and one camera.
+
+const PANEL_GAP = 10;
+const NARROWEST_PANEL = 280;
+const LOWEST_PANEL = 240;
+const TWO_LINE_HEADING_BELOW = 330;
+const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
+
+// Outlives any one viewer, so that neither a rerun nor a visit to another page resets playback.
+let kept;
+
+function freshState(visit) {
+  const switches = { outcome: false, motion: false, borders: true, towns: true, boxing: false };
+  return { visit, playing: true, speed: 1, leads: {}, camera: null, switches };
+}
+
+class Viewer {
+  panels = [];
+  overlay = new Overlay();
+  spot = null;
+  onPick = null;
+  closed = new AbortController();
+
+  constructor(root) {
+    this.root = root;
+    this.player = new Player(root, () => this.paint());
+    for (const button of root.querySelectorAll("button")) {
+      button.onclick = (event) => {
+        this.act(button.dataset.action ?? button.dataset.switch);
+        if (event.detail) root.focus({ preventScroll: true }); // Space is then play, not this button.
+      };
+    }
+    const { signal } = this.closed;
+    addEventListener("keydown", (event) => this.press(event), { signal });
+    addEventListener("resize", () => this.arrange(), { signal });
+    // Arranging changes the height, which an observer's own callback must not do.
+    const observer = new ResizeObserver(() => requestAnimationFrame(() => this.arrange()));
+    observer.observe(root);
+    signal.onabort = () => observer.disconnect();
+  }
+
+  get camera() {
+    return kept.camera;
+  }
+
+  get switches() {
+    return kept.switches;
+  }
+
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  /** Play a payload. The old one stays up until the new one is ready, so nothing flickers. */
+  async show(bytes) {
+    const reading = (this.reading = readReel(bytes, this.reel));
+    const reel = await reading;
+    if (reading !== this.reading) return;
+    if (!kept || kept.visit !== reel.page?.visit) kept = freshState(reel.page?.visit);
+    if (kept.camera?.place !== reel.place) kept.camera = new Camera(reel);
+    this.reel = reel;
+    this.marks = { ...reel.page?.marks };
+    this.stencil = new Stencil(reel.columns, reel.rows);
+    this.setPanels();
+    this.describe();
+    this.player.load(reel, kept);
+    this.arrange(true);
+  }
+
+  setPanels() {
+    const wanted = this.reel.panels;
+    for (const panel of this.panels.splice(wanted.length)) panel.figure.remove();
+    while (this.panels.length < wanted.length) {
+      const panel = new Panel();
+      followPointer(panel.map, this);
+      this.find(".panels").append(panel.figure);
+      this.panels.push(panel);
+    }
+    this.panels.forEach((panel, index) => {
+      panel.title.textContent = panel.title.title = panel.field.ariaLabel = wanted[index].title;
+    });
+  }
+
+  /** Everything in words: the case, the switches that apply to it, and the legends. */
+  describe() {
+    const { reel, switches } = this;
+    const shots = reel.panels.flatMap((panel) => panel.shots);
+    const offered = {
+      outcome: shots.some((shot) => shot.outcome),
+      motion: reel.motion,
+      borders: reel.map.borders?.length,
+      towns: reel.map.towns?.length,
+      boxing: reel.page,
+    };
+    for (const button of this.root.querySelectorAll("[data-switch]")) {
+      button.hidden = !offered[button.dataset.switch];
+      button.setAttribute("aria-pressed", switches[button.dataset.switch]);
+    }
+    const scales = new Set(shots.map((shot) => shot.scale));
+    if (offered.outcome && switches.outcome) scales.add("outcome");
+    this.find(".legends").replaceChildren(...[...scales].map((name) => legendOf(reel.scales[name])));
+    this.find(".keys").hidden = reel.origin === "Synthetic";
+    this.find(".unknown-key").hidden = !shots.some((shot) => shot.unknown);
+    this.find(".origin").textContent = reel.origin;
+    this.find(".origin").classList.toggle("made-up", reel.origin !== "Real radar");
+    this.find(".case").textContent = `${reel.title}. Issued ${reel.issued}.`;
+    this.find(".notes").textContent = reel.notes.join(" ");
+    this.root.classList.toggle("boxing", switches.boxing);
+  }
+
+  /** Lay the panels out in as few rows as keeps them readable, and within the window's height. */
+  arrange(always = false) {
+    const grid = this.find(".panels");
+    if (!this.reel || !grid.clientWidth) return;
+    const fullscreen = this.root.matches(":fullscreen");
+    const { length } = this.panels;
+    const most = Math.max(Math.floor((grid.clientWidth + PANEL_GAP) / (NARROWEST_PANEL + PANEL_GAP)), 1);
+    const rows = Math.ceil(length / most);
+    const columns = Math.ceil(length / rows);
+    const room = innerHeight - (fullscreen ? 210 : rows > 1 ? 200 : 330);
+    const tallest = Math.max(room / Math.min(rows, 2) - 36, LOWEST_PANEL);
+    const widest = (grid.clientWidth - PANEL_GAP * (columns - 1)) / columns;
+    const width = Math.floor(Math.min(widest, tallest * this.camera.aspect));
+    const screen = [width, Math.round(width / this.camera.aspect)].map((side) => Math.max(side, 1));
+    const layout = `${screen} ${columns} ${devicePixelRatio}`;
+    if (!always && layout === this.layout) return;
+    this.layout = layout;
+    this.camera.screen = screen;
+    grid.style.gridTemplateColumns = `repeat(${columns}, ${screen[0]}px)`;
+    grid.classList.toggle("narrow", width < TWO_LINE_HEADING_BELOW);
+    for (const panel of this.panels) panel.resize(screen);
+    this.takeTheme();
+    this.redraw();
+  }
+
+  takeTheme() {
+    const { color: ink, fontFamily: font } = getComputedStyle(this.root);
+    const dark = ink.match(/\d+/g)[1] > 128;
+    const ground = dark ? "#080d13" : "#f8fafc";
+    this.look = { ink, ground, font, hatching: hatching(ink) };
+    const { field } = this.reel.scales;
+    this.root.style.setProperty("--ground", ground);
+    this.root.style.setProperty("--missing", cssColour(field, field.missing));
+  }
+
+  redraw() {
+    this.overlay.draw(this.reel, this.camera, this.switches, this.marks, this.look);
+    for (const panel of this.panels) panel.cover(this.overlay);
+    this.root.classList.toggle("zoomed", this.camera.zoom > 1);
+    this.paint();
+  }
+
+  shot(panel) {
+    return this.reel.panels[panel].shots[this.player.index];
+  }
+
+  paint() {
+    if (!this.look) return;
+    if (getComputedStyle(this.root).color !== this.look.ink && this.root.isConnected) {
+      this.takeTheme();
+      return this.redraw();
+    }
+    this.panels.forEach((panel, index) => panel.paint(this.shot(index), this));
+    this.point(this.spot);
+  }
+
+  /** Move the shared cursor to a screen position, or take it away. */
+  point(spot) {
+    this.spot = spot;
+    this.panels.forEach((panel, index) => panel.read(this.shot(index), spot, this));
+    const hint = `Scroll to zoom, drag to pan${this.reel.page ? ", click a place" : ""}`;
+    const pixel = spot && this.camera.pixelAt(spot);
+    const position = this.find(".position");
+    position.textContent = pixel ? this.motionAt(pixel) + this.camera.describe(pixel) : hint;
+    position.classList.toggle("hint", !pixel);
+  }
+
+  motionAt(pixel) {
+    const { motion, map } = this.reel;
+    if (!this.switches.motion || !motion?.steps_an_hour || !map.pixel_km) return "";
+    const [i, j] = pixel.map((index) => Math.floor(index / motion.spacing));
+    const km = this.camera.pixelKm(...pixel);
+    const [east, south] = motion.vectors[j][i].map((pixels, axis) => pixels * km[axis]);
+    const speed = Math.round(Math.hypot(east, south) * motion.steps_an_hour);
+    const heading = COMPASS.at(Math.round(Math.atan2(east, -south) / (Math.PI / 4)));
+    return speed ? `${speed} km/h to the ${heading} · ` : "";
+  }
+
+  /** Tell the page of a clicked place or a drawn box. */
+  pick(mark) {
+    if (!this.reel.page) return;
+    Object.assign(this.marks, mark);
+    this.switches.boxing = false;
+    this.describe();
+    this.redraw();
+    this.onPick(mark);
+  }
+
+  press(event) {
+    const action = this.reel && this.root.isConnected && actionOf(event, this.root);
+    if (!action) return;
+    event.preventDefault();
+    this.act(action);
+  }
+
+  act(action) {
+    const { player, camera, switches } = this;
+    const onClock = {
+      play: () => player.toggle(),
+      back: () => player.pauseAt(player.index - 1),
+      forward: () => player.pauseAt(player.index + 1),
+      now: () => player.pauseAt(Math.max(player.ticks.findIndex((tick) => tick.lead === 0), 0)),
+      slower: () => player.changeSpeed(-1),
+      faster: () => player.changeSpeed(1),
+    };
+    const onMaps = {
+      in: () => camera.zoomBy(1.6),
+      out: () => camera.zoomBy(1 / 1.6),
+      fit: () => camera.fit(),
+      fullscreen: () =>
+        document.fullscreenElement ? document.exitFullscreen() : this.root.requestFullscreen(),
+    };
+    if (action in onClock) return onClock[action]();
+    if (action in onMaps) onMaps[action]();
+    else switches[action] = !switches[action];
+    this.describe();
+    this.redraw();
+  }
+}
+
+let mounted;
+
+/** The viewer whose markup is under `parent`; it takes over from any earlier one. */
+function viewerIn(parent) {
+  const root = parent.querySelector(".viewer");
+  if (mounted?.root !== root) {
+    mounted?.closed.abort();
+    mounted = new Viewer(root);
+  }
+  return mounted;
+}

@@ -1,0 +1,136 @@
+"""The choice of view above the viewer, and the reel that each view plays."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from echocast.errors import InputError
+from echocast.forecast import Forecast
+from echocast.plots.colours import PALETTES
+from echocast.plots.viewer import reels
+from echocast.quantity import BRIGHTNESS, DBZ, VIL
+from echocast.ui.cases import load_case
+from echocast.ui.frame import plain
+from echocast.ui.review import Review, attempt, disguised
+from echocast.ui.scene import Scene, change_scene, final_frame, tie
+from echocast.ui.scene_settings import MAX_MEMBERS, VIEWS, map_units
+from echocast.ui.viewer import remember
+
+FIRST_MEMBERS = 4
+
+
+def display_controls(scene: Scene) -> None:
+    """The sidebar's widgets for unit, colours and blind review."""
+    quantity = load_case(scene.case).quantity
+    with st.sidebar:
+        if quantity == VIL:
+            st.toggle(
+                "Equivalent dBZ",
+                help="Show VIL as an estimated reflectivity. Scores stay in VIL.",
+                **tie("unit", scene.unit == DBZ.unit, lambda on: DBZ.unit if on else VIL.unit),
+            )
+        with st.container(horizontal=True):
+            if quantity not in (VIL, BRIGHTNESS):
+                units = map_units(quantity)
+                st.selectbox("Unit", units, width=92, **tie("unit", scene.unit))
+            if scene.unit not in (VIL.unit, BRIGHTNESS.unit):
+                st.selectbox("Colours", PALETTES, **tie("palette", scene.palette))
+        st.toggle(
+            "Blind review",
+            help="Shuffles the forecasts and hides their names until you have picked the best.",
+            **tie("blind", scene.blind),
+        )
+
+
+def view_choice(scene: Scene) -> None:
+    """The row of views. The view of members gives the scene an ensemble if it has none."""
+    radar = load_case(scene.case)
+    views = [view for view in VIEWS if view != "total" or reels.accumulates(radar)]
+    view = scene.view if scene.view in views else views[0]
+    members = scene.members or FIRST_MEMBERS * (view == "members")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.segmented_control(
+            "View",
+            views,
+            format_func=VIEWS.__getitem__,
+            required=True,
+            label_visibility="collapsed",
+            **tie("view", view),
+        )
+        if view == "members":
+            st.selectbox(
+                "Ensemble members",
+                range(1, MAX_MEMBERS + 1),
+                format_func=lambda count: f"{count} member{'s' * (count > 1)}",
+                label_visibility="collapsed",
+                width=150,
+                **tie("members", members),
+            )
+    if (view, members) != (scene.view, scene.members):
+        change_scene(view=view, members=members)
+        st.rerun()
+
+
+def reel_of(review: Review) -> reels.Reel:
+    """What the viewer plays in the scene's view."""
+    exhibit, view = review.exhibit, review.scene.view
+    if view == "total":
+        return reels.accumulation_reel(exhibit, remember)
+    if view == "issues":
+        return reels.issue_reel(exhibit, _successive_issues(review), remember)
+    return reels.forecast_reel(
+        exhibit, remember, chances=view == "chance", members=view == "members"
+    )
+
+
+def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
+    """Each model's forecast for the end of the horizon, from every issue time before it."""
+    scene, latest = review.scene, {}
+    bar = st.progress(0.0)
+    for later in range(scene.steps):
+        if (issue := review.exhibit.frame(later)) is None:
+            continue
+        bar.progress(later / scene.steps, f"Forecasting from {review.exhibit.radar.label(issue)}")
+        then, made = replace(scene, issue=issue, steps=scene.steps - later), {}
+        for model, title in review.titles.items():
+            try:
+                forecast = attempt(final_frame, then, model)
+            except InputError:  # Just after a gap, say: its panel tells that it has no forecast.
+                continue
+            made[title] = disguised(forecast) if review.hidden else forecast
+        latest[later] = made
+    bar.empty()
+    return latest
+
+
+def explain_view(review: Review) -> None:
+    """What failed, what the models warn of, and how to read the view."""
+    forecasts = review.exhibit.forecasts
+    for failure in review.failures:
+        st.error(plain(failure), icon=":material/error:")
+    for title, forecast in forecasts.items():
+        for warning in forecast.warnings:
+            st.warning(plain(f"{title}: {warning}"), icon=":material/warning:")
+    view = review.scene.view
+    able = {
+        "chance": any(forecast.has_chances for forecast in forecasts.values()),
+        "members": any(forecast.members is not None for forecast in forecasts.values()),
+    }
+    if not able.get(view, True):
+        wanted = "chances" if view == "chance" else "ensemble members"
+        st.info(
+            f"The {wanted} would give the models away, so they wait for your pick."
+            if review.hidden
+            else f"None of these models gives {wanted}. EchoNet does, for radar data."
+        )
+    elif view in _EXPLANATIONS:
+        st.caption(_EXPLANATIONS[view])
+
+
+_EXPLANATIONS = {
+    "chance": "A chance map gives each place's probability of reaching the warning threshold.",
+    "members": "Members are equally likely futures. Where they differ, the forecast is unsure.",
+    "total": "Each frame's rain rate is held for one step and added up, an hour at a time.",
+    "issues": "The valid time is held at the end of the horizon, and the clock steps through the "
+    "issue times before it: watch each forecast close in on what was observed.",
+}

@@ -1,0 +1,40 @@
+"""The canvas viewer as a Streamlit element, which writes clicks and boxes into the scene."""
+
+import secrets
+
+import streamlit as st
+
+from echocast.plots.viewer import markup
+from echocast.plots.viewer.payload import pack
+from echocast.plots.viewer.reels import Reel
+from echocast.ui.memory import SharedResults
+from echocast.ui.scene import Scene, change_scene
+
+PICTURE_BUDGET_BYTES = 200_000_000
+_KEY, _VISIT = "viewer", "viewer.visit"
+_MOUNT = """
+export default function ({ data, parentElement, setTriggerValue }) {
+  const viewer = viewerIn(parentElement);
+  viewer.onPick = (mark) => setTriggerValue("mark", mark);
+  viewer.show(data);
+}
+"""
+
+remember = SharedResults[bytes](PICTURE_BUDGET_BYTES, len).get
+"""Keeps pictures for all tabs, so that a widget recodes only what it changed."""
+
+_component = st.components.v2.component(
+    "echocast_viewer", html=markup.HTML, css=markup.CSS, js=markup.JS + _MOUNT
+)
+
+
+def play(reel: Reel, scene: Scene) -> None:
+    """Show a reel. Playback and zoom carry over from the last one until the visitor resets."""
+    visit = st.session_state.setdefault(_VISIT, secrets.token_hex(4))
+    page = {"visit": visit, "marks": {"box": scene.box, "point": scene.point}}
+    _component(key=_KEY, data=pack(reel, page), on_mark_change=_take_mark)
+
+
+def _take_mark() -> None:
+    mark = st.session_state[_KEY].get("mark") or {}
+    change_scene(**{name: tuple(map(int, mark[name])) for name in mark.keys() & {"box", "point"}})
