@@ -15,6 +15,7 @@ from echocast.forecasting.nowcast import nowcast
 from echocast.jobs import Stopped
 from echocast.networks.registry import NETWORKS
 from echocast.training import remedies, step
+from echocast.training.batches import Batches
 from echocast.training.fit import fit
 from echocast.training.runs import UNCHANGED_NOTE
 from echocast.training.validation import Validation
@@ -101,19 +102,26 @@ def test_a_killed_run_shows_as_interrupted_and_resumes_exactly(tiny_run, wait_un
     assert steps == sorted(set(steps)) and steps[-1] == 300
 
 
-def test_two_processes_train_one_run_and_stop_together(tiny_run):
-    shared, alone = tiny_run(steps=10**6, devices=2, patience=0), tiny_run(steps=10**6)
-    before = set(psutil.Process().children())
+def test_two_processes_learn_as_one_would_from_both_batches_and_stop_together(
+    tiny_run, monkeypatch
+):
+    alike = {"steps": 10**6, "frames_out": 1, "augment": False, "recipe": {"schedule": "constant"}}
+    shared, before = tiny_run(devices=2, **alike), set(psutil.Process().children())
 
     with pytest.raises(Stopped):
         fit(shared, lambda *_: shared.history("train") and shared.job.stop())
 
-    steps = shared.card().steps
-    with pytest.raises(Stopped):
-        counter = iter(range(10**6))
-        fit(alone, lambda done, total: total > 1 and next(counter) == steps - 1 and stop())
-    assert shared.card().device == "2 x CPU" and alone.card().steps == steps
-    assert not same_weights(shared, alone), "the second process's batches must count"
+    def both_batches(own, number):
+        parts = (own.windows.batch(own.size, (own.seed, number, rank)) for rank in (0, 1))
+        return torch.cat([torch.from_numpy(part) for part in parts])
+
+    monkeypatch.setattr(Batches, "__getitem__", both_batches)
+    alone = tiny_run(**alike | {"steps": shared.card().steps, "checks": 1})
+    fit(alone)
+    torch.testing.assert_close(
+        load_file(shared.weights), load_file(alone.weights), atol=1e-4, rtol=0
+    )
+    assert shared.card().device == "2 x CPU"
     logged = [row["step"] for row in shared.history("train")]
     assert logged == sorted(set(logged))
     assert set(psutil.Process().children()) <= before

@@ -13,6 +13,7 @@ from echocast.sequence import RadarSequence
 from echocast.training import events
 from echocast.training.batches import Augmentation, decode
 from echocast.training.events import MISSING_CODE, Encoding, EventStore
+from echocast.training.splits import TrainingSource
 from echocast.training.windows import Windows, WindowShape
 
 
@@ -150,3 +151,22 @@ def test_zoom_changes_the_pixel_size_and_a_shift_spares_dry_and_missing():
 
     assert zoomed[0, 0, 0, 0].tolist() == pytest.approx([5, 25, 45, 65])
     assert dry == 0 and wet == pytest.approx(0.6) and missing.isnan()
+
+
+def test_a_lone_record_is_validated_on_a_block_that_training_never_sees(storm, tmp_path):
+    write_event(storm(80), tmp_path / "train" / "a.echo")
+
+    source = TrainingSource(str(tmp_path))
+
+    train, validation = (source.load(*source.ids(split)) for split in ("train", "validation"))
+    assert (len(train), len(validation)) == (60, 20) and train.times[-1] < validation.times[0]
+    assert "1 training, 1 validation and 0 test" in source.describe()
+
+
+def test_without_a_validation_split_the_last_training_event_validates(storm, tmp_path):
+    for name in ("a-1", "a-2", "a-3", "b-1"):
+        write_event(storm(), tmp_path / "train" / f"{name}.echo")
+
+    source = TrainingSource(str(tmp_path), leave_out=("b-",))
+
+    assert (source.ids("train"), source.ids("validation")) == (["a-1", "a-2"], ["a-3"])

@@ -12,12 +12,13 @@ from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.cli.reading import reads_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions, flag
 from echocast.errors import InputError
-from echocast.progress import Progress
+from echocast.progress import Progress, silent
 
 if TYPE_CHECKING:
     from echocast.training.runs import Run
+    from echocast.training.settings import RunSettings
 
-CHANGEABLE_ON_RESUME = ("steps", "minutes", "patience", "device", "devices", "nodes", "cuda_graph")
+CHANGEABLE_ON_RESUME = ("steps", "minutes", "patience", "device", "devices", "cuda_graph")
 
 
 def _option(meaning: str, panel: str | None = None, metavar: str | None = None) -> Any:
@@ -66,8 +67,7 @@ def train(
     patience: Annotated[int | None, _option("Validations with no gain; 10.", _TUNING)] = None,
     validation_windows: Annotated[int | None, _option("Windows in each; 64.", _TUNING)] = None,
     device: Device = None,
-    devices: Annotated[int | None, _option("GPUs or CPU processes a machine.", _HARDWARE)] = None,
-    nodes: Annotated[int | None, _option("Machines, under torchrun or SLURM.", _HARDWARE)] = None,
+    devices: Annotated[int | None, _option("GPUs, or CPU processes, to use.", _HARDWARE)] = None,
     no_mixed_precision: Annotated[
         bool, _switch("--no-mixed-precision", "Train in float32.", _HARDWARE)
     ] = False,
@@ -86,7 +86,7 @@ def train(
         "model": model, "data": data, "preset": preset, "init": init, "seed": seed,
         "steps": steps, "minutes": minutes, "frames_in": frames_in, "frames_out": frames_out,
         "checks": checks, "patience": patience, "validation_windows": validation_windows,
-        "device": device, "devices": devices, "nodes": nodes, "loss": loss,
+        "device": device, "devices": devices, "loss": loss,
         "leave_out": leave_out and tuple(leave_out),
         "reading": None if reading == NO_OPTIONS else reading,
         "options": option and dict(_split(pair, "--option") for pair in option),
@@ -97,7 +97,7 @@ def train(
         "cuda_graph": False if no_cuda_graph else None,
     }  # fmt: skip
     given = {key: value for key, value in chosen.items() if value not in (None, [])}
-    run = _resumed(resume, given, name) if resume else _new(given, name)
+    run = _resumed(resume, given, name) if resume else _new(given, name, prepare)
     if prepare:
         print_json({"id": run.id}) if json else typer.echo(run.id)
     elif run.kind == "fine-tune":
@@ -120,18 +120,16 @@ def fine_tune(
     json: JsonFlag = False,
 ) -> None:
     """Fine-tune on your radar, and report skill before and after on days that were held out."""
-    from echocast.data.sources import open_source
     from echocast.studies import fine_tuning
     from echocast.training.runs import create_run
-    from echocast.training.summary import split_ids
 
     settings = fine_tuning.fine_tune_settings(folder, minutes, model, reading, device or "auto")
     _check(settings)
-    split_ids(open_source(settings.data, reading), (), "test")
+    settings.open_source().require("test")
     _work_on(create_run(settings, name, kind="fine-tune"), fine_tuning.fine_tune, json)
 
 
-def _new(given: dict[str, Any], name: str) -> "Run":
+def _new(given: dict[str, Any], name: str, elsewhere: bool) -> "Run":
     from echocast.networks.registry import NETWORKS
     from echocast.training.ranks import launched_rank
     from echocast.training.runs import create_run
@@ -146,17 +144,16 @@ def _new(given: dict[str, Any], name: str) -> "Run":
         settings = RunSettings(model.lower(), **given)
     else:
         settings = replace(starting_from(model), **given)
-    _check(settings)
+    _check(settings, elsewhere)
     return create_run(settings, name)
 
 
-def _check(settings: Any) -> None:
-    from echocast.forecasting.devices import pick_device
-    from echocast.training.plan import check_settings
+def _check(settings: "RunSettings", elsewhere: bool = False) -> None:
+    from echocast.training.plan import check_settings, training_device
 
     check_settings(settings)
-    if settings.nodes == 1:  # Otherwise this may be a login machine.
-        pick_device(settings.device)
+    if not elsewhere:  # A cluster's login machine has no GPU.
+        training_device(settings.device, settings.devices)
 
 
 def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":
@@ -187,20 +184,18 @@ def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":
 
 
 def _work_on(run: "Run", work: Callable[["Run", Progress], object], json: bool) -> None:
-    from echocast.data.sources import open_source
     from echocast.jobs import Stopped
     from echocast.training.ranks import launched_rank
-    from echocast.training.summary import describe_scores, describe_split, describe_state, overview
+    from echocast.training.summary import describe_scores, describe_state, overview
 
     def stop(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
         (run.folder / "stop").touch()
 
     if launched_rank():
-        work(run, lambda done, total: None)
+        work(run, silent)
         return
-    source = open_source(run.settings.data, run.settings.reading)
-    typer.echo(f"Run {run.id}. {describe_split(source, run.settings.leave_out)}", err=True)
+    typer.echo(f"Run {run.id}. {run.settings.open_source().describe()}", err=True)
     signal.signal(signal.SIGINT, stop)
     try:
         with progress_bar("Training") as progress:

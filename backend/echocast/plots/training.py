@@ -8,8 +8,8 @@ from plotly.subplots import make_subplots
 
 from echocast.plots.colours import ColourScale, colour_scale
 from echocast.plots.curves import GREY
-from echocast.plots.curves import _layout as layout
-from echocast.plots.curves import _text as plain_label
+from echocast.plots.curves import layout as layout
+from echocast.plots.curves import plain_label as plain_label
 from echocast.quantity import Field, Quantity
 
 Rows = list[dict[str, float]]
@@ -52,7 +52,7 @@ def sample_forecast(
         2,
         len(leads) + 1,
         column_titles=["Last input", *labels],
-        horizontal_spacing=0.01,
+        horizontal_spacing=0.015,
         vertical_spacing=0.02,
     )
     for row, name in enumerate(("truth", "forecast"), start=1):
@@ -62,9 +62,15 @@ def sample_forecast(
         figure.update_yaxes(title_text=name.capitalize(), title_standoff=4, row=row, col=1)
     figure.add_trace(_legend(scale))
     frame_lines = {"showline": True, "mirror": True, "linecolor": GREY, "constrain": "domain"}
-    bare = {"showticklabels": False, "showgrid": False, "zeroline": False, **frame_lines}
+    bare = {
+        "showticklabels": False,
+        "ticks": "",
+        "showgrid": False,
+        "zeroline": False,
+        **frame_lines,
+    }
     figure.update_xaxes(bare).update_yaxes(bare).update_annotations(font_size=14)
-    return figure.update_layout(height=330, margin={"l": 0, "r": 0, "t": 28, "b": 2})
+    return figure.update_layout(height=310, margin={"l": 0, "r": 0, "t": 28, "b": 2, "pad": 0})
 
 
 def _legend(scale: ColourScale) -> go.Scatter:

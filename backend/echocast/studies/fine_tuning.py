@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.sources import open_source
 from echocast.progress import Progress, silent
 from echocast.training.fit import in_foreground, train
 from echocast.training.ranks import launched_rank
@@ -63,6 +62,7 @@ def _tune_and_score(run: Run, progress: Progress) -> None:
     def stage(first: int, last: int) -> Progress:
         return lambda done, total: progress(first + (last - first) * done // max(total, 1), 1000)
 
+    run.settings.open_source().require("test")
     train(run, stage(0, 900))
     if launched_rank():
         return
@@ -85,7 +85,7 @@ def _before_and_after(run: Run, split: str, progress: Progress, *baselines: str)
 
     return compare(
         {"before": run.starting_weights, "after": run.weights},
-        open_source(run.settings.data, run.settings.reading),
+        run.settings.open_source(),
         split=split,
         every=3,
         cases=MOST_CASES,
@@ -100,7 +100,7 @@ def _report(test: "Comparison", run: Run) -> dict[str, Any]:
 
     protocol, title = test.protocol, score_named(test.primary).title
     levels, unit = protocol.scoring.thresholds, protocol.scoring.unit
-    columns = {title: (test.primary, None)}
+    columns: dict[str, tuple[str, float | None]] = {title: (test.primary, None)}
     columns |= {f"CSI at {level:g} {unit}": ("csi", level) for level in levels}
     values = {
         entrant.name: {name: entrant.tally.value(*score) for name, score in columns.items()}

@@ -124,7 +124,7 @@ class EventStore:
     ) -> None:
         self.source = source
         self.encoding = encoding
-        identity = (source.name, source.title, source.simulated, source.ids("train"))
+        identity = (source.name, source.title, source.simulated, source.ids("test"))
         key = repr((identity, _file_stamps(Path(source.name)), encoding, options))
         self.folder = home() / "cache" / "training" / _digest(key)
         self._held: dict[str, Event] = {}

@@ -37,7 +37,7 @@ def in_foreground(run: Run, work: Callable[[Run, Progress], None], progress: Pro
 
 def train(run: Run, progress: Progress) -> None:
     """`fit`, for a caller that holds the run's job."""
-    if run.settings.devices * run.settings.nodes > 1 and launched_rank() is None:
+    if run.settings.devices > 1 and launched_rank() is None:
         train_in_ranks(run, progress)
     else:
         from echocast.training.loop import train_here

@@ -12,7 +12,6 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
 from echocast.errors import InputError
-from echocast.forecasting.devices import pick_device
 from echocast.forecasting.weights import load_weights
 from echocast.jobs import Stopped
 from echocast.networks.registry import build_network
@@ -21,7 +20,8 @@ from echocast.scores import vgg
 from echocast.training.keeper import read_checkpoint
 from echocast.training.module import Training
 from echocast.training.objective import Objective
-from echocast.training.plan import Plan, make_plan
+from echocast.training.plan import Plan, make_plan, training_device
+from echocast.training.ranks import launched_layout
 from echocast.training.remedies import AutoencoderPerceptual, Perceptual, build_remedies
 from echocast.training.runs import Run
 from echocast.training.settings import RunSettings
@@ -46,16 +46,6 @@ def train_here(run: Run, progress: Progress) -> None:
         raise Stopped
 
 
-def training_device(settings: RunSettings) -> torch.device:
-    """The kind of device that a run trains on, if this machine has enough of them."""
-    device = pick_device(settings.device)
-    if device.type == "mps" and settings.devices > 1:
-        raise InputError("Apple's GPU is one device. Use --devices 1, or add --device cpu.")
-    if device.type == "cuda" and settings.devices > (found := torch.cuda.device_count()):
-        raise InputError(f"--devices is {settings.devices}, but this machine has {found} GPUs.")
-    return device
-
-
 def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> Objective:
     reseed(torch.device("cpu"), [plan.settings.seed])
     network = build_network(plan.card.architecture, plan.card.config)
@@ -78,12 +68,13 @@ def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> O
 
 
 def _trainer(settings: RunSettings) -> Trainer:
-    shared = settings.devices * settings.nodes > 1
+    devices, nodes = launched_layout()
+    shared = devices * nodes > 1
     return Trainer(
-        accelerator=training_device(settings).type,
-        devices=settings.devices,
-        num_nodes=settings.nodes,
-        # Routing leaves some branches without a gradient in a step.
+        accelerator=training_device(settings.device, devices).type,
+        devices=devices,
+        num_nodes=nodes,
+        # With one frame in or out, some recurrent weights get no gradient.
         strategy=DDPStrategy(find_unused_parameters=True) if shared else "auto",
         plugins=None if shared else LightningEnvironment(),
         max_epochs=1,

@@ -54,7 +54,7 @@ class Training(LightningModule):
         """Cutting windows from mapped files is quick; only decoding for a GPU needs workers."""
         plan, workers, cuda = self.plan, 0, self.device.type == "cuda"
         if cuda and not plan.training.balanced:
-            workers = min(MOST_WORKERS, (os.cpu_count() or 1) // plan.settings.devices - 1)
+            workers = min(MOST_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
         batches = Batches(
             plan.training, plan.recipe.batch, plan.settings.seed, self.global_rank, cuda
         )
@@ -90,7 +90,7 @@ class Training(LightningModule):
     def on_train_batch_start(self, batch: Tensor, batch_idx: int) -> int | None:
         """Returning -1 ends the only epoch."""
         if self._hosts is not None:  # Manual optimisation turns DDP's sharing of buffers off.
-            self.trainer.strategy.model.require_forward_param_sync = True  # type: ignore[union-attr, assignment]
+            self.trainer.strategy.model.require_forward_param_sync = True  # type: ignore[union-attr]
         return -1 if self.outcome else None
 
     def training_step(self, batch: Tensor) -> None:

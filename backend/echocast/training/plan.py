@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from echocast.data.source import EventSource
-from echocast.data.sources import open_source
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
+from echocast.forecasting.devices import pick_device
 from echocast.forecasting.registry import weights_path
 from echocast.networks import registry
 from echocast.networks.recipe import Recipe
@@ -21,7 +23,7 @@ from echocast.storage import writing
 from echocast.training.events import Encoding, Event, EventStore
 from echocast.training.runs import Run
 from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
-from echocast.training.summary import split_ids
+from echocast.training.splits import START
 from echocast.training.windows import Windows, WindowShape
 
 FINE_TUNING_LR = 0.3
@@ -53,11 +55,19 @@ class Plan:
     seconds: float
 
 
+def training_device(name: str, count: int) -> torch.device:
+    """The kind of device to train on, if this machine has enough of them."""
+    device = pick_device(name)
+    if device.type == "mps" and count > 1:
+        raise InputError("Apple's GPU is one device. Use --devices 1, or add --device cpu.")
+    if device.type == "cuda" and count > (found := torch.cuda.device_count()):
+        raise InputError(f"--devices is {count}, but this machine has {found} GPUs.")
+    return device
+
+
 def check_settings(settings: RunSettings) -> None:
-    """Refuse what cannot be trained before a run is made for it. This loads torch."""
-    source = open_source(settings.data, settings.reading)
-    split_ids(source, settings.leave_out, "train")
-    split_ids(source, settings.leave_out, "validation")
+    """Refuse what cannot be trained before a run is made for it."""
+    source = settings.open_source()
     start = read_card(_find_init(settings, source)) if settings.init else None
     _config(settings, _recipe(settings, source, start), start, (64, 64))
 
@@ -65,16 +75,16 @@ def check_settings(settings: RunSettings) -> None:
 def make_plan(run: Run, progress: Progress) -> Plan:
     """Open the data and settle the network. A resumed run gets the plan that it had."""
     settings = run.settings
-    source = open_source(settings.data, settings.reading)
+    source = settings.open_source()
     start = _starting_card(run, source)
     recipe = _recipe(settings, source, start)
-    assert recipe.frames_in and recipe.frames_out
     wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
     encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or LEAST_SIDE, LEAST_SIDE))
     store = EventStore(source, encoding, settings.reading)
-    first = store[split_ids(source, settings.leave_out, "train")[0]]
+    first = store[source.ids("train")[0]]
     if first.unit == BRIGHTNESS.unit or not settings.augment:
         recipe = replace(recipe, zoom=(1, 1), intensity=(0, 0), strides=(1,))
+    assert recipe.frames_in and recipe.frames_out
     whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
     lazy = len(source.ids("train")) > MANY_EVENTS and first.source_pixels <= SMALL_EVENT_PIXELS
     train_ids, validation_ids = _choose_events(run, store, whole, lazy, progress)
@@ -100,7 +110,7 @@ def _find_init(settings: RunSettings, source: EventSource) -> Path:
     assert settings.init
     quantity = DBZ
     if settings.init in registry.NETWORKS:  # Shipped weights come in a version for digits too.
-        quantity = source.load(split_ids(source, settings.leave_out, "train")[0]).quantity
+        quantity = source.load(source.ids("train")[0]).quantity
     if path := weights_path(settings.init, quantity):
         return path
     raise InputError(f"{settings.init} has no weights to start from.")
@@ -161,9 +171,7 @@ def _choose_events(
     A run with a time budget reads events, in a random order, for half that time and trains on
     those, so five minutes on an archive of years does not begin with hours of reading.
     """
-    train, validation = (
-        split_ids(store.source, run.settings.leave_out, s) for s in ("train", "validation")
-    )
+    train, validation = store.source.ids("train"), store.source.ids("validation")
     if lazy:
         return train, validation
     if chosen := run.recall("events"):
@@ -209,11 +217,11 @@ def _card(
     if len(units := {event.unit for event in events}) > 1:
         raise InputError(f"{source.title} mixes {' and '.join(sorted(units))}. Train on one.")
     # The ids of a benchmark set would outweigh the weights; its name and split say the same.
-    trained = training.ids if training.balanced else []
+    trained = [one.removesuffix(START) for one in training.ids if training.balanced]
     notes = ["Trained on simulated data."] if source.simulated else []
     if start:
         notes.append(f"Fine-tuned from weights trained on {start.data or 'unnamed data'}.")
-    credits = [start.credit if start else "", getattr(source, "credit", "")]
+    credits = [start.credit if start else "", source.credit]
     return ModelCard(
         architecture=settings.model,
         config=config,

@@ -25,10 +25,19 @@ def launched_rank() -> int | None:
     return None
 
 
+def launched_layout() -> tuple[int, int]:
+    """(processes on each machine, machines), as the launcher set them."""
+    if launched_rank() is None:
+        return 1, 1
+    if "LOCAL_RANK" in os.environ:
+        devices = int(os.environ["LOCAL_WORLD_SIZE"])
+        return devices, int(os.environ["WORLD_SIZE"]) // devices
+    nodes = int(os.environ["SLURM_NNODES"])
+    return int(os.environ["SLURM_NTASKS"]) // nodes, nodes
+
+
 def train_in_ranks(run: Run, progress: Progress) -> None:
     """Start one process for each device of this machine, and wait for them."""
-    if run.settings.nodes > 1:
-        raise InputError("A run on several machines is started by torchrun or srun: see --prepare.")
     run.record("failure", {})
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -57,8 +66,8 @@ def _start_rank(run: Run, rank: int, port: int) -> subprocess.Popen[bytes]:
     count = run.settings.devices
     threads = max(1, (os.cpu_count() or 1) // count)
     defaults = {"OMP_NUM_THREADS": str(threads), "TORCH_CPP_LOG_LEVEL": "ERROR"}
-    place = {"LOCAL_RANK": rank, "RANK": rank, "NODE_RANK": 0, "WORLD_SIZE": count}
-    meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    place = {"LOCAL_RANK": rank, "RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    meeting = {"NODE_RANK": 0, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "echocast.training.ranks", str(run.folder)],

@@ -14,6 +14,7 @@ from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
+from echocast.training.splits import TrainingSource
 
 LOSSES = {
     "mse": "Mean squared error.",
@@ -36,7 +37,6 @@ _LIMITS = {
     "frames_out": (1, 256),
     "seed": (0, 2**32 - 1),
     "devices": (1, 64),
-    "nodes": (1, 1024),
     "patience": (0, 10**6),
     "checks": (1, 10**4),
     "validation_windows": (1, 4096),
@@ -75,7 +75,7 @@ class RunSettings:
         steps, minutes: The budget; training ends at whichever comes first.
         checks: Validations over the budget. A long run has one every 2,000 steps besides.
         patience: Stop after this many validations with no gain; 0 never stops early.
-        devices, nodes: Processes on each machine, and machines.
+        devices: Processes to start on this machine. torchrun and SLURM bring their own number.
     """
 
     model: str
@@ -99,7 +99,6 @@ class RunSettings:
     validation_windows: int = 64
     device: str = "auto"
     devices: int = 1
-    nodes: int = 1
     mixed_precision: bool = True
     cuda_graph: bool = True
 
@@ -132,6 +131,10 @@ class RunSettings:
             preset = with_lr(preset, changes["lr"])
         own = {name: getattr(self, name) for name in ("loss", "steps", "frames_in", "frames_out")}
         return replace(preset, **changes | {k: v for k, v in own.items() if v is not None})
+
+    def open_source(self) -> TrainingSource:
+        """The data, split as this run uses it."""
+        return TrainingSource(self.data, self.reading, self.leave_out)
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""

@@ -141,8 +141,9 @@ class Stepper:
     @torch.no_grad()
     def _update_average(self) -> None:
         if self._average is not None:
-            kept = list(self._average.parameters())
-            changes = torch._foreach_sub(list(self.objective.network.parameters()), kept)
+            kept: list[Tensor] = list(self._average.parameters())
+            live: list[Tensor] = list(self.objective.network.parameters())
+            changes = torch._foreach_sub(live, kept)
             torch._foreach_mul_(changes, self._average_rate)
             torch._foreach_add_(kept, changes)
 

@@ -1,35 +1,11 @@
-"""Runs and splits in words and tables, for pages and commands. Importing this loads no torch."""
+"""Runs in words and tables, for pages and commands. Importing this loads no torch."""
 
 from contextlib import suppress
 from typing import Any
 
-from echocast.data.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
 from echocast.jobs import Status
 from echocast.training.runs import UNCHANGED_NOTE, Run
-
-
-def split_ids(source: EventSource, leave_out: tuple[str, ...], split: Split) -> list[str]:
-    """The events that a run may use from a split that it needs."""
-    ids = [event for event in source.ids(split) if not event.startswith(leave_out)]
-    if not ids:
-        raise InputError(
-            f"{source.title} has no {split} events: give a longer record or more days. "
-            f"{source.split_rule}"
-        )
-    return ids
-
-
-def describe_split(source: EventSource, leave_out: tuple[str, ...] = ()) -> str:
-    """How many events train, validate and test, and by what rule."""
-    train, validation, test = (
-        sum(not event.startswith(leave_out) for event in source.ids(split)) for split in SPLITS
-    )
-    label = " (simulated)" if source.simulated and "simulated" not in source.title.lower() else ""
-    return (
-        f"{source.title}{label}: {train:,} training, {validation:,} validation and {test:,} test "
-        f"events. {source.split_rule} Test events are never used for training or stopping."
-    )
 
 
 def overview(run: Run) -> dict[str, Any]:
@@ -124,7 +100,7 @@ def describe_setup(run: Run) -> str:
 def unlike(runs: list[Run]) -> str:
     """A caution if the runs' validation scores come from different windows or budgets."""
     cards = [card for run in runs if (card := run.card())]
-    aspects = {
+    aspects: dict[str, set[object]] = {
         "data": {(run.settings.data, run.settings.reading, run.settings.leave_out) for run in runs},
         "frames": {(card.frames_in, card.frames_out) for card in cards},
         "crops": {(card.shape, card.pixel_km, card.quantity) for card in cards},

@@ -5,8 +5,6 @@ from typing import Any
 import streamlit as st
 
 from echocast.data.options import ReadOptions
-from echocast.data.source import Split
-from echocast.data.sources import open_source
 from echocast.errors import InputError
 from echocast.forecasting.registry import ready_models
 from echocast.networks.registry import NETWORKS
@@ -15,7 +13,7 @@ from echocast.scores import vgg
 from echocast.studies.fine_tuning import fine_tune_settings
 from echocast.training.runs import Kind, create_run, list_runs
 from echocast.training.settings import LOSSES, MAX_NAME_LENGTH, REMEDIES, RunSettings
-from echocast.training.summary import describe_split, split_ids
+from echocast.training.splits import TrainingSource
 from echocast.ui.cases import source_options, source_picker
 from echocast.ui.frame import plain, user_errors
 from echocast.ui.train_run import choose_run
@@ -32,8 +30,7 @@ def start_form() -> None:
             "Task", list(KINDS), format_func=KINDS.__getitem__, label_visibility="collapsed"
         )
         settings, name = _training_choices() if kind == "training" else _fine_tuning_choices()
-        needed: tuple[Split, ...] = ("train", "validation", "test")[: 2 + (kind == "fine-tune")]
-        st.caption(plain(_split(settings.data, settings.reading, needed)))
+        st.caption(plain(_split(settings.data, settings.reading, kind)))
         if st.button("Start", type="primary", width="stretch", icon=":material/play_arrow:"):
             run = create_run(settings, name, kind=kind)
             run.start()
@@ -134,11 +131,11 @@ def _weights_of(model: str) -> dict[str, str]:
 
 
 @st.cache_data(max_entries=32, ttl=60, show_spinner="Reading the data")
-def _split(data: str, reading: ReadOptions, needed: tuple[Split, ...]) -> str:
-    source = open_source(data, reading)
-    for split in needed:
-        split_ids(source, (), split)
-    return describe_split(source)
+def _split(data: str, reading: ReadOptions, kind: Kind) -> str:
+    source = TrainingSource(data, reading)
+    if kind == "fine-tune":
+        source.require("test")
+    return source.describe()
 
 
 def _describe(settings: RunSettings, kind: Kind) -> None:
