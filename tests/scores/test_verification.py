@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -42,6 +43,17 @@ def test_leads_with_no_observation_are_left_out_and_named(storm, storm_forecast)
     assert holed.by_lead("mae")[::2] == approx(whole.by_lead("mae")[::2])
     assert np.isnan(holed.by_lead("mae")[1::2]).all()
     assert "3 of 6 lead times have no observation" in holed.notes[-1]
+
+
+def test_scans_that_drift_are_still_matched_but_another_step_is_not(storm, storm_forecast):
+    def stretched(seconds):
+        late = timedelta(seconds=seconds)
+        return replace(
+            storm[24:31], step=None, times=tuple(storm.times[24] + n * late for n in range(7))
+        )
+
+    assert_frame_equal(verify(storm_forecast, stretched(315)), verify(storm_forecast, storm))
+    assert tally(storm_forecast, stretched(360)).sums["pixels"].nonzero()[0].tolist() == [5]
 
 
 def test_the_observation_is_converted_to_the_unit_of_the_forecast(storm, storm_forecast):
@@ -164,3 +176,7 @@ def test_the_csv_names_case_model_and_units_and_runs_no_formula(fields):
 @pytest.mark.parametrize("text", ["0.5,2", " 0.5, 2, ", "0.5 2", "0,5; 2"])
 def test_thresholds_as_people_type_them(text):
     assert parse_thresholds(text) == [0.5, 2]
+
+
+def test_a_long_step_is_matched_to_the_minute(storm):
+    assert tally(storm[12::12], storm).value("mae") == 0

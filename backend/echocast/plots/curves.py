@@ -112,10 +112,10 @@ def reliability_diagram(tallies: Tallies, threshold: float) -> go.Figure:
 
 def rank_histogram(tallies: Tallies) -> go.Figure:
     """Where the observation falls among the members; flat is ideal."""
-    figure = go.Figure(layout=_layout())
+    figure = go.Figure(layout=layout())
     for title, one in tallies.items():
         shares = one.rank_histogram()
-        figure.add_bar(x=np.arange(len(shares)), y=shares, name=_text(title))
+        figure.add_bar(x=np.arange(len(shares)), y=shares, name=plain_label(title))
     _guide(figure, (-0.5, len(shares) - 0.5), [1 / len(shares)] * 2, "Ideal")
     figure.update_xaxes(dtick=1).update_layout(height=340)
     return _titles(figure, "Members below the observation", "Share of wet pixels")
@@ -123,11 +123,11 @@ def rank_histogram(tallies: Tallies) -> go.Figure:
 
 def intervals(found: Mapping[str, Interval], label: str) -> go.Figure:
     """Each model's score with its interval, from the top down in the order given."""
-    figure = go.Figure(layout=_layout() | {"showlegend": False, "hovermode": "closest"})
+    figure = go.Figure(layout=layout() | {"showlegend": False, "hovermode": "closest"})
     values = np.array([(one.value, one.low, one.high) for one in found.values()]).T
     figure.add_scatter(
         x=values[0],
-        y=[_text(title) for title in found],
+        y=[plain_label(title) for title in found],
         error_x={"array": values[2] - values[0], "arrayminus": values[0] - values[1]},
         mode="markers",
         marker_size=11,
@@ -146,17 +146,18 @@ def _figure(tallies: Tallies, curve: Curve) -> go.Figure:
             go.Scatter(
                 x=np.asarray(x).tolist(),
                 y=np.asarray(y).tolist(),
-                name=_text(title),
+                name=plain_label(title),
                 mode="lines+markers",
                 line=line,
                 marker={"symbol": MARKERS[place % len(MARKERS)], "size": 6},
                 hovertemplate="%{y:.4g}",
             )
         )
-    return go.Figure(traces, _layout())
+    return go.Figure(traces, layout())
 
 
-def _layout() -> dict[str, Any]:
+def layout() -> dict[str, Any]:
+    """The size, margins and legend that all curves share."""
     return {
         "height": 300,
         "margin": {"l": 0, "r": 10, "t": 10, "b": 0},
@@ -207,6 +208,6 @@ def _ordered(tallies: Tallies) -> list[str]:
     return sorted(tallies, key=lambda title: title == YARDSTICK)
 
 
-def _text(title: str) -> str:
+def plain_label(title: str) -> str:
     """Plotly reads tags in labels, and mathematics between dollar signs."""
     return html.escape(title, quote=False).replace("$", "&#36;")

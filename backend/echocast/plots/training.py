@@ -7,9 +7,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from echocast.plots.colours import ColourScale, colour_scale
-from echocast.plots.curves import GREY
-from echocast.plots.curves import layout as layout
-from echocast.plots.curves import plain_label as plain_label
+from echocast.plots.curves import GREY, layout, plain_label
 from echocast.quantity import Field, Quantity
 
 Rows = list[dict[str, float]]

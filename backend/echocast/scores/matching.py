@@ -11,6 +11,9 @@ from echocast.grid import Grid
 from echocast.sequence import STEP_TOLERANCE, RadarSequence, as_utc, minutes
 
 GRID_TOLERANCE_PIXELS = 0.1
+USUAL_STEP = timedelta(minutes=5)
+MOST_DRIFT = 0.45
+"""Scans that each run a little late fall behind lead by lead, up to this share of a step."""
 
 
 def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
@@ -20,9 +23,11 @@ def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int |
         raise InputError(f"The {empty} has no frames, so there is nothing to score.")
     if forecast.times is None or observed.times is None:
         return _in_order(forecast, observed)
-    tolerance = STEP_TOLERANCE * (forecast.step or observed.step or timedelta(minutes=5))
+    step = min(filter(None, (forecast.step, observed.step)), default=USUAL_STEP)
+    drifts = not _steps_differ(forecast, observed)
     matches: list[int | None] = []
-    for time in forecast.times:
+    for count, time in enumerate(forecast.times, start=1):
+        tolerance = step * min(STEP_TOLERANCE * (count if drifts else 1), MOST_DRIFT)
         index = bisect_left(observed.times, time - tolerance)
         found = index < len(observed) and observed.times[index] <= time + tolerance
         matches.append(index if found else None)
@@ -35,7 +40,7 @@ def observed_span(forecast: RadarSequence, times: Sequence[datetime] | None) -> 
     """The frames of a long record that are worth reading to score a forecast."""
     if not forecast.times or not times:
         return slice(None)
-    margin = (forecast.step or timedelta(minutes=5)) * STEP_TOLERANCE
+    margin = (forecast.step or USUAL_STEP) * MOST_DRIFT
     start = bisect_left(times, forecast.times[0] - margin)
     stop = bisect_right(times, forecast.times[-1] + margin)
     if start == stop:
@@ -61,12 +66,18 @@ def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | No
     if observed.gaps:
         gap = observed.describe_gap(observed.gaps[0])
         raise InputError(f"The observation has {gap}, and the forecast has no times to match by.")
-    if forecast.step and observed.step and abs(forecast.step / observed.step - 1) > STEP_TOLERANCE:
+    if forecast.step and observed.step and _steps_differ(forecast, observed):
         raise InputError(
             f"The forecast's step is {minutes(forecast.step):g} min "
             f"but the observation's is {minutes(observed.step):g} min."
         )
     return list(range(len(forecast)))
+
+
+def _steps_differ(forecast: RadarSequence, observed: RadarSequence) -> bool:
+    if not forecast.step or not observed.step:
+        return False
+    return abs(forecast.step / observed.step - 1) > STEP_TOLERANCE
 
 
 def check_grids(forecast: RadarSequence, observed: RadarSequence) -> None:

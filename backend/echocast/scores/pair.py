@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,8 +12,8 @@ from echocast.quantity import Field, Quantity
 from echocast.sequence import RadarSequence
 
 Mask = NDArray[np.bool_]
-Sums = NDArray[np.float64] | NDArray[np.int64]
-"""Totals that can be added over frames. Formulas read the last axes, so any may come before."""
+Sums = NDArray[Any]
+"""int64 or float64 totals over frames. Formulas read the last axes, so any may come before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,11 @@ class Pair:
     @cached_property
     def events(self) -> list[tuple[Mask, Mask]]:
         """(forecast, observed) events at each threshold; false wherever not valid."""
-        forecast = self.source.values[self.lead]
-        return [(self._event(forecast, t), self._event(self.observed, t)) for t in self.thresholds]
+        forecast, observed = (  # One field at a time, while it is in the processor's cache.
+            [self._event(field, threshold) for threshold in self.thresholds]
+            for field in (self.source.values[self.lead], self.observed)
+        )
+        return list(zip(forecast, observed, strict=True))
 
     def reaches(self, values: Field, threshold: float) -> Mask:
         """Which values are events."""

@@ -141,14 +141,14 @@ class Tally:
         table = pd.DataFrame(
             {
                 "score": [name for name, _ in columns for _ in leads],
-                "threshold": np.array([t for _, t in columns], float).repeat(len(leads)),
+                "threshold": np.array([t for _, t in columns for _ in leads], np.float64),
                 "lead": np.tile(leads, len(columns)),
                 "value": np.array(
                     [self.scoring.evaluate(sums, *c) for c in columns], float
                 ).ravel(),
             }
         )
-        table.attrs = self.conventions()
+        table.attrs = dict(self.conventions().items())
         return table
 
     def conventions(self) -> dict[str, Any]:

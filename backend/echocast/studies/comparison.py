@@ -224,7 +224,7 @@ def _named(
     if isinstance(models, Mapping):
         named = {name: fspath(model) for name, model in models.items()}
     else:
-        given = models.split(",") if isinstance(models, str) else map(fspath, models)
+        given = models.split(",") if isinstance(models, str) else [fspath(one) for one in models]
         listed = list(dict.fromkeys(filter(None, map(str.strip, given))))
         short = [Path(model).name for model in listed]
         named = {

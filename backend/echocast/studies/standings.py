@@ -226,7 +226,7 @@ class Comparison:
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError("This comparison was saved by a newer EchoCast. Upgrade to open it.")
         protocol = stored["protocol"] | {"scoring": Scoring(**stored["protocol"]["scoring"])}
-        restored = {
+        restored: dict[str, Any] = {
             "protocol": Protocol(**protocol),
             "entrants": tuple(map(_entrant, stored["entrants"])),
             "notes": tuple(stored["notes"]),
@@ -240,7 +240,7 @@ def primary_score(thresholds: tuple[float, ...]) -> str:
 
 
 def _entrant(stored: dict[str, Any]) -> Entrant:
-    restored = {
+    restored: dict[str, Any] = {
         "tally": Tally.from_json(stored["tally"]),
         "units": {name: np.array(sums) for name, sums in stored["units"].items()},
         "best": stored["best"] and ScoredCase(**stored["best"]),

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from echocast.data.options import ReadOptions
+from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.sources import example
 from echocast.errors import InputError
 from echocast.forecasting.registry import default_model, domain_of, ready_models
@@ -13,6 +13,7 @@ from echocast.quantity import Quantity
 from echocast.scores.sheet import parse_thresholds
 from echocast.scores.verification import usual_unit
 from echocast.studies.leaderboard import Entry, Request, create_entry, list_entries
+from echocast.training.runs import list_runs
 from echocast.ui.cases import may_read, source_options, source_picker
 from echocast.ui.frame import plain, user_errors
 from echocast.ui.scene import MAX_MEMBERS, MAX_STEPS
@@ -26,7 +27,7 @@ def comparison_form() -> None:
     """The sidebar's widgets, and the button that starts a comparison."""
     with st.sidebar, user_errors():
         data = source_picker("leaderboard-data")
-        options = source_options(data).to_dict()
+        options = _read_options(data)
         quantity, frames_out, split_rule = _source_facts(data, options)
         titles = {model.name: model.title for model in ready_models(quantity)}
         models = st.multiselect(
@@ -59,6 +60,12 @@ def comparison_form() -> None:
         )
         if st.button("Compare", type="primary", width="stretch", icon=":material/play_arrow:"):
             create_entry(request).start()
+
+
+def _read_options(data: str) -> dict[str, Any]:
+    """The answers given on the Data page or, on a later visit, those that a run trained with."""
+    trained = (run.settings.reading for run in list_runs() if run.settings.data == data)
+    return source_options(data).to_dict() or next(trained, NO_OPTIONS).to_dict()
 
 
 @st.cache_data(max_entries=32, ttl=600, show_spinner="Reading the data")

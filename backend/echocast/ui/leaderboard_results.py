@@ -64,10 +64,9 @@ def _label(entry: Entry) -> str:
 def _show(comparison: Comparison, entries: list[Entry]) -> None:
     unit = comparison.protocol.scoring.unit
     left, right = st.columns([2, 1], vertical_alignment="bottom")
-    score, threshold = right.selectbox(
-        "Rank by", tables.rankable_columns(comparison), format_func=lambda c: score_label(*c, unit)
-    )
-    label = score_label(score, threshold, unit)
+    columns = {score_label(*one, unit): one for one in tables.rankable_columns(comparison)}
+    label = right.selectbox("Rank by", list(columns))
+    score, threshold = columns[label]
     left.markdown(f"**{plain(tables.conclusion(comparison, score, threshold))}**")
     left.caption(plain(tables.describe_protocol(comparison)))
     for caution in comparison.cautions():

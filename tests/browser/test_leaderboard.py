@@ -1,0 +1,41 @@
+import pytest
+
+from echocast.jobs import Job
+from echocast.studies.leaderboard import Request, create_entry
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+@pytest.fixture
+def enter(server, monkeypatch):
+    """Put a comparison of the baselines on the server's leaderboard, until the test ends."""
+    monkeypatch.setenv("ECHOCAST_HOME", str(server.home))
+    yield lambda **options: create_entry(Request([], "moving-mnist", **options))
+    for folder in server.home.glob("comparisons/[!.]*"):
+        Job(folder).delete()
+
+
+def test_results_of_different_protocols_are_not_ranked_together(open_page, enter):
+    for entry in (enter(cases=5, steps=2), enter(cases=5, steps=3)):
+        entry.keep(entry.request().run(lambda done, total: None))
+    page = open_page("leaderboard")
+    expect(page.get_by_role("cell", name="1. Optical flow")).to_be_visible()
+
+    page.get_by_role("combobox", name="Results to rank together").click()
+    page.get_by_role("option", name="baselines").last.click()
+
+    expect(page.get_by_text("protocols differ in steps (3 and 2)")).to_be_visible()
+    expect(page.get_by_role("cell", name="1. Optical flow")).to_have_count(0)
+
+
+def test_a_comparison_can_be_stopped_and_deleted(open_page, enter):
+    enter(steps=200).start()
+    page = open_page("leaderboard")
+    expect(page.get_by_text("Scoring: Baselines on moving-mnist")).to_be_visible()
+
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_text("Stopped: Baselines")).to_be_visible()
+    page.get_by_role("button", name="Delete").click()
+
+    expect(page.get_by_text("Stopped: Baselines")).to_have_count(0)
+    expect(page.get_by_text("No results yet")).to_be_visible()

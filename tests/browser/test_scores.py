@@ -1,0 +1,58 @@
+import pandas as pd
+import pytest
+
+import echocast
+from echocast.scores.verification import tally
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+@pytest.fixture(scope="module")
+def storm():
+    return echocast.open_radar("sample")
+
+
+def row(page, first_cell):
+    return page.get_by_role("row").filter(has_text=first_cell).first
+
+
+def test_scores_stand_beside_persistence_in_every_view(open_page, storm):
+    expected = tally(echocast.nowcast(storm[:25], "persistence", 4), storm).value("csi", 30)
+    page = open_page("scores?models=flow&issue=24&steps=4")
+
+    expect(row(page, "Persistence")).to_contain_text(f"{expected:.3f}")
+    expect(row(page, "Stayed useful")).to_contain_text("40 dBZ")
+    expect(page.locator(".js-plotly-plot")).to_have_count(8)
+    for view, title in (
+        ("By threshold", "Bias by threshold"),
+        ("Performance diagram", "Performance at 30 dBZ"),
+        ("Scale and blur", "Power spectrum"),
+        ("Ensemble", "Brier score at 30 dBZ"),
+    ):
+        page.get_by_role("tab", name=view).click()
+        panel = page.get_by_role("tabpanel", name=view)
+        expect(panel.get_by_text(title, exact=True)).to_be_visible()
+        expect(panel.locator(".legendtext", has_text="Persistence").first).to_be_visible()
+    page.get_by_role("tab", name="All scores").click()
+    expect(row(page, "SSIM")).to_contain_text("Higher is better")
+    expect(page.get_by_role("button", name="Download VGG16")).to_be_visible()
+
+
+def test_the_box_and_a_threshold_with_no_events_reach_the_csv(open_page, storm):
+    box = slice(40, 120), slice(60, 160)
+    forecast = echocast.nowcast(storm[:25], "flow", 2).crop(*box)
+    expected = tally(forecast, storm.crop(*box))
+    page = open_page("scores?models=flow&issue=24&steps=2&box=40,60,120,160&threshold=75")
+
+    expect(page.get_by_text("There were no events at 75 dBZ")).to_be_visible()
+    expect(page.get_by_role("cell", name="no events")).to_have_count(2)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+
+    sheet = pd.read_csv(download.value.path())
+    csi = sheet.query("model == 'Optical flow' and score == 'csi' and lead.isna()")
+    assert csi.value.tolist()[1] == pytest.approx(expected.value("csi", 30))
+    assert (csi.threshold.tolist(), csi.value.isna().sum()) == ([20, 30, 40, 75], 1)
+    assert "13 May 2018" in sheet.case[0] and "rows 40 to 119" in sheet.case[0]
+    page.get_by_role("button", name="Score the whole grid").click()
+    expect(page.get_by_text("inside the box")).to_have_count(0)
