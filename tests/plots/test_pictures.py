@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.plots import loops, natural_earth
 from echocast.plots.colours import MISSING, colour_scale
@@ -37,7 +36,7 @@ def decoded(sheet):
 
 
 def test_a_png_map_shows_each_field_in_its_place(square_storm, exhibit_of):
-    picture, (observed, forecast) = decoded(map_sheet(exhibit_of(square_storm), lead=3))
+    picture, (observed, forecast) = decoded(map_sheet(exhibit_of(square_storm)))
 
     assert (colour_at(picture, observed, 16, 28) == STORM).all()
     assert (colour_at(picture, observed, 16, 16) == WHITE).all()
@@ -67,7 +66,7 @@ def test_a_pdf_map_names_case_model_times_and_unit_as_text(square_storm, exhibit
     pdfium = pytest.importorskip("pypdfium2")
     exhibit = exhibit_of(replace(square_storm, name="Zürich $x^$ <b>", simulated=True), unit="mm/h")
 
-    document = pdfium.PdfDocument(map_sheet(exhibit, lead=2).to_bytes("pdf"))
+    document = pdfium.PdfDocument(map_sheet(replace(exhibit, lead=2)).to_bytes("pdf"))
 
     text = document[0].get_textpage().get_text_range()
     for words in (
@@ -111,13 +110,6 @@ def test_a_loop_moves_and_keeps_its_colours(square_storm, exhibit_of, tmp_path, 
         assert colour_at(frame, forecast, 16, 4 * min(index, 3) + 4) == pytest.approx(STORM, abs=6)
         assert colour_at(frame, forecast, 4, 4) == pytest.approx(GREY, abs=6)
     assert exhibit.caption.encode() in path.read_bytes()
-
-
-def test_mp4_without_its_extra_says_what_to_install(square_storm, exhibit_of, monkeypatch):
-    monkeypatch.setattr(loops, "can_write_mp4", lambda: False)
-
-    with pytest.raises(InputError, match="pip install av"):
-        loops.mp4(exhibit_of(square_storm))
 
 
 def test_the_film_strip_has_models_as_rows_and_leads_as_columns(square_storm, exhibit_of):

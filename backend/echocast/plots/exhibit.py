@@ -28,6 +28,7 @@ class Exhibit:
         threshold: A warning threshold in the case's unit, scored beside the usual ones.
         region: The (rows, columns) that are scored.
         remarks: The reviewer's own words, for the report.
+        lead, strip: What a still picture shows: one lead, by default the last, or the film strip.
         borders, arrows: Whether maps show national borders and the motion at the issue time.
     """
 
@@ -39,6 +40,8 @@ class Exhibit:
     threshold: float | None = None
     region: tuple[slice, slice] = (slice(None), slice(None))
     remarks: str = ""
+    lead: int | None = None
+    strip: bool = False
     borders: bool = True
     arrows: bool = False
 
@@ -61,6 +64,27 @@ class Exhibit:
     def quantity(self) -> Quantity:
         """What the maps show."""
         return quantity_named(self.unit or self.radar.quantity)
+
+    @property
+    def score_quantity(self) -> Quantity:
+        """What thresholds and errors are written in: the maps' unit, but VIL is judged as VIL."""
+        return VIL if self.radar.quantity == VIL else self.quantity
+
+    @property
+    def score_threshold(self) -> float | None:
+        """The warning threshold in `score_quantity`."""
+        if self.threshold is None:
+            return None
+        radar = self.radar
+        return round(
+            float(convert(self.threshold, radar.quantity, self.score_quantity, radar.zr)), 2
+        )
+
+    @property
+    def threshold_label(self) -> str:
+        """Such as "30 dBZ"; empty without a threshold."""
+        value = self.score_threshold
+        return "" if value is None else f"{value:g} {self.score_quantity.unit}"
 
     @property
     def scale(self) -> ColourScale:
@@ -97,7 +121,9 @@ class Exhibit:
         """A name that is safe on every platform and tells case, issue, models and unit."""
         times = self.radar.times
         issue = f"{times[self.issue]:%Y%m%dT%H%MZ}" if times else f"frame{self.issue + 1}"
-        parts = (self.title[:30], issue, "-".join(self.forecasts)[:30], self.quantity.unit)
+        inside = {".csv": self.score_quantity} | dict.fromkeys((".nc", ".zip"), self.radar.quantity)
+        unit = inside.get(suffix, self.quantity).unit
+        parts = (self.title[:30], issue, "-".join(self.forecasts)[:30], unit)
         return "_".join(re.sub(r"\W+", "-", part).strip("-") or "case" for part in parts) + suffix
 
     def valid(self, lead: int) -> datetime | None:

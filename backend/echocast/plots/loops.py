@@ -2,13 +2,11 @@
 
 import io
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 import numpy as np
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
-from echocast.errors import InputError
 from echocast.plots.colours import MISSING, ColourScale
 from echocast.plots.drawing import INK, Sheet, on_white, paint
 from echocast.plots.exhibit import Exhibit
@@ -18,7 +16,6 @@ DPI = 120
 INPUT_FRAMES = 4
 FRAMES_PER_SECOND = 4
 LAST_FRAME_HOLDS = 4
-MP4_HINT = "MP4 needs PyAV: install EchoCast's video extra, or run `pip install av`."
 
 
 class Loop:
@@ -89,15 +86,8 @@ def gif(exhibit: Exhibit) -> bytes:
     return buffer.getvalue()
 
 
-def can_write_mp4() -> bool:
-    """Whether the optional encoder is installed."""
-    return find_spec("av") is not None
-
-
 def mp4(exhibit: Exhibit) -> bytes:
     """H.264 in the pixel format that browsers and slide programs play."""
-    if not can_write_mp4():
-        raise InputError(MP4_HINT)
     import av
 
     loop, buffer = Loop(exhibit), io.BytesIO()

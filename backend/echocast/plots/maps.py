@@ -15,9 +15,9 @@ from echocast.quantity import Field
 DPI = 250
 
 
-def map_sheet(exhibit: Exhibit, lead: int | None = None) -> Sheet:
-    """The maps `lead` steps after the issue time; the last lead if none is given."""
-    lead = exhibit.steps if lead is None else lead
+def map_sheet(exhibit: Exhibit) -> Sheet:
+    """The maps at the exhibit's lead."""
+    lead = exhibit.steps if exhibit.lead is None else exhibit.lead
     panels = exhibit.panels(lead)
     rows, columns = arrange(len(panels))
     sheet = Sheet(exhibit, rows, columns, panel=3.6, gap=(0.6, 0.55), dpi=DPI)

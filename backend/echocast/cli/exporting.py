@@ -1,0 +1,100 @@
+"""`echocast export`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from echocast.cli.console import app, progress_bar
+from echocast.cli.forecasting import IssueOption, _protect, find_frame
+from echocast.cli.reading import RadarInput, reads_radar
+from echocast.errors import InputError
+
+if TYPE_CHECKING:
+    from echocast.forecast import Forecast
+    from echocast.sequence import RadarSequence
+
+_KINDS = "Its ending decides: .html .gif .mp4 .png .pdf .csv .nc, or .zip of .nc. Repeatable."
+
+
+@app.command()
+@reads_radar
+def export(
+    radar: RadarInput,
+    out: Annotated[list[Path], typer.Option(metavar="FILE", help=_KINDS)],
+    models: Annotated[
+        str, typer.Option("--models", "--model", metavar="A,B,...", help="echonet by default.")
+    ] = "",
+    at: IssueOption = None,
+    steps: Annotated[int, typer.Option(min=1, help="Frames to forecast.")] = 12,
+    lead: Annotated[int | None, typer.Option(min=1, help="The step on a map; the last.")] = None,
+    strip: Annotated[bool, typer.Option("--strip", help="A film strip in place of a map.")] = False,
+    show: Annotated[str, typer.Option(metavar="UNIT", help="dBZ (default), mm/h or VIL.")] = "",
+    threshold: Annotated[float | None, typer.Option(help="A further one to score at.")] = None,
+    palette: Annotated[str, typer.Option(help="ChaseSpectral or NWSRef.")] = "ChaseSpectral",
+    borders: Annotated[bool, typer.Option(help="Draw national and state borders.")] = True,
+    arrows: Annotated[bool, typer.Option("--arrows", help="Draw the motion.")] = False,
+    notes: Annotated[str, typer.Option(help="Your remarks, for the report.")] = "",
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
+) -> None:
+    """Forecast and save maps, loops, scores or a report. Without --at, truth is left to show."""
+    from dataclasses import replace
+
+    from echocast.plots import exports
+    from echocast.plots.exhibit import Exhibit
+    from echocast.quantity import convert
+    from echocast.scores.verification import usual_unit
+
+    names = list(dict.fromkeys(filter(None, map(str.strip, models.split(",")))))
+    for path in out:
+        exports.check_format(path.suffix.lower(), len(names))
+    if lead and lead > steps:
+        raise InputError(f"--lead {lead} is past the forecast's {steps} steps.")
+    case, issue = _load(radar, out, names, at, steps)
+    forecasts = _forecast(case[: issue + 1], names, steps, device)
+    exhibit = Exhibit(case, issue, forecasts, show or usual_unit(case.quantity), palette)
+    exhibit = replace(
+        exhibit, remarks=notes, lead=lead, strip=strip, borders=borders, arrows=arrows
+    )
+    if threshold is not None:
+        own = convert(threshold, exhibit.score_quantity, case.quantity, case.zr)
+        exhibit = replace(exhibit, threshold=float(own))
+    for path in out:
+        exports.export(exhibit, path)
+        typer.echo(f"Wrote {path}")
+
+
+def _load(
+    radar: RadarInput, out: list[Path], models: list[str], at: str | None, steps: int
+) -> tuple["RadarSequence", int]:
+    """Only the frames that are needed, and the issue's index among them."""
+    from echocast.forecasting.nowcast import frames_wanted
+
+    record = radar.scan()
+    inputs = {frame.contents.path for frame in record.frames or ()} | set(map(Path, radar.paths))
+    for path in out:
+        _protect(path, inputs)
+    latest = max(len(record) - 1 - steps, min(3, len(record) - 1))
+    issue = latest if at is None else find_frame(record.outline, at)
+    wanted = max(frames_wanted(record.outline, model) for model in models or [""])
+    # Frames with no times are named by their number, which a slice would change.
+    first = max(issue + 1 - wanted, 0) if record.outline.times else 0
+    return record[first : issue + 1 + steps].load(), issue - first
+
+
+def _forecast(
+    past: "RadarSequence", names: list[str], steps: int, device: str
+) -> dict[str, "Forecast"]:
+    from echocast.forecasting.nowcast import nowcast
+    from echocast.forecasting.registry import default_model, ready_models
+
+    titles = {info.name: info.title for info in ready_models(past.quantity)}
+    forecasts: dict[str, Forecast] = {}
+    for name in names or [default_model(past.quantity)]:
+        title = titles.get(name.lower(), Path(name).name)
+        with progress_bar("Forecasting") as progress:
+            forecast = nowcast(past, name, steps, device=device, progress=progress)
+        forecasts[name if title in forecasts else title] = forecast
+        for warning in forecast.warnings:
+            typer.echo(f"Warning: {warning}", err=True)
+    return forecasts

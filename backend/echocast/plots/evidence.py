@@ -1,0 +1,54 @@
+"""An exhibit's scores, as the CSV export and the report give them."""
+
+from echocast.errors import InputError
+from echocast.plots.exhibit import Exhibit
+from echocast.scores.sheet import scores_csv
+from echocast.scores.tally import Tally
+from echocast.scores.verification import default_metrics, tally
+
+FURTHER_METRICS = ("counts", "pooled_csi", "fss", "correlation", "ssim")
+
+
+def is_observed(exhibit: Exhibit) -> bool:
+    """Whether any lead has an observation to be scored against."""
+    return any(exhibit.frame(lead) is not None for lead in range(1, exhibit.steps + 1))
+
+
+def tallies(exhibit: Exhibit) -> dict[str, Tally]:
+    """Each forecast's scores inside the region, at the usual thresholds and the warning one."""
+    if not is_observed(exhibit):
+        raise InputError("Nothing was observed after this issue time, so there are no scores.")
+    radar, quantity = exhibit.radar, exhibit.score_quantity
+    truth = radar[exhibit.issue + 1 : exhibit.issue + 1 + exhibit.steps].crop(*exhibit.region)
+    thresholds = set(radar.thresholds if quantity == radar.quantity else quantity.thresholds)
+    if exhibit.score_threshold is not None:
+        thresholds.add(exhibit.score_threshold)
+    return {
+        name: tally(
+            forecast.crop(*exhibit.region)[: exhibit.steps if radar.times else len(truth)],
+            truth,
+            thresholds=sorted(thresholds),
+            metrics=default_metrics(forecast) + FURTHER_METRICS,
+            unit=quantity,
+        )
+        for name, forecast in exhibit.forecasts.items()
+    }
+
+
+def scored_case(exhibit: Exhibit) -> str:
+    """What was scored: the case, its issue time and any box."""
+    text = f"{exhibit.title}, issued {exhibit.radar.label(exhibit.issue)}"
+    rows, columns = (
+        range(size)[part]
+        for size, part in zip(exhibit.radar.shape[1:], exhibit.region, strict=True)
+    )
+    if (len(rows), len(columns)) == exhibit.radar.shape[1:]:
+        return text
+    box = f"rows {rows[0]} to {rows[-1]} and columns {columns[0]} to {columns[-1]}"
+    return f"{text}, inside the box of {box}"
+
+
+def csv(exhibit: Exhibit, scored: dict[str, Tally] | None = None) -> bytes:
+    """Every score by threshold and lead."""
+    tables = {name: one.table() for name, one in (scored or tallies(exhibit)).items()}
+    return scores_csv(scored_case(exhibit), tables)

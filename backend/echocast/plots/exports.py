@@ -1,0 +1,121 @@
+"""Every kind of export, as bytes. Each loads its libraries only when it is made."""
+
+import io
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from echocast.errors import InputError
+from echocast.plots.exhibit import Exhibit
+from echocast.storage import writing
+
+MP4_HINT = "MP4 needs PyAV: install EchoCast's video extra, or run `pip install av`."
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of file."""
+
+    title: str
+    about: str
+    mime: str
+    make: Callable[[Exhibit], bytes]
+
+
+def _map(kind: str) -> Callable[[Exhibit], bytes]:
+    def make(exhibit: Exhibit) -> bytes:
+        from echocast.plots.filmstrip import film_strip
+        from echocast.plots.maps import map_sheet
+
+        return (film_strip if exhibit.strip else map_sheet)(exhibit).to_bytes(kind)
+
+    return make
+
+
+def _gif(exhibit: Exhibit) -> bytes:
+    from echocast.plots.loops import gif
+
+    return gif(exhibit)
+
+
+def _mp4(exhibit: Exhibit) -> bytes:
+    from echocast.plots.loops import mp4
+
+    return mp4(exhibit)
+
+
+def _csv(exhibit: Exhibit) -> bytes:
+    from echocast.plots.evidence import csv
+
+    return csv(exhibit)
+
+
+def _report(exhibit: Exhibit) -> bytes:
+    from echocast.plots.report import report
+
+    return report(exhibit)
+
+
+def _netcdf(exhibit: Exhibit) -> bytes:
+    from echocast.cf import write_netcdf
+
+    (forecast,) = exhibit.forecasts.values()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "forecast.nc"
+        write_netcdf(forecast, path)
+        return path.read_bytes()
+
+
+def _netcdf_zip(exhibit: Exhibit) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for number, (name, forecast) in enumerate(exhibit.forecasts.items(), start=1):
+            one = replace(exhibit, forecasts={name: forecast})
+            archive.writestr(f"{number}_{one.file_name('.nc')}", _netcdf(one))
+    return buffer.getvalue()
+
+
+FORMATS = {
+    ".html": Format(
+        "HTML report", "The playing viewer, scores and notes in one file.", "text/html", _report
+    ),
+    ".gif": Format("GIF loop", "Plays anywhere.", "image/gif", _gif),
+    ".mp4": Format("MP4 loop", "For slides and browsers.", "video/mp4", _mp4),
+    ".png": Format("PNG map", "At print resolution.", "image/png", _map("png")),
+    ".pdf": Format("PDF map", "With vector lines and text.", "application/pdf", _map("pdf")),
+    ".csv": Format("CSV scores", "Every score by threshold and lead.", "text/csv", _csv),
+    ".nc": Format(
+        "netCDF forecast", "CF, in the case's own unit.", "application/x-netcdf", _netcdf
+    ),
+    ".zip": Format(
+        "netCDF forecasts",
+        "One CF file a model, in the case's own unit.",
+        "application/zip",
+        _netcdf_zip,
+    ),
+}
+"""By the file's suffix."""
+
+
+def check_format(suffix: str, models: int) -> None:
+    """Refuse a kind of file that cannot be made, before any forecast is."""
+    if suffix not in FORMATS:
+        raise InputError(
+            f"Cannot export {suffix or 'that'}. End the name in: {', '.join(FORMATS)}."
+        )
+    if suffix == ".mp4" and find_spec("av") is None:
+        raise InputError(MP4_HINT)
+    if suffix == ".nc" and models > 1:
+        raise InputError("A netCDF file holds one model. End the name in .zip to get one for each.")
+
+
+def export(exhibit: Exhibit, path: str | Path) -> None:
+    """Write the kind of file that the suffix names, whole or not at all."""
+    path = Path(path)
+    check_format(path.suffix.lower(), len(exhibit.forecasts))
+    content = FORMATS[path.suffix.lower()].make(exhibit)
+    with writing(path) as partial:
+        partial.write_bytes(content)

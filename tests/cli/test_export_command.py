@@ -1,0 +1,35 @@
+import pandas as pd
+import pytest
+from PIL import Image
+
+import echocast
+
+
+def test_export_writes_each_file_from_one_forecast(cli, tmp_path):
+    paths = [tmp_path / "new folder" / f"storm.{suffix}" for suffix in ("gif", "png", "csv")]
+    options = ["--models", "flow,persistence", "--at", "16:00", "--steps", 3, "--threshold", 35]
+
+    cli("export", "sample", *options, *(word for path in paths for word in ("--out", path)))
+
+    assert Image.open(paths[0]).n_frames == 4 + 3
+    assert (
+        Image.open(paths[1])
+        .info["Title"]
+        .endswith("models: Optical flow, Persistence; unit: dBZ; issued 2018-05-13 16:00 UTC")
+    )
+    radar = echocast.open_radar("sample")
+    expected = echocast.verify(echocast.nowcast(radar[:25], "flow", 3), radar, thresholds=35)
+    table = pd.read_csv(paths[2]).query("model == 'Optical flow' and threshold == 35")
+    assert list(table.query("score == 'csi'").value) == pytest.approx(
+        list(expected.query("score == 'csi'").value)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [("loop.avi", [], ".gif"), ("map.png", ["--lead", 13], "--lead 13")],
+)
+def test_a_wrong_option_is_one_line(cli, tmp_path, name, options, cause):
+    result = cli("export", "sample", "--out", tmp_path / name, *options, status=2)
+
+    assert cause in result.stderr and result.stderr.count("\n") == 1
