@@ -146,5 +146,5 @@ def _print(findings: "Findings") -> None:
             console.print(table)
         for aspect, paper, ours in outcome.differences:
             console.print(f"{aspect}: {ours}" + f" (Paper: {paper})" * bool(paper))
-        console.print(*outcome.notes, sep="\n")
+        console.print(f"Baseline: {outcome.floor}.", *outcome.notes, sep="\n")
     console.print(f"\n{findings.summary()}", style="bold")

@@ -10,7 +10,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.progress import Progress, silent
-from echocast.scores.bootstrap import Interval, interval
+from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.storage import home
 from echocast.studies.design import Claim, Experiment
@@ -145,9 +145,7 @@ def _judge(sitting: Sitting, models: dict[str, Model]) -> Outcome:
         list(tally.leads),
         tally.lead_unit,
         _differences(sitting, result, standings, models),
-        floor
-        if math.isnan(blank)
-        else f"{floor}, and {blank:.1f}, which is {BLACK_SHARE:.0%} of black's",
+        floor if math.isnan(blank) else f"{floor}, and an all-black forecast by a tenth",
         [result.describe_intervals(), *(f"{e.title} {e.leak}" for e in result.entrants if e.leak)],
     )
 
@@ -182,10 +180,7 @@ def _standing(
 
 def _test(result: Comparison, claim: Claim, trained: bool) -> Test:
     column = _column(result, claim)
-    merit = score_named(claim.score).merit
-    ours, theirs = (result._resampled(one, *column) for one in (claim.winner, claim.rival))
-    value, resampled = (merit(a) - merit(b) for a, b in zip(ours, theirs, strict=True))
-    gain = _estimate(interval(value, resampled, result.unit_count))
+    gain = _estimate(result.gain(claim.winner, claim.rival, *column))
     return Test(claim.winner, claim.rival, _label(result, column), claim.quoted, gain, trained)
 
 

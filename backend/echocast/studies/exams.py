@@ -57,7 +57,9 @@ class Exam:
 
         def read(name: str) -> Comparison:
             one = Comparison.from_json(json.loads(self._file(models[name]).read_bytes()))
-            return replace(one, entrants=(replace(one.entrants[0], name=name, title=name),))
+            entrant = replace(one.entrants[0], name=name, title=name)
+            protocol = replace(one.protocol, data=self.data.label)
+            return replace(one, protocol=protocol, entrants=(entrant,))
 
         return reduce(Comparison.merge, map(read, models))
 
@@ -65,7 +67,7 @@ class Exam:
         """Score one model now."""
         from echocast.studies.comparison import compare
 
-        result = compare(
+        return compare(
             [model],
             self.data.open(),
             cases=self.most_cases,
@@ -76,7 +78,6 @@ class Exam:
             device=device,
             progress=progress,
         )
-        return replace(result, protocol=replace(result.protocol, data=self.data.label))
 
     def blank_error(self) -> float:
         """The squared error per frame of forecasting black, which on digits beats persistence."""

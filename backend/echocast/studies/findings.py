@@ -23,7 +23,7 @@ class Standing:
 
     Attributes:
         scores, by_lead: By the score's label.
-        trained: Whether it clears the floor of beating persistence (and a black forecast, on digits).
+        trained: Whether it beats persistence and, on digits, a black forecast.
         notes: Those of its card, which state its budget.
     """
 
@@ -66,7 +66,7 @@ class Test:
         if self.verdict != "inconclusive":
             return ""
         if not self.winner_trained:
-            return "did not beat persistence"
+            return "did not beat the baseline"
         return "too little data" if self.gain[1] is None else "within noise"
 
 
@@ -176,6 +176,6 @@ def standing_rows(outcome: Outcome) -> list[dict[str, str]]:
     return [
         {"Entrant": one.title, "Parameters": f"{one.parameters:,}"}
         | {label: show(estimate) for label, estimate in one.scores.items()}
-        | {"Beats persistence": "" if one.title == PERSISTENCE else "yes" if one.trained else "no"}
+        | {"Beats the baseline": "" if one.title == PERSISTENCE else "yes" if one.trained else "no"}
         for one in outcome.standings
     ]

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from echocast.data.options import ReadOptions
 from echocast.errors import InputError
@@ -13,6 +13,9 @@ from echocast.progress import Progress
 from echocast.storage import home, writing
 from echocast.studies.findings import FORMAT_VERSION, Findings, read_findings
 from echocast.studies.orders import STEPS, Budget, Data, digest
+
+if TYPE_CHECKING:
+    from echocast.studies.driver import Sitting
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,12 @@ class Rerun:
         """The background job that runs it."""
         return Job(self.folder)
 
-    def plan(self) -> list[Any]:
+    @property
+    def finished(self) -> bool:
+        """Whether `findings` will answer."""
+        return (self.folder / f"{self.study}.json").is_file()
+
+    def plan(self) -> list["Sitting"]:
         """Its experiments, ready for `run_studies`. Unusable data or budgets are refused here."""
         from echocast.studies.driver import orders_of, plan_study
 

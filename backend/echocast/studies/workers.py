@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import os
 import signal
 import time
 import traceback
@@ -172,12 +173,8 @@ def _serve(pipe: Connection, jobs: int) -> None:
     """A worker's life. It saves its work and ends when the pipe closes, for whatever reason."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     multiprocessing.set_start_method(None, force=True)  # Data loaders may fork again.
-    import cv2
-    import torch
-
-    threads = max(torch.get_num_threads() // jobs, 1)
-    torch.set_num_threads(threads)
-    cv2.setNumThreads(threads)
+    for variable in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):  # Read when a task imports.
+        os.environ.setdefault(variable, str(max((os.cpu_count() or 1) // jobs, 1)))
     told = 0.0
 
     def progress(done: int, total: int) -> None:

@@ -1,0 +1,107 @@
+"""Choosing a study, starting it again on other data, and following it."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from echocast.studies.orders import STEPS
+from echocast.studies.papers import STUDIES
+from echocast.studies.reruns import Rerun, list_reruns
+from echocast.ui.cases import may_read, source_options, source_picker
+from echocast.ui.frame import plain, user_errors
+
+QUICK_STEPS = 300
+POLL_SECONDS = 1
+
+
+def pick_study() -> str:
+    """The study's name, which lives in the URL."""
+    asked = st.query_params.get("study")
+    st.session_state.setdefault("study", asked if asked in STUDIES else next(iter(STUDIES)))
+    name = st.segmented_control(
+        "Study",
+        list(STUDIES),
+        format_func=lambda name: STUDIES[name].title,
+        required=True,
+        key="study",
+        label_visibility="collapsed",
+    )
+    st.query_params["study"] = name
+    st.subheader(STUDIES[name].question, anchor=False)
+    st.caption(plain(f"Source: {STUDIES[name].paper}."))
+    return name
+
+
+def rerun_form(study: str) -> None:
+    """The sidebar's widgets, and the button that starts the study in the background."""
+    with st.sidebar, user_errors():
+        st.subheader("Run it yourself", anchor=False)
+        data = source_picker("study-data")
+        steps = st.number_input(
+            "Steps for each entrant",
+            1,
+            1_000_000,
+            QUICK_STEPS,
+            100,
+            help=f"The shipped results had {STEPS:,}. With few, most verdicts are inconclusive.",
+        )
+        with st.expander("More settings"):
+            seed = st.number_input("Seed", 0, 2**31 - 1, 0)
+            cases = st.number_input(
+                "Most test forecasts", 1, 100_000, None, placeholder="The usual"
+            )
+        rerun = Rerun(study, data, source_options(data).to_dict(), steps, seed=seed, cases=cases)
+        if st.button("Run study", type="primary", width="stretch", icon=":material/play_arrow:"):
+            with st.spinner("Reading the data"):
+                rerun.plan()
+            rerun.start()
+        networks = sum(len(experiment.designs) for experiment in STUDIES[study].experiments)
+        st.caption(
+            f"It trains {networks} networks, one after another. Experiments that need another kind "
+            "of data than the chosen use the bundled radar or digits."
+        )
+
+
+def visible_reruns(study: str) -> list[Rerun]:
+    """The reruns, without those on data that this visitor may not read."""
+    return [rerun for rerun in list_reruns(study) if not rerun.data or may_read(rerun.data)]
+
+
+def describe_rerun(rerun: Rerun) -> str:
+    """What tells one rerun from another."""
+    text = f"{Path(rerun.data).name or 'bundled data'}, {rerun.steps:,} steps, seed {rerun.seed}"
+    text += f", batches of {rerun.batch}" if rerun.batch else ""
+    return text + (f", {rerun.cases} test forecasts" if rerun.cases else "")
+
+
+def unfinished_reruns(study: str) -> None:
+    """A card for each; the page reruns by itself when one ends."""
+    reruns = [rerun for rerun in visible_reruns(study) if not rerun.finished]
+    active = [rerun for rerun in reruns if rerun.job.status().active]
+
+    @st.fragment(run_every=POLL_SECONDS if active else None)
+    def cards() -> None:
+        if any(not rerun.job.status().active for rerun in active):
+            st.rerun()
+        for rerun in reruns:
+            with st.container(border=True), user_errors():
+                _card(rerun)
+
+    cards()
+
+
+def _card(rerun: Rerun) -> None:
+    status, key, about = rerun.job.status(), rerun.folder.name, describe_rerun(rerun)
+    row = st.container(horizontal=True, vertical_alignment="center")
+    if status.active:
+        state = "Waiting" if status.state == "queued" else "Running"
+        row.progress(status.fraction, plain(f"{state}: {about}. It carries on if you leave."))
+        row.button("Stop", key=f"stop-{key}", on_click=rerun.job.stop)
+        return
+    if row.button("Resume", key=f"resume-{key}"):
+        rerun.start()
+        st.rerun()
+    if row.button("Delete", key=f"delete-{key}"):
+        rerun.job.delete()
+        st.rerun()
+    row.markdown(plain(f"{status.state.capitalize()}: {about}. {status.message}"))

@@ -1,0 +1,104 @@
+"""A study's findings: the paper's claims beside our measurements."""
+
+import json
+import math
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from echocast.plots import curves
+from echocast.scores.bootstrap import Interval
+from echocast.studies.findings import (
+    PERSISTENCE,
+    SHIPPED_FOLDER,
+    Findings,
+    Outcome,
+    claim_rows,
+    read_findings,
+    standing_rows,
+)
+from echocast.ui.frame import plain
+from echocast.ui.studies import describe_rerun, visible_reruns
+
+_BADGES = {"held": "green", "did not hold": "red", "inconclusive": "gray"}
+
+
+def study_results(study: str) -> None:
+    """The shipped findings, or those of one of the user's own runs."""
+    own = {f"Your run: {describe_rerun(one)}": one for one in visible_reruns(study) if one.finished}
+    rerun = own.get(st.selectbox("Results", [*own, "Shipped with EchoCast"])) if own else None
+    findings = rerun.findings() if rerun else read_findings(SHIPPED_FOLDER, study)
+    if findings is None:
+        st.info("This study has no results yet. Start it from the sidebar.")
+        return
+    st.markdown(f"**{findings.summary()}** A small network on other data cannot refute a paper.")
+    tabs = st.tabs([outcome.title for outcome in findings.outcomes])
+    for number, (tab, outcome) in enumerate(zip(tabs, findings.outcomes, strict=True)):
+        with tab:
+            _outcome(outcome, f"{study}-{number}")
+    row = st.container(horizontal=True, vertical_alignment="center")
+    _download(findings, row)
+    if rerun and row.button("Delete this run"):
+        rerun.job.delete()
+        st.rerun()
+    row.caption(plain(f"Measured on {findings.made} by echocast study {study}."))
+
+
+def _download(findings: Findings, row: DeltaGenerator) -> None:
+    row.download_button(
+        "Results as JSON",
+        lambda: json.dumps(findings.to_json(), indent=2),
+        f"{findings.study}.json",
+        "application/json",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def _outcome(outcome: Outcome, key: str) -> None:
+    claims = _plain(claim_rows(outcome))
+    for row, test in zip(claims, outcome.tests, strict=True):
+        row["Verdict"] = f":{_BADGES[test.verdict]}-badge[{test.verdict}] {test.reason}"
+    st.table(claims, border="horizontal", hide_index=True)
+    rule = (
+        "A gain above zero favours the claim. It is inconclusive if its interval holds zero, "
+        f"or if the claimed winner did not beat the baseline: {outcome.floor}."
+    )
+    st.caption(plain(" ".join([rule, *outcome.notes])))
+
+    st.subheader("How this differs from the paper", anchor=False)
+    heads = ("Aspect", "Paper (quoted)", "Here")
+    differences = [dict(zip(heads, row, strict=True)) for row in outcome.differences]
+    st.table(_plain(differences), border="horizontal", hide_index=True)
+
+    st.subheader("The entrants", anchor=False)
+    label = st.selectbox("Score", list(outcome.standings[0].scores), key=f"score-{key}", width=320)
+    found = {
+        one.title: Interval(*(math.nan if end is None else end for end in one.scores[label]))
+        for one in outcome.standings
+    }
+    left, right = st.columns(2)
+    left.plotly_chart(curves.intervals(found, label), key=f"intervals-{key}")
+    right.plotly_chart(_by_lead(outcome, label), key=f"leads-{key}")
+    st.table(_plain(standing_rows(outcome)), border="horizontal", hide_index=True)
+    notes = [f"{one.title}: {note}" for one in outcome.standings for note in one.notes]
+    with st.expander("Each entrant's training"):
+        st.text("\n".join(notes))
+
+
+def _plain(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    return [{head: plain(cell) for head, cell in row.items()} for row in rows]
+
+
+def _by_lead(outcome: Outcome, label: str) -> go.Figure:
+    figure = go.Figure()
+    for one in outcome.standings:
+        line = {"color": curves.GREY, "dash": "dash"} if one.title == PERSISTENCE else {}
+        figure.add_scatter(x=outcome.leads, y=one.by_lead[label], name=one.title, line=line)
+    return figure.update_layout(
+        height=300,
+        margin={"l": 0, "r": 0, "t": 10, "b": 0},
+        xaxis_title=f"Lead ({outcome.lead_unit})",
+        yaxis_title=label,
+    )

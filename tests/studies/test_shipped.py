@@ -1,0 +1,74 @@
+"""The weights and findings that ship with the package."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from echocast.data.sample import STORM, default_issue
+from echocast.data.sources import example
+from echocast.forecasting.card import read_card
+from echocast.forecasting.nowcast import nowcast
+from echocast.studies.findings import SHIPPED_FOLDER, read_findings
+from echocast.studies.papers import STUDIES
+from echocast.studies.shipping import SHIPPED, SHORTFALL, bundled_exam, figures
+
+every_file = pytest.mark.parametrize("one", SHIPPED, ids=str)
+SAMPLES = {"radar": ("sample", "sevir", "cikm"), "mnist": ("moving-mnist",)}
+TEST_EVENTS = {STORM, "meteoswiss-20160711", "bom-20180616", "nju-002"}
+
+
+@cache
+def past_of(name):
+    source, event = example(name)
+    radar = source.load(event)
+    return radar[: default_issue(radar) + 1]
+
+
+def test_the_weights_take_at_most_20_mb():
+    assert sum(one.path.stat().st_size for one in SHIPPED) <= 20e6
+
+
+@every_file
+def test_rescoring_gives_the_figures_in_the_card(one):
+    result = bundled_exam(one.domain).sit(one.path, "cpu")
+
+    measured = figures(result, result.entrants[0].name)
+    stated = {key: read_card(one.path).scores[f"bundled_{key}"] for key in measured}
+    assert len(measured) >= 2
+    assert measured == pytest.approx(stated, rel=0.01, abs=0.005)
+
+
+@every_file
+def test_the_card_states_data_and_budget_and_owns_up_to_a_shortfall(one):
+    card = read_card(one.path)
+    scores = card.scores
+
+    assert card.architecture == one.network and card.steps and card.device and card.credit
+    assert card.data and "/" not in card.data and not TEST_EVENTS & set(card.trained_events)
+    if one.domain == "radar":
+        beats = scores["test_csi_20"] > scores["test_persistence_csi_20"]
+    else:
+        rivals = (scores["test_persistence_mse_frame"], scores["test_black_mse_frame"])
+        beats = scores["test_mse_frame"] < min(rivals)
+    assert beats != any(note.startswith(SHORTFALL) for note in card.notes)
+
+
+@every_file
+@pytest.mark.filterwarnings("ignore::echocast.errors.ForecastWarning")
+def test_every_model_forecasts_the_samples(one):
+    for past in map(past_of, SAMPLES[one.domain]):
+        forecast = nowcast(past, one.network, steps=2)
+
+        assert forecast.quantity == past.quantity and forecast.shape == (2, *past.shape[1:])
+        assert np.isfinite(forecast.values[:, ~forecast.uncovered]).all()
+        assert np.nanmax(forecast.values) > past.quantity.dry
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_shipped_findings_test_the_claims_as_they_are_written_today(name):
+    found = read_findings(SHIPPED_FOLDER, name)
+
+    for outcome, experiment in zip(found.outcomes, STUDIES[name].experiments, strict=True):
+        stated = [(one.winner, one.rival, one.quoted) for one in experiment.claims]
+        assert [(one.winner, one.rival, one.quoted) for one in outcome.tests] == stated
