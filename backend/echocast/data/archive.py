@@ -122,7 +122,7 @@ def _days(source: str, radar: RadarSequence) -> Iterator[tuple[str, RadarSequenc
 def _tiles(radar: RadarSequence) -> Iterator[tuple[str, RadarSequence]]:
     """A national grid cut to its coverage, or a continental one as overlapping tiles."""
     if max(radar.shape[1:]) < CONTINENTAL_PIXELS:
-        covered = ~np.isnan(radar.values).all(axis=0)
+        covered = np.asarray(~np.isnan(radar.values).all(axis=0))
         if covered.any():
             rows, columns = (np.flatnonzero(covered.any(axis=axis)) for axis in (1, 0))
             yield "", radar.crop(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
@@ -164,6 +164,6 @@ def _rainy_hours(radar: RadarSequence) -> RadarSequence | None:
 def _in_dbz(radar: RadarSequence, split: Split) -> RadarSequence:
     radar = radar.to(DBZ)
     if split == "test":  # Rounding down moves no pixel across a threshold.
-        return replace(radar, values=np.floor(radar.values * 128) / 128)
+        return replace(radar, values=(np.floor(radar.values * 128) / 128).astype(np.float32))
     halves = np.rint(radar.values * 2) / 2
     return replace(radar, values=np.where(halves < WEAKEST_DBZ, DBZ.dry, halves))

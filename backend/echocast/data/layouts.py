@@ -92,13 +92,14 @@ def read_grey_pngs(paths: Sequence[Path]) -> NDArray[np.uint8]:
     """(time, y, x) codes from 8-bit images whose colour channels, if any, are equal."""
     from PIL import Image
 
-    frames = []
+    frames: list[np.ndarray] = []
     for path in paths:
         try:
             with Image.open(path) as image:
                 if max(image.size) > 2048 or image.mode not in ("L", "LA", "P", "RGB", "RGBA"):
                     raise InputError(f"{path} is not an 8-bit image of at most 2048 pixels a side.")
-                pixels = np.atleast_3d(image if image.mode == "L" else image.convert("RGB"))
+                channels = image if image.mode == "L" else image.convert("RGB")
+                pixels = np.atleast_3d(np.asarray(channels))
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             raise InputError(f"{path} is not a whole image ({error}).") from error
         if (pixels != pixels[..., :1]).any():

@@ -88,7 +88,7 @@ class MovingDigits(EventSource):
         return self._sequence(self._draw(images, random), event)
 
     def _sequence(self, frames: Pixels, event: str) -> RadarSequence:
-        values = frames / np.float32(255)
+        values = np.divide(frames, 255, dtype=np.float32)
         return RadarSequence(values, BRIGHTNESS, name=f"{self.title} {event}", simulated=True)
 
     def _draw(self, images: Pixels, random: np.random.Generator) -> Pixels:

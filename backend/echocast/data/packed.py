@@ -59,7 +59,8 @@ def read_event(path: Path) -> RadarSequence:
     """Read what `write_event` stored."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
-            if sum(member.file_size for member in arrays.zip.infolist()) > MAX_UNPACKED_BYTES:
+            members = zipfile.ZipFile(stream).infolist()
+            if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to more than 2 GB, the limit for one event.")
             header = json.loads(arrays["header"].tobytes())
             if header["format_version"] > FORMAT_VERSION:

@@ -41,6 +41,7 @@ class _Event:
     split: Split | None = None
     index: int = 0
     catalogue: Path | None = None
+    day: date | None = None
 
 
 def find_parts(path: Path) -> list[Path]:
@@ -110,19 +111,33 @@ class SevirSource(EventSource):
                 layouts.add_event(self._events, event, part, entry)
         if not self._events:
             raise InputError(f"{name} holds no SEVIR events.")
-        self.split_rule = self._place_undated()
+        self.split_rule = self._place_undated() or self._borrow_training() or PUBLISHED_RULE
         self.frames_in, self.frames_out = _stored_task(parts[0]) or (FRAMES_IN, FRAMES_OUT)
 
     def _place_undated(self) -> str:
         undated = [event for event, entry in self._events.items() if entry.split is None]
         if not undated:
-            return PUBLISHED_RULE
+            return ""
         splits, rule = layouts.divide_in_order(len(undated)), layouts.IN_ORDER_RULE
         if self.ids("train") and self.ids("test"):
             splits, rule = ["validation" for _ in undated], "kept for validation"
         for event, split in zip(undated, splits, strict=True):
             self._events[event] = replace(self._events[event], split=split)
         return f"Not the published split: {len(undated)} events have no date and are {rule}."
+
+    def _borrow_training(self) -> str:
+        """With nothing from before 2019, train on the first days of validation; never on test."""
+        days = sorted({day for event in self.ids("validation") if (day := self._events[event].day)})
+        if self.ids("train") or len(days) < 2:
+            return ""
+        cut = days[len(days) * 4 // 5]
+        for event, entry in self._events.items():
+            if entry.day and entry.day < cut:
+                self._events[event] = replace(entry, split="train")
+        return (
+            f"Test events are the published ones, from 1 June 2019. With none from before 2019, "
+            f"those before {cut} train and the rest validate."
+        )
 
     def ids(self, split: Split) -> list[str]:
         return [event for event, entry in self._events.items() if entry.split == split]
@@ -167,8 +182,10 @@ def _events_in(part: Path) -> Iterator[tuple[str, _Event]]:
         return
     catalogue, days = _catalogue_days(part)
     for index, event in enumerate(names):
-        split = _split_on(days[event]) if event in days else _split_from_names(event, part)
-        yield event, _Event(part, split, index, catalogue if event in days else None)
+        if day := days.get(event):
+            yield event, _Event(part, _split_on(day), index, catalogue, day)
+        else:
+            yield event, _Event(part, _split_from_names(event, part), index)
 
 
 def _catalogue_days(file: Path) -> tuple[Path | None, dict[str, date]]:
@@ -223,7 +240,7 @@ def _placed(radar: RadarSequence, catalogue: Path, event: str) -> RadarSequence:
     radar = replace(radar, grid=_grid(row, radar.shape, catalogue), name=radar.name + kind)
     try:
         return replace(radar, times=frame_times(row))
-    except (InputError, OverflowError):
+    except (ValueError, OverflowError):
         return radar.noting(f"No times: the catalogue's offsets do not fit {len(radar)} frames.")
 
 

@@ -18,7 +18,8 @@ from echocast.grid import KM_PER_DEGREE
 CORNERS = ["llcrnrlat", "llcrnrlon", "urcrnrlat", "urcrnrlon"]
 REQUIRED = ["id", "file_name", "file_index", "img_type", "time_utc", "minute_offsets", *CORNERS]
 COLUMNS = [*REQUIRED, "event_type"]
-NO_STORM_REPORT = "Random"
+SENSORS = ("vil", "vis", "ir069", "ir107", "lght")
+NO_STORM_REPORT = "No report"
 _LIMITS = {"file_index": 10**6} | {name: 90 if "lat" in name else 180 for name in CORNERS}
 
 
@@ -40,8 +41,9 @@ def read_catalogue(path: Path) -> pd.DataFrame:
 @lru_cache(maxsize=256)
 def _read(path: Path, version: tuple[int, int]) -> pd.DataFrame:
     table = _table(path)
-    table = table[table["img_type"].str.strip().str.lower() == "vil"]
-    table = table.apply(lambda column: column.str.strip())
+    table["img_type"] = table["img_type"].str.strip().str.lower()
+    _require(table["img_type"].isin([*SENSORS, "", "img_type"]), table, "img_type", path)
+    table = table[table["img_type"] == "vil"].apply(lambda column: column.str.strip())
     if table.empty:
         raise InputError(f"The catalogue {path} has no rows whose img_type is vil.")
     for name, limit in _LIMITS.items():
@@ -50,8 +52,6 @@ def _read(path: Path, version: tuple[int, int]) -> pd.DataFrame:
         table[name] = numbers
     _require((table["file_index"] % 1 == 0) & (table["file_index"] >= 0), table, "file_index", path)
     _require(table["id"].str.fullmatch(r"\w{1,40}"), table, "id", path)
-    offsets = table["minute_offsets"].str.fullmatch(r"-?[0-9]{1,9}(:-?[0-9]{1,9})*")
-    _require(offsets, table, "minute_offsets", path)
     return table.assign(
         file_index=table["file_index"].astype(int),
         time_utc=_times(table, path),

@@ -1,6 +1,7 @@
 """The Data page's benchmark sets, browsed by thumbnail, and its gallery of downloads."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from echocast.ui.datasets_downloads import download_bar, open_case, sevir_catalo
 from echocast.ui.frame import plain, user_errors
 
 SETS = ("sevir", "cikm", "moving-mnist", "rotating-mnist", "sample")
+CIKM_SOURCES = (CikmSource, SimulatedCikm)
 THUMBNAILS = 6
 THUMBNAIL_PIXELS = 256
 ABOUT = {
@@ -44,18 +46,20 @@ HOW_TO_GET = {
 def benchmark_sets() -> None:
     """Choose a set, read its protocol, and open any of its events."""
     titles = {name: SAMPLES[name] for name in SETS} | _opened_set()
+    opened = current_case().source
     name = st.radio(
         "Data set",
         list(titles),
-        index=len(SETS) if len(titles) > len(SETS) else 0,
+        index=list(titles).index(opened) if opened in titles and opened != "sample" else 0,
         format_func=lambda name: plain(titles[name]),
+        key="datasets.set",
         horizontal=True,
         label_visibility="collapsed",
     )
     with user_errors():
         source = _open(name, NO_OPTIONS)
         _describe(source)
-        options = _cikm_choices(source)
+        options = _cikm_choices(source) if isinstance(source, CIKM_SOURCES) else NO_OPTIONS
         _browse(source if options == NO_OPTIONS else _open(name, options), options)
     if name == "sevir":
         sevir_catalogue()
@@ -88,21 +92,28 @@ def _describe(source: EventSource) -> None:
 
 
 def _cikm_choices(source: EventSource) -> ReadOptions:
-    if not isinstance(source, CikmSource | SimulatedCikm):
-        return NO_OPTIONS
-    level = None
+    """The scale and height. Changing either also reopens the current case, if it is of this set."""
+    case = current_case()
+    given = case.options if case.source == source.name else NO_OPTIONS
+    level = given.level
     with st.container(horizontal=True):
         scale = st.selectbox(
             "dBZ scale",
             list(SCALES),
+            index=list(SCALES).index(given.cikm_scale) if given.cikm_scale in SCALES else 0,
             format_func=lambda name: f"{SCALES[name]} ({SCALES[name].used_by})",
             help="Papers read the pixel p differently. Scores on two scales are not comparable.",
             width=420,
         )
         if isinstance(source, CikmSource) and source.has_heights:
-            height_km = st.selectbox("Height (km)", HEIGHTS_KM[::-1], width=140)
-            level = None if height_km == HEIGHTS_KM[-1] else HEIGHTS_KM.index(height_km)
-    return ReadOptions(cikm_scale=None if scale == DEFAULT_SCALE else scale, level=level)
+            top = len(HEIGHTS_KM) - 1
+            shown = top if level is None else min(level, top)
+            level = HEIGHTS_KM.index(st.selectbox("Height (km)", HEIGHTS_KM, shown, width=140))
+            level = None if level == top else level
+    chosen = {"cikm_scale": None if scale == DEFAULT_SCALE else scale, "level": level}
+    if case.source == source.name and given.updated(chosen) != given:
+        open_case(replace(case, options=given.updated(chosen)))
+    return ReadOptions.from_dict(chosen)
 
 
 def _browse(source: EventSource, options: ReadOptions) -> None:
@@ -121,8 +132,8 @@ def _browse(source: EventSource, options: ReadOptions) -> None:
         case = Case(source.name, event, options)
         with column, user_errors():
             st.image(_thumbnail(source, source.name, event, options.level), width="stretch")
-            kind = "primary" if case == current_case() else "secondary"
-            if st.button(plain(event), key=f"datasets.{event}", type=kind, width="stretch"):
+            is_open = replace(current_case(), options=options) == case
+            if st.button(plain(event), type="primary" if is_open else "secondary", width="stretch"):
                 open_case(case)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
@@ -14,7 +14,7 @@ from echocast.ui.frame import user_errors
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "id": "Event",
     "time_utc": st.column_config.DatetimeColumn("Time (UTC)", format="YYYY-MM-DD HH:mm"),
     "event_type": "Storm type",

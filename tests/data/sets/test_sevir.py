@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from echocast import open_radar
+from echocast.data.options import ReadOptions
 from echocast.data.sevir_catalogue import read_catalogue, search
 from echocast.data.source import SPLITS
 from echocast.data.sources import open_source, recognise
@@ -33,10 +34,23 @@ def test_the_catalogue_gives_times_place_and_the_published_split(bucket):
     source = open_source(bucket)
     radar = source.load("S1")
 
-    assert splits(source) == [[], ["S1", "S3"], ["S2"]]
+    assert splits(source) == [["S3"], ["S1"], ["S2"]]
+    assert "none from before 2019" in source.split_rule
     assert radar.times[0] == datetime(2019, 5, 12, 16, 32, tzinfo=UTC)
     assert radar.grid.lon_lat(23.5, 23.5) == pytest.approx((-98, 38), abs=0.002)
     assert radar.grid.pixel_km == pytest.approx(8, abs=0.01)
+
+
+def test_offsets_that_do_not_fit_give_no_times_and_say_so(bucket, catalogue_text):
+    (bucket / "CATALOG.csv").write_text(catalogue_text.replace("-118:", ""))
+    radar = open_radar(bucket, event="S1")
+    assert radar.times is None and "offsets do not fit 49 frames" in radar.notes[0]
+
+
+def test_a_source_and_an_event_are_each_coarsened_once():
+    event = "simulated-test-1"
+    assert open_source("sevir", ReadOptions(coarsen=3)).load(event).shape == (49, 128, 128)
+    assert open_radar("sevir", event=event, coarsen=3).shape == (49, 128, 128)
 
 
 def test_without_a_catalogue_names_date_the_events(tmp_path, write_sevir):
@@ -148,6 +162,7 @@ def test_a_catalogue_saved_by_a_spreadsheet_reads_the_same(bucket, catalogue_tex
         (lambda text: text.replace("28.8", "#REF!"), "S3 has llcrnrlat '#REF!'"),
         (lambda text: text.replace("2019-01-19 03:00:00", "43484.125"), "S3 has time_utc"),
         (lambda text: text.replace("S3", "../x"), "has id"),
+        (lambda text: text.replace("2,vil,", "2,vil.,"), "S3 has img_type"),
         (
             lambda text: _respelt(text.split("S3")[0], "03/04/19 %H:%M"),
             "day first or month first",
