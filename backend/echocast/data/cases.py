@@ -32,7 +32,7 @@ SAMPLES = {
 OWN_FILES = "."
 """The event that is a folder's own files, without its subfolders."""
 MAX_LISTED = 2000
-FILES_TRIED = 30
+FILES_TRIED = 12
 """In each folder, when looking for cases."""
 _OPTION = "read."
 
@@ -115,22 +115,27 @@ def _cases_in(folder: Path) -> Iterator[Case]:
         yield case
         return
     inner = [each for each in entries if os.path.isdir(each) and not each.is_symlink()]  # noqa: PTH112
-    frames_of_one_event = False
-    for tried, file in enumerate(each for each in entries if os.path.isfile(each)):  # noqa: PTH113
+    yield from _file_cases(folder, [each for each in entries if os.path.isfile(each)], bool(inner))  # noqa: PTH113
+    for each in inner:
+        yield from _cases_in(each)
+
+
+def _file_cases(folder: Path, files: list[Path], has_subfolders: bool) -> Iterator[Case]:
+    """Files of one frame each are one case together; any others are a case each."""
+    frames: dict[Path, int] = {}
+    for file in files:
         if file.suffix.lower() == ".zip" and is_zip(file):
             yield Case(str(file))
-        elif frames_of_one_event and tried >= FILES_TRIED:
+        elif len(frames) >= FILES_TRIED and set(frames.values()) <= {0, 1}:
             continue
         elif case := _data_set(file):
             yield case
-        elif not frames_of_one_event and (frames := _frames_in(file)):
-            if frames > 1:
-                yield Case(str(file))
-            frames_of_one_event = frames == 1
-    if frames_of_one_event:
-        yield Case(str(folder), OWN_FILES if inner else None)
-    for each in inner:
-        yield from _cases_in(each)
+        else:
+            frames[file] = _frames_in(file)
+    if max(frames.values(), default=0) > 1:
+        yield from (Case(str(file)) for file in frames if frames[file])
+    elif any(frames.values()):
+        yield Case(str(folder), OWN_FILES if has_subfolders else None)
 
 
 def _data_set(path: Path) -> Case | None:

@@ -1,6 +1,6 @@
 """A user's own archive as events to train and test on. Only headers stay in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -12,7 +12,7 @@ from echocast.data.layouts import split_named
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.readers.contents import Contents
 from echocast.data.record import Record
-from echocast.data.source import EventSource, Split
+from echocast.data.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 
@@ -40,7 +40,7 @@ class FolderSource(EventSource):
         if named:
             self.split_rule = "By the names of the folders."
             for folder, split in named.items():
-                for stretch in self._stretches(folder, f"{self.title}-{folder.name}"):
+                for stretch in _by_day(self._stretches(folder, f"{self.title}-{folder.name}")):
                     self._add(stretch, split)
         else:
             self._divide(list(self._stretches(self._path, self._path.stem)))
@@ -69,22 +69,25 @@ class FolderSource(EventSource):
             groups = {".": files} if kind else undated_events(files)
             for event, members in groups.items():
                 record = assemble(members, self._options, name).narrowed(self._options)
-                yield from _by_day(record, name) if kind else _by_run(record, name, event)
+                yield from _by_run(record, name, event)
 
-    def _divide(self, stretches: list[_Stretch]) -> None:
+    def _divide(self, runs: list[_Stretch]) -> None:
+        stretches = list(_by_day(runs))
         dated = [each for each in stretches if each.record.outline.times]
         keys = sorted({each.key for each in dated if len(each.record) >= TASK_FRAMES})
         keys += dict.fromkeys(each.key for each in stretches if not each.record.outline.times)
         if len(keys) < 2:
             self.split_rule = "By blocks of time: the start trains and the end is the test."
-            longest = max(stretches, key=lambda each: len(each.record))
+            longest = max(runs, key=lambda each: len(each.record))
             for split, frames in _blocks(len(longest.record)):
                 name = f"{longest.name}-{split}"
                 self._add(longest._replace(name=name, record=longest.record[frames]), split)
             return
-        test, validation = max(round(len(keys) / 5), 1), max(round(len(keys) / 10), len(keys) > 2)
+        test = max(round(len(keys) / 5), 1)
+        validation = max(round(len(keys) / 10), 1) if len(keys) > 2 else 0
         train = len(keys) - test - validation
-        order: list[Split] = ["train"] * train + ["validation"] * validation + ["test"] * test  # type: ignore[assignment]
+        counts = zip(SPLITS, (train, validation, test), strict=True)
+        order = [split for split, count in counts for _ in range(count)]
         sides = dict(zip(keys, order, strict=True))
         self.split_rule = (
             f"By {'day' if dated else 'event'}, in order: {train} train, "
@@ -114,16 +117,20 @@ def _named_splits(path: Path) -> dict[Path, Split]:
     return named if len(set(named.values())) > 1 else {}
 
 
-def _by_day(record: Record, name: str) -> Iterator[_Stretch]:
-    start = 0
-    for day, times in groupby(record.outline.times or (), key=lambda time: f"{time:%Y%m%d}"):
-        stop = start + len(list(times))
-        yield _Stretch(day, f"{name}-{day}", record[start:stop])
-        start = stop
+def _by_day(runs: Iterable[_Stretch]) -> Iterator[_Stretch]:
+    for run in runs:
+        if run.record.outline.times is None:
+            yield run
+        start = 0
+        for day, times in groupby(run.record.outline.times or (), lambda time: f"{time:%Y%m%d}"):
+            stop = start + len(list(times))
+            name = run.name if day in run.name else f"{run.name}-{day}"
+            yield _Stretch(day, name, run.record[start:stop])
+            start = stop
 
 
 def _by_run(record: Record, name: str, event: str) -> Iterator[_Stretch]:
-    """Cut an undated event where files are absent, since nothing else could show the gap."""
+    """Cut undated frames where files are absent, since nothing else could show the gap."""
     breaks = [at for at, frame in enumerate(record.frames or ()) if at and frame.break_before]
     for start, stop in pairwise([0, *breaks, len(record)]):
         yield _Stretch(event, f"{name}/{event}".removesuffix("/."), record[start:stop])
@@ -134,7 +141,6 @@ def _blocks(count: int) -> Iterator[tuple[Split, slice]]:
     test = max(count // 5, TASK_FRAMES) if count >= 2 * TASK_FRAMES else count
     validation = max(count // 10, TASK_FRAMES) if count >= 4 * TASK_FRAMES else 0
     edges = (0, count - test - validation, count - test, count)
-    splits: tuple[Split, ...] = ("train", "validation", "test")
-    for split, (start, stop) in zip(splits, pairwise(edges), strict=True):
+    for split, (start, stop) in zip(SPLITS, pairwise(edges), strict=True):
         if start < stop:
             yield split, slice(start, stop)

@@ -20,7 +20,8 @@ MAX_FILES = 500_000
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 FORMAT_LIST = ", ".join(READERS.values())
 _STAMP = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_.T ]?(\d\d)[-_.:h]?(\d\d)(?:[-_:]?(\d\d))?(?!\d)"
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"
+    r"[-_.T ]?(\d\d)[-_.:h]?(\d\d)(?:[-_:]?(\d\d))?(?!\d)"
 )
 
 

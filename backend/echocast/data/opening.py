@@ -14,7 +14,7 @@ from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.contents import Contents, Question, Unanswered
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource
-from echocast.data.sources import SOURCE_NAMES, example, open_source, recognise
+from echocast.data.sources import SOURCE_NAMES, example, named_source, recognise
 from echocast.data.unpacking import is_zip, only_folder, unzipped
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
@@ -96,7 +96,7 @@ def _scan_paths(
         if event is None:
             source, event = example(given[0], options)
         else:
-            source = open_source(given[0], options)
+            source = named_source(given[0], options)
         return Record(source.load(event), source.title)
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
     name = paths[0].name if len(paths) == 1 else paths[0].parent.name

@@ -85,7 +85,7 @@ class Record:
         outline = record.outline
         if options.zr:
             outline = replace(outline, zr=ZR(*options.zr))
-        window = _window(outline, options)
+        window = window_of(outline, options)
         if window != (ALL, ALL):
             outline = outline.crop(*window)
         factor = options.coarsen or 1
@@ -165,7 +165,8 @@ def placeholder(frames: int, rows: int, columns: int) -> Field:
     return np.broadcast_to(np.float32(np.nan), (frames, rows, columns))
 
 
-def _window(outline: RadarSequence, options: ReadOptions) -> tuple[slice, slice]:
+def window_of(outline: RadarSequence, options: ReadOptions) -> tuple[slice, slice]:
+    """The rows and columns that a crop or a box in degrees keeps."""
     if options.crop:
         return slice(*options.crop[:2]), slice(*options.crop[2:])
     if not options.bbox:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
+from echocast.data.packed import SUFFIX as PACKED_SUFFIX
 from echocast.errors import InputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -23,7 +24,9 @@ def is_npz(path: Path) -> bool:
 
 def is_zip(path: Path) -> bool:
     """Whether this is a zip of files, whole or not."""
-    if is_npz(path) or not path.is_file() or not os.access(path, os.R_OK):
+    if is_npz(path) or path.suffix == PACKED_SUFFIX or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    if not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")

@@ -31,6 +31,7 @@ __all__ = [
     "scan_case",
     "source_options",
     "source_picker",
+    "version",
 ]
 
 BUDGET_BYTES = 2_000_000_000
@@ -131,13 +132,13 @@ def _scan(case: Case) -> "Record":
     """Headers are read once, whichever part of the frames is then chosen."""
     selecting = dict.fromkeys(("frames", "crop", "bbox", "coarsen", "zr"))
     whole = replace(case, options=case.options.updated(selecting))
-    return _records.get((whole, _version(case.source)), whole.scan).narrowed(case.options)
+    return _records.get((whole, version(case.source)), whole.scan).narrowed(case.options)
 
 
 def load_case(case: Case) -> RadarSequence:
     """A case's frames, if this visitor may read it. All tabs share them: do not write to them."""
     check_readable(case.source)
-    return _sequences.get((case, _version(case.source)), lambda: _load(case))
+    return _sequences.get((case, version(case.source)), lambda: _load(case))
 
 
 def _load(case: Case) -> RadarSequence:
@@ -151,19 +152,19 @@ def _load(case: Case) -> RadarSequence:
 
 
 def _listed() -> list[Case]:
-    return _list_cases(tuple(_version(str(folder)) for folder in shared_folders()))
+    return _list_cases(tuple(version(str(folder)) for folder in shared_folders()))
 
 
 @ttl_cache(maxsize=1, ttl=300)
-def _list_cases(version: Hashable) -> list[Case]:
+def _list_cases(versions: Hashable) -> list[Case]:
     return list_cases()
 
 
-def _version(source: str) -> Hashable:
+def version(source: str) -> Hashable:
     """Changes when a file does, or a folder's entries do, so that no cache goes stale."""
     if source in SAMPLES:  # Real files take the place of simulated ones.
         stands_in = source in ("sevir", "cikm")
-        return stands_in and tuple(_version(str(folder)) for folder in shared_folders())
+        return stands_in and tuple(version(str(folder)) for folder in shared_folders())
     stamps = []
     with suppress(OSError, ValueError):
         stamps.append(Path(source).stat())

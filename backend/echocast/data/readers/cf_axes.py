@@ -118,8 +118,8 @@ def placement(
     """The `Contents` fields that say where a field lies and which way up it is."""
     dims = [field.dims[axes.index(axis)] for axis in "yx"]
     rows, columns = (field.array.shape[axes.index(axis)] for axis in "yx")
-    crs = _crs(field, variables, about)
     y, x = (_along(dim, axis, variables) for dim, axis in zip(dims, "yx", strict=True))
+    crs = _crs(field, variables, about, in_km=bool(x and x.units.lower().startswith("k")))
     if y and x and min(rows, columns) > 1:
         scaled = _scaled(y, x, crs)
         if scaled or not _lat_lon(dims, variables):
@@ -216,14 +216,16 @@ def _from_lat_lon(
     }
 
 
-def _crs(field: Variable, variables: Variables, about: Mapping[str, Any]) -> str | None:
+def _crs(
+    field: Variable, variables: Variables, about: Mapping[str, Any], *, in_km: bool
+) -> str | None:
     """The grid mapping that the field names, else the file's only one, else a global attribute."""
     mapping = variables.get(field.text("grid_mapping").partition(":")[0])
     candidates = [mapping] if mapping else [v for v in variables.values() if len(v.dims) < 2]
     for candidate in candidates:
         if "grid_mapping_name" in candidate.attributes:
             described = json.dumps(dict(candidate.attributes), sort_keys=True, default=str)
-            if crs := _from_cf(described):
+            if crs := _from_cf(described, in_km):
                 return crs
     for attributes in (*(each.attributes for each in candidates), field.attributes, about):
         for name in _PROJECTION_TEXTS:
@@ -234,13 +236,18 @@ def _crs(field: Variable, variables: Variables, about: Mapping[str, Any]) -> str
 
 
 @lru_cache(maxsize=32)
-def _from_cf(attributes_json: str) -> str | None:
+def _from_cf(attributes_json: str, in_km: bool) -> str | None:
     from pyproj import CRS
     from pyproj.exceptions import CRSError
 
     attributes = json.loads(attributes_json)
-    if not {"semi_major_axis", "earth_radius", "reference_ellipsoid_name"} & attributes.keys():
-        attributes["reference_ellipsoid_name"] = "WGS 84"
+    # CF gives these in the axes' unit; those too large to be km were written in metres anyway.
+    for name in ("false_easting", "false_northing") if in_km else ():
+        if abs(attributes.get(name, np.inf)) < 20_000:
+            attributes[name] *= 1000
+    for name in ("earth_radius", "semi_major_axis", "semi_minor_axis"):
+        if attributes.get(name, np.inf) < 10_000:
+            attributes[name] *= 1000
     try:
         return CRS.from_cf(attributes).to_wkt()
     except (CRSError, KeyError):

@@ -26,7 +26,7 @@ _SPAN_HOURS = {
 }
 _RAIN_UNIT = re.compile(
     rf"(?P<times>\d*\.?\d+(?:e-?\d+)?)?(?P<depth>{'|'.join(_DEPTH_MM)})"
-    rf"(?:\.?(?P<count>\d+)?(?P<span>{'|'.join(_SPAN_HOURS)})-1)?"
+    rf"(?:\.?(?P<count>[1-9]\d*)?(?P<span>{'|'.join(_SPAN_HOURS)})-1)?"
 )
 
 

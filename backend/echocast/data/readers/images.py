@@ -49,6 +49,8 @@ def _open(path: Path) -> "Image":
 
 
 def _fetch(path: Path, index: Index) -> NDArray[Any]:
+    with _open(path) as image:
+        image.verify()  # Decoding alone does not test a PNG's checksums.
     frames = []
     with _open(path) as image:
         for number in range(index[0].start, index[0].stop):

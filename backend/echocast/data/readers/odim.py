@@ -53,7 +53,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         if time == start:  # Some services name a sum for the start of its period.
             time += period
     missing, no_echo = ((what[code],) if code in what else () for code in ("nodata", "undetect"))
-    if missing == no_echo:
+    if missing and missing == no_echo:
         missing = ()
         notes += ("The file has one code for missing and for no echo: it is read as no echo.",)
     rows, columns = array.shape

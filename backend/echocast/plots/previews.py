@@ -1,0 +1,135 @@
+"""A first look at radar files: one frame, stored numbers whose meaning is open, and a histogram."""
+
+import base64
+import io
+import math
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+from PIL import Image
+
+from echocast.data.summary import Sample
+from echocast.plots.colours import ColourScale, colour_scale
+from echocast.plots.geography import Polyline, map_layers
+from echocast.quantity import BRIGHTNESS, RAIN_RATE, Quantity
+from echocast.sequence import RadarSequence
+
+SIDE_PIXELS = 900
+"""Larger frames are thinned to about this for the preview."""
+HEIGHT = 440
+LINE = "#7d8a97"
+OUTLINE = "#e8590c"
+
+
+def frame_preview(radar: RadarSequence, window: tuple[slice, slice] | None = None) -> go.Figure:
+    """The first frame on row and column axes, with coasts if it has a position.
+
+    `window` is outlined: the rows and columns that a crop keeps.
+    """
+    scale, (_, rows, columns) = colour_scale(radar.quantity), radar.shape
+    stride = math.ceil(max(rows, columns) / SIDE_PIXELS)
+    colours = scale.table[scale.encode(radar.values[0, ::stride, ::stride])]
+    figure = go.Figure([_legend(scale)])
+    figure.add_layout_image(
+        source=_png(colours, enlarge=max(SIDE_PIXELS // max(rows, columns), 1)),
+        x=0,
+        y=0,
+        sizex=columns,
+        sizey=rows,
+        xref="x",
+        yref="y",
+        sizing="stretch",
+        layer="below",
+    )
+    height_km, width_km = radar.grid.spacing_km if radar.grid else (1, 1)
+    if radar.grid and radar.grid.crs:
+        layers = map_layers(radar.grid)
+        figure.add_traces([_lines(layers.coast, 1), _lines(layers.borders, 0.5)])
+    if window:
+        (top, bottom, _), (left, right, _) = window[0].indices(rows), window[1].indices(columns)
+        outline = {"color": OUTLINE, "width": 3}
+        figure.add_shape(type="rect", x0=left, x1=right, y0=top, y1=bottom, line=outline)
+    if radar.quantity == BRIGHTNESS:
+        figure.update_layout(plot_bgcolor="black")
+    return _on_pixel_axes(figure, rows, columns, height_km / width_km)
+
+
+def stored_preview(stored: NDArray[Any]) -> go.Figure:
+    """(y, x) numbers as a file holds them, first row on top, with a read-out under the cursor."""
+    rows, columns = stored.shape
+    stride = math.ceil(max(rows, columns) / 300)
+    heatmap = go.Heatmap(
+        z=stored[::stride, ::stride].astype(np.float32),
+        x0=stride / 2,
+        y0=stride / 2,
+        dx=stride,
+        dy=stride,
+        colorscale="gray",
+        colorbar={"title": {"text": "Stored number", "side": "right"}, "thickness": 12},
+        hovertemplate="%{z}<extra></extra>",
+    )
+    return _on_pixel_axes(go.Figure([heatmap]), rows, columns, 1)
+
+
+def histogram(statistics: Sample, quantity: Quantity) -> go.Figure:
+    """How many pixels hold each value, in the colours of the map."""
+    scale, edges = colour_scale(quantity), statistics.edges
+    table = scale.table[scale.encode((edges[:-1] + edges[1:]) / 2)]
+    places = np.log10(edges) if quantity == RAIN_RATE else edges
+    bars = go.Bar(
+        x=(places[:-1] + places[1:]) / 2,
+        y=statistics.counts,
+        width=np.diff(places) * 0.92,
+        marker={
+            "color": [f"rgb({r},{g},{b})" if opaque else LINE for r, g, b, opaque in table],
+            "line": {"color": LINE, "width": 0.5},
+        },
+        customdata=np.column_stack([edges[:-1], edges[1:]]),
+        hovertemplate="%{customdata[0]:.3~r} to %{customdata[1]:.3~r}: %{y:,}<extra></extra>",
+    )
+    figure = go.Figure([bars], {"height": 210, "margin": {"l": 0, "r": 0, "t": 8, "b": 0}})
+    if quantity == RAIN_RATE:
+        figure.update_xaxes(tickvals=[-1, 0, 1, 2], ticktext=["0.1", "1", "10", "100"])
+    figure.update_xaxes(title=scale.label)
+    return figure.update_yaxes(title="Pixels with echo", type="log", dtick=1)
+
+
+def _on_pixel_axes(figure: go.Figure, rows: int, columns: int, aspect: float) -> go.Figure:
+    frame = {"showgrid": False, "zeroline": False, "constrain": "domain", "showline": True}
+    frame |= {"mirror": True, "linecolor": LINE}
+    figure.update_xaxes(frame, title="Column", range=[0, columns])
+    figure.update_yaxes(frame, title="Row", range=[rows, 0], scaleanchor="x", scaleratio=aspect)
+    margin = {"l": 0, "r": 0, "t": 8, "b": 0}
+    return figure.update_layout(height=HEIGHT, margin=margin, showlegend=False)
+
+
+def _png(colours: NDArray[np.uint8], enlarge: int) -> str:
+    """Enlarged here, since a browser would blur the pixels."""
+    data = io.BytesIO()
+    Image.fromarray(colours.repeat(enlarge, 0).repeat(enlarge, 1)).save(
+        data, "PNG", compress_level=1
+    )
+    return f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def _lines(polylines: list[Polyline], width: float) -> go.Scatter:
+    points = np.array([n for line in polylines for n in (*line, np.nan, np.nan)], np.float32)
+    line = {"color": LINE, "width": width}
+    return go.Scatter(x=points[::2], y=points[1::2], mode="lines", line=line, hoverinfo="skip")
+
+
+def _legend(scale: ColourScale) -> go.Scatter:
+    """A trace with no points, for its colour bar."""
+    first, last = scale.shown
+    codes = np.linspace(first, last, 48).round().astype(int)
+    bar = {
+        "title": {"text": scale.label, "side": "right"},
+        "tickvals": [code for code, _ in scale.ticks],
+        "ticktext": [label for _, label in scale.ticks],
+        "thickness": 12,
+    }
+    colours = [f"rgb({r},{g},{b})" for r, g, b, _ in scale.table[codes]]
+    marker = {"color": [first], "cmin": first, "cmax": last, "colorscale": colours, "colorbar": bar}
+    return go.Scatter(x=[None], y=[None], mode="markers", marker=marker, hoverinfo="skip")

@@ -1,0 +1,105 @@
+"""The Data page's account of the chosen case, given before anything runs on it."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from echocast.data.cases import Case
+from echocast.data.options import NO_OPTIONS
+from echocast.data.readers.contents import Unanswered
+from echocast.data.record import Record, window_of
+from echocast.data.summary import Sample, describe, sample
+from echocast.errors import InputError
+from echocast.plots.previews import frame_preview, histogram, stored_preview
+from echocast.sequence import RadarSequence
+from echocast.ui.cases import choose_case, current_case, load_case, scan_case, version
+from echocast.ui.frame import HOME_PAGE, page_file, plain
+from echocast.ui.memory import SharedResults
+from echocast.ui.read_form import answer_form, selection_controls
+
+_QUIET = {"displayModeBar": False}
+_samples: SharedResults[Sample] = SharedResults(1_000_000, lambda _: 0)
+_frames: SharedResults[RadarSequence] = SharedResults(400_000_000, lambda r: r.values.nbytes)
+
+
+def findings() -> None:
+    """What the case holds, or the questions that must be answered before that can be said."""
+    case = current_case()
+    heading = st.container(horizontal=True, vertical_alignment="center")
+    heading.subheader(plain(case.title), anchor=False, width="stretch")
+    form = st.container()
+    try:
+        _account(case)
+        if heading.button("Forecast", type="primary", icon=":material/play_arrow:"):
+            with heading, st.spinner("Reading frames"):
+                load_case(case)
+            st.switch_page(page_file(HOME_PAGE))
+    except Unanswered as error:
+        with form:
+            _ask(error)
+    except InputError as error:
+        with form:
+            st.error(plain(error), icon=":material/error:")
+            answer_form(())
+            if case.options != NO_OPTIONS:
+                st.button(
+                    "Start again", on_click=choose_case, args=(Case(case.source, case.event),)
+                )
+    else:
+        with form:
+            answer_form(())
+
+
+def _ask(error: Unanswered) -> None:
+    questions = "".join(f"\n- {plain(question.text)}" for question in error.questions)
+    st.info(
+        f"{plain(error.subject)} does not say all that is needed to read it.\n{questions}",
+        icon=":material/help:",
+    )
+    answer_form(error.questions)
+    if error.preview is not None:
+        picture, _ = st.columns(2)
+        picture.plotly_chart(stored_preview(error.preview), config=_QUIET)
+        picture.caption("The first frame's numbers as stored, first row on top.")
+
+
+def _account(case: Case) -> None:
+    everything = {"frames": None, "crop": None, "bbox": None, "coarsen": 1}
+    whole_case = replace(case, options=case.options.updated(everything))
+    whole = scan_case(whole_case)
+    window = window_of(whole.outline, case.options)
+    with st.sidebar:
+        selection_controls(whole.outline, window)
+    record = scan_case(case)
+    statistics = _samples.get((case, version(case.source)), lambda: sample(record))
+    picture, words = st.columns(2, gap="medium")
+    with picture:
+        start = case.options.frames[0] if case.options.frames else 0
+        cropped = case.options.crop or case.options.bbox
+        _preview(whole_case, whole, range(start, start + len(record)), window if cropped else None)
+    with words:
+        facts = describe(record, statistics)
+        st.table({name: plain(text) for name, text in facts.items()}, border="horizontal")
+        if statistics.counts.any():
+            st.plotly_chart(histogram(statistics, record.outline.quantity), config=_QUIET)
+    with picture:
+        if facts["Gaps"] != "none":
+            st.warning(
+                "Frames are absent. No forecast starts across a gap.", icon=":material/warning:"
+            )
+        for note in record.notes:
+            st.caption(plain(note))
+
+
+@st.fragment
+def _preview(case: Case, whole: Record, kept: range, window: tuple[slice, slice] | None) -> None:
+    picture, index = st.container(), kept[len(kept) // 2]
+    if len(kept) > 1:
+        index = st.slider("Frame shown", kept.start + 1, kept.stop, index + 1) - 1
+    try:
+        frame = _frames.get((case, version(case.source), index), whole[index : index + 1].load)
+    except InputError as error:
+        picture.error(plain(error), icon=":material/error:")
+        return
+    picture.plotly_chart(frame_preview(frame, window), config=_QUIET)
+    picture.caption(f"{whole.outline.label(index)}. Grey was not measured; clear is dry.")
