@@ -134,8 +134,11 @@ class Job:
     def stop(self, *, wait: bool = False) -> None:
         """Ask an active job to stop; do nothing to any other."""
         if self.status().active:
-            with suppress(FileNotFoundError):
-                (self.folder / "stop").touch()
+            try:
+                with suppress(FileNotFoundError):
+                    (self.folder / "stop").touch()
+            except OSError as error:
+                raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         deadline = time.monotonic() + 3 * STOP_GRACE_SECONDS
         while wait and self.status().active and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS / 2)

@@ -22,7 +22,7 @@ def button(page, name):
 def start_convlstm(page, steps, name):
     page.get_by_role("combobox", name="Unit").click()
     page.get_by_role("option", name="steps").click()
-    expect(page.get_by_label("Train for")).to_have_value("500")
+    expect(page.locator(".st-key-train-minutes")).to_have_count(0)
     page.get_by_text("More settings").click()
     for label, text in (("Name", name), ("Train for", str(steps)), ("hidden", "8")):
         page.get_by_label(label, exact=True).fill(text)

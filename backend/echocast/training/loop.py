@@ -10,6 +10,7 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from echocast.errors import InputError
 from echocast.forecasting.weights import load_weights
@@ -40,6 +41,9 @@ def train_here(run: Run, progress: Progress) -> None:
         module = Training(run, plan, objective, checkpoint, progress)
         try:
             trainer.fit(module)
+        except SIGTERMException:  # As from a scheduler. The module has saved a checkpoint.
+            if module.outcome in ("", "stop"):
+                raise Stopped from None
         finally:
             module.release()
     if module.outcome == "stop":

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 from pathlib import Path
 
@@ -93,9 +94,9 @@ def _be_a_rank(run: Run) -> None:
     except Exception as error:
         if not run.recall("failure"):  # The other ranks then fail only for lack of this one.
             run.record("failure", {"message": describe_failure(error)})
-        if isinstance(error, InputError):
-            os._exit(2)
-        raise
+            if not isinstance(error, InputError):
+                traceback.print_exc()
+        os._exit(1)
 
 
 if __name__ == "__main__":
