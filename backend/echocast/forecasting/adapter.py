@@ -128,10 +128,12 @@ class NetworkForecaster(Forecaster):
 
     def _tiling(self, steps: int) -> Tiling:
         """Tiles as in training or, for a local network, as large as memory allows."""
-        rows, columns = self.card.shape
+        rows, columns = (max(size, FEWEST_PIXELS) for size in self.card.shape)
         if not self.network.local:
             return Tiling((rows, columns), (rows // 2, columns // 2), self.network.multiple)
-        side = min(192 * self.card.config.get("patch", 1), 512) * math.sqrt(12 / max(steps, 12))
+        side = min(192 * getattr(self.network.config, "patch", 1), 512) * math.sqrt(
+            12 / max(steps, 12)
+        )
         side = max(round(side), 96)
         return Tiling((side, side), (min(side // 3, 96),) * 2, self.network.multiple)
 

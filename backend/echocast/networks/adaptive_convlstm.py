@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from echocast.networks.base import Network
 from echocast.networks.cells import ConvLSTMLayer, Gates, Layer, State
-from echocast.networks.layers import Maps, OverTime, conv, warp
+from echocast.networks.layers import Maps, OverTime, Warped, conv
 from echocast.networks.options import Kernel, Links
 from echocast.networks.recipe import LAPTOP
 from echocast.networks.routing import Routed
@@ -68,11 +68,11 @@ class AdaptiveLayer(Layer):
         south, east = zip(*first_offsets(links), strict=True)
         self.offsets_from_state.bias = nn.Parameter(torch.tensor(east + south).float())
         if self.warps_input:
-            self.from_input: nn.Module = conv(inputs * links, 4 * hidden, 1, bias=False)
+            self.from_input: nn.Module = Warped(inputs, links, 4 * hidden, bias=False)
             self.from_state = conv(hidden, 4 * hidden)
         else:
             self.from_input = OverTime(conv(inputs, 4 * hidden, bias=False))
-            self.from_state = conv(hidden * links, 4 * hidden, 1)
+            self.from_state = Warped(hidden, links, 4 * hidden)
         self.gates = Gates(hidden, peepholes=True)
         self.record: list[Tensor] | None = None
 
@@ -86,9 +86,9 @@ class AdaptiveLayer(Layer):
         if self.record is not None:
             self.record.append(offsets)
         if self.warps_input:
-            sums = self.from_state(output) + self.from_input(warp(given, offsets))
+            sums = self.from_state(output) + self.from_input(given, offsets)
         else:
-            sums = given + self.from_state(warp(output, offsets))
+            sums = given + self.from_state(output, offsets)
         return self.gates(sums, memory)
 
 

@@ -45,13 +45,14 @@ class Network(nn.Module):
     Subclasses write `unroll`, which sees no NaN and a grid that divides by `multiple`.
 
     Attributes:
+        config: The checked `Config` that `build_network` built it from.
         graph_safe: Whether a training step can be captured in a CUDA graph.
         local: Whether a pixel's forecast depends on its surroundings alone, and not on the grid's
             size, so that the network can run on larger tiles than it was trained on.
         stochastic: Whether `sample` gives ensemble members.
     """
 
-    config: Any
+    config: Any = None
     multiple: int = 1
     graph_safe: bool = True
     local: bool = True

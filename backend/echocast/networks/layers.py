@@ -90,6 +90,21 @@ class Patches(nn.PixelUnshuffle):
         return blocks.flatten(3).contiguous().permute(0, 3, 1, 2)
 
 
+class Warped(nn.Conv2d):
+    """A 1 x 1 convolution of `warp(maps, offsets)`."""
+
+    def __init__(self, inputs: int, links: int, outputs: int, *, bias: bool = True) -> None:
+        super().__init__(inputs * links, outputs, 1, bias=bias)
+
+    def forward(self, maps: Tensor, offsets: Tensor) -> Tensor:  # type: ignore[override]
+        # The samples come channels-first. A matrix product spares reordering them, the largest
+        # array of the step.
+        samples = warp(maps, offsets).flatten(2)
+        weights = lowered(self.weight.flatten(1)).expand(len(maps), -1, -1)
+        mixed = torch.bmm(weights, samples).unflatten(2, maps.shape[2:])
+        return mixed if self.bias is None else mixed + lowered(self.bias)[:, None, None]
+
+
 def warp(maps: Tensor, offsets: Tensor) -> Tensor:
     """Sample bilinearly at L offsets from each pixel, with zero outside the grid.
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from echocast.networks.cells import Layer, State, gru
-from echocast.networks.layers import SLOPE, Maps, OverTime, conv, warp
+from echocast.networks.layers import SLOPE, Maps, OverTime, Warped, conv
 from echocast.networks.options import Width
 from echocast.networks.recipe import LAPTOP
 from echocast.networks.three_levels import PAPER_RECIPE, Levels, ThreeLevels
@@ -37,7 +37,7 @@ class TrajGRULayer(Layer):
         self.flow = conv(flow_width, 2 * links, 5)
         for parameter in self.flow.parameters():
             nn.init.zeros_(parameter)
-        self.from_state = conv(hidden * links, 3 * hidden, 1)
+        self.from_state = Warped(hidden, links, 3 * hidden)
 
     def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         return list(zip(self.from_input(inputs), self.flow_from_input(inputs), strict=True))
@@ -46,7 +46,7 @@ class TrajGRULayer(Layer):
         (output,) = state
         steering = sum(read[1:], self.flow_from_state(output))
         offsets = self.flow(functional.leaky_relu(steering, SLOPE))
-        return gru(output, self.from_state(warp(output, offsets)), *read[:1])
+        return gru(output, self.from_state(output, offsets), *read[:1])
 
 
 class TrajGRU(ThreeLevels):
