@@ -96,11 +96,13 @@ def read_grey_pngs(paths: Sequence[Path]) -> NDArray[np.uint8]:
     for path in paths:
         try:
             with Image.open(path) as image:
+                image.verify()  # Decoding alone does not test the checksums.
+            with Image.open(path) as image:
                 if max(image.size) > 2048 or image.mode not in ("L", "LA", "P", "RGB", "RGBA"):
                     raise InputError(f"{path} is not an 8-bit image of at most 2048 pixels a side.")
                 channels = image if image.mode == "L" else image.convert("RGB")
                 pixels = np.atleast_3d(np.asarray(channels))
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        except (OSError, SyntaxError, IndexError, Image.DecompressionBombError) as error:
             raise InputError(f"{path} is not a whole image ({error}).") from error
         if (pixels != pixels[..., :1]).any():
             raise InputError(f"{path} is coloured, so its pixels are not the data set's codes.")

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import h5py
 import numpy as np
 import pytest
@@ -84,6 +86,17 @@ def test_a_coloured_frame_is_refused(tmp_path):
     Image.new("RGB", (101, 101), "red").save(tmp_path / "sample_1" / "img_3.png")
     with pytest.raises(InputError, match=r"img_3\.png is coloured"):
         open_radar(tmp_path / "sample_1")
+
+
+def test_a_damaged_frame_reads_right_or_is_refused(tmp_path):
+    (tmp_path / "sample_1").mkdir()
+    frame = tmp_path / "sample_1" / "img_1.png"
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (9, 9), np.uint8)).save(frame)
+    whole, right = frame.read_bytes(), open_radar(frame.parent).values
+    for place in range(len(whole)):
+        frame.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        with suppress(InputError):
+            np.testing.assert_array_equal(open_radar(frame.parent).values, right)
 
 
 def test_cikm_h5_in_the_data_folder_replaces_the_stand_in(home):
