@@ -102,7 +102,15 @@ def read_grey_pngs(paths: Sequence[Path]) -> NDArray[np.uint8]:
                     raise InputError(f"{path} is not an 8-bit image of at most 2048 pixels a side.")
                 channels = image if image.mode == "L" else image.convert("RGB")
                 pixels = np.atleast_3d(np.asarray(channels))
-        except (OSError, SyntaxError, IndexError, Image.DecompressionBombError) as error:
+        except InputError:
+            raise
+        except (
+            OSError,
+            SyntaxError,
+            IndexError,
+            ValueError,
+            Image.DecompressionBombError,
+        ) as error:
             raise InputError(f"{path} is not a whole image ({error}).") from error
         if (pixels != pixels[..., :1]).any():
             raise InputError(f"{path} is coloured, so its pixels are not the data set's codes.")
