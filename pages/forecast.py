@@ -7,28 +7,25 @@ from echocast.ui.review import blind_choice, gather
 from echocast.ui.review_desk import desk
 from echocast.ui.review_place import place_section
 from echocast.ui.review_scores import sentence
-from echocast.ui.review_views import display_controls, explain_view, reel_of, view_choice
+from echocast.ui.review_views import alerts, display_controls, reel_of, view_choice
 from echocast.ui.scene import scene_controls
 from echocast.ui.viewer import play
 
 with page("Forecast", "Each model's forecast beside what the radar then saw."):
     # Fixed slots: the viewer keeps its place, and is sent before the scores are counted.
-    headline, views, screen, remarks = (
-        st.container(key=key) for key in ("headline", "views", "screen", "remarks")
-    )
-    busy = st.container(key="busy")
-    with busy, st.spinner("Forecasting", show_time=True):
+    headline, views, screen = (st.container(key=key) for key in ("headline", "views", "screen"))
+    with st.container(key="busy"), st.spinner("Forecasting", show_time=True):
         scene = scene_controls()
         display_controls(scene)
         with views:
             view_choice(scene)
         review = gather(scene)
         reel = reel_of(review)
-    with screen:
-        play(reel, scene)
+        with screen:
+            play(reel, scene)
+    with views:
+        alerts(review)
     with headline:
         (blind_choice if scene.blind else sentence)(review)
-    with remarks:
-        explain_view(review)
     place_section(review)
     desk(review)

@@ -46,6 +46,8 @@ def navigation() -> st.Page:
     st.set_page_config(page_icon=str(assets / "icon.svg"), layout="wide")
     st.logo(assets / "logo.svg", size="large", icon_image=assets / "logo.svg")
     st.html(assets / "styles.css")
+    script = (assets / "history.js").read_text(encoding="utf-8")
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     st.session_state[_FRAMED] = True
     menu = {
         section: [

@@ -41,7 +41,8 @@ def sentence(review: Review) -> None:
 
     best = max(titles, key=merit, default=yardstick)
     baseline = tallies[yardstick] if titles else None
-    text = describe_skill(best, tallies[best], baseline, scores.threshold)
+    name = f"{best} (best of these)" if len(titles) > 1 else best
+    text = describe_skill(name, tallies[best], baseline, scores.threshold)
     if review.scene.box:
         text = f"Inside the box: {text[0].lower()}{text[1:]}"
     st.markdown(plain(text))

@@ -17,6 +17,12 @@ from echocast.ui.scene_settings import MAX_MEMBERS, VIEWS, map_units
 from echocast.ui.viewer import remember
 
 FIRST_MEMBERS = 4
+EXPLANATIONS = {
+    "chance": "Each place's probability of reaching the warning threshold.",
+    "members": "Equally likely futures.",
+    "total": "Rain added up from the issue time, an hour at a time.",
+    "issues": "One valid time, the end of the horizon, from ever later issue times.",
+}
 
 
 def display_controls(scene: Scene) -> None:
@@ -29,10 +35,10 @@ def display_controls(scene: Scene) -> None:
                 help="Show VIL as an estimated reflectivity. Scores stay in VIL.",
                 **tie("unit", scene.unit == DBZ.unit, lambda on: DBZ.unit if on else VIL.unit),
             )
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, gap="xsmall"):
             if quantity not in (VIL, BRIGHTNESS):
                 units = map_units(quantity)
-                st.selectbox("Unit", units, width=92, **tie("unit", scene.unit))
+                st.selectbox("Unit", units, width=84, **tie("unit", scene.unit))
             if scene.unit not in (VIL.unit, BRIGHTNESS.unit):
                 st.selectbox("Colours", PALETTES, **tie("palette", scene.palette))
         st.toggle(
@@ -66,6 +72,8 @@ def view_choice(scene: Scene) -> None:
                 width=150,
                 **tie("members", members),
             )
+        if view in EXPLANATIONS:
+            st.caption(EXPLANATIONS[view])
     if (view, members) != (scene.view, scene.members):
         change_scene(view=view, members=members)
         st.rerun()
@@ -103,34 +111,26 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
     return latest
 
 
-def explain_view(review: Review) -> None:
-    """What failed, what the models warn of, and how to read the view."""
-    forecasts = review.exhibit.forecasts
+def alerts(review: Review) -> None:
+    """What failed, what the models warn of, and why a view has nothing to add."""
+    forecasts, view = review.exhibit.forecasts, review.scene.view
     for failure in review.failures:
         st.error(plain(failure), icon=":material/error:")
-    for title, forecast in forecasts.items():
-        for warning in forecast.warnings:
-            st.warning(plain(f"{title}: {warning}"), icon=":material/warning:")
-    view = review.scene.view
-    able = {
-        "chance": any(forecast.has_chances for forecast in forecasts.values()),
-        "members": any(forecast.members is not None for forecast in forecasts.values()),
-    }
-    if not able.get(view, True):
-        wanted = "chances" if view == "chance" else "ensemble members"
-        st.info(
-            f"The {wanted} would give the models away, so they wait for your pick."
-            if review.hidden
-            else f"None of these models gives {wanted}. EchoNet does, for radar data."
-        )
-    elif view in _EXPLANATIONS:
-        st.caption(_EXPLANATIONS[view])
-
-
-_EXPLANATIONS = {
-    "chance": "A chance map gives each place's probability of reaching the warning threshold.",
-    "members": "Members are equally likely futures. Where they differ, the forecast is unsure.",
-    "total": "Each frame's rain rate is held for one step and added up, an hour at a time.",
-    "issues": "The valid time is held at the end of the horizon, and the clock steps through the "
-    "issue times before it: watch each forecast close in on what was observed.",
-}
+    cautions = [
+        f"**{plain(title)}:** {plain(' '.join(forecast.warnings))}"
+        for title, forecast in forecasts.items()
+        if forecast.warnings
+    ]
+    if cautions:
+        st.warning("  \n".join(cautions), icon=":material/warning:")
+    if view == "chance" and not any(one.has_chances for one in forecasts.values()):
+        wanted = "chances"
+    elif view == "members" and all(one.members is None for one in forecasts.values()):
+        wanted = "ensemble members"
+    else:
+        return
+    st.info(
+        f"The {wanted} would give the models away, so they wait for your pick."
+        if review.hidden
+        else f"None of these models gives {wanted}. EchoNet does, for radar data."
+    )

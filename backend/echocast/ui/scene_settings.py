@@ -13,6 +13,7 @@ from echocast.plots.colours import DEFAULT_PALETTE, PALETTES
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, VIL, Quantity, convert
 from echocast.sequence import RadarSequence
 
+USUAL_STEPS = 12
 MAX_STEPS = 24
 MAX_MODELS = 8
 MAX_MEMBERS = 10
@@ -32,6 +33,7 @@ class Scene:
 
     Attributes:
         issue: Index of the last input frame; -1 asks for the case's default.
+        steps: The horizon; 0 asks for the default.
         models: Names that `nowcast` takes; none that is ready means the default model.
         threshold: In the case's own unit; NaN asks for the default.
         members: Ensemble size; 0 for none.
@@ -44,7 +46,7 @@ class Scene:
 
     case: Case = DEFAULT_CASE
     issue: int = -1
-    steps: int = 12
+    steps: int = 0
     models: tuple[str, ...] = ()
     threshold: float = math.nan
     members: int = 0
@@ -122,7 +124,9 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
         box=scene.box if _is_box(scene.box, rows, columns) else None,
         point=scene.point if _is_point(scene.point, rows, columns) else None,
     )
-    return replace(fitted, steps=min(max(scene.steps, 1), most_steps(fitted, radar)))
+    observed = len(radar) - 1 - fitted.issue
+    steps = scene.steps if scene.steps > 0 else min(observed or USUAL_STEPS, USUAL_STEPS)
+    return replace(fitted, steps=min(steps, most_steps(fitted, radar)))
 
 
 def _is_point(point: tuple[int, ...] | None, rows: int, columns: int) -> bool:

@@ -32,9 +32,11 @@ def play(reel: Reel, scene: Scene) -> None:
     """Show a reel. Playback and zoom carry over from the last one until the visitor resets."""
     visit = st.session_state.setdefault(_VISIT, secrets.token_hex(4))
     page = {"visit": visit, "marks": {"box": scene.box, "point": scene.point}}
-    _component(key=_KEY, data=pack(reel, page), on_mark_change=_take_mark)
+    _component(key=_KEY, data=pack(reel, page), on_mark_change=lambda: _take_mark(scene))
 
 
-def _take_mark() -> None:
+def _take_mark(scene: Scene) -> None:
     mark = st.session_state[_KEY].get("mark") or {}
+    if "point" in mark and scene.point is None:
+        st.toast("That place's time series is below the maps.", icon=":material/south:")
     change_scene(**{name: tuple(map(int, mark[name])) for name in mark.keys() & {"box", "point"}})

@@ -86,7 +86,8 @@ def _notes(exhibit: Exhibit, factor: int, totals: bool) -> list[str]:
     notes = list(radar.notes)
     if radar.quantity == VIL and (totals or exhibit.quantity != VIL):
         notes.append(EQUIVALENT_DBZ_NOTE)
-    if radar.quantity != BRIGHTNESS and (totals or radar.quantity != VIL):
+    converts = radar.quantity != BRIGHTNESS and (totals or radar.quantity != VIL)
+    if converts and str(radar.zr) not in " ".join(notes):
         notes.append(f"dBZ and mm/h convert through {radar.zr}.")
     if factor > 1:
         notes.append(

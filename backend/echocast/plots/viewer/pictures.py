@@ -98,7 +98,7 @@ class Painter:
 
     def unknown(self, forecast: Forecast, index: int) -> bytes | None:
         """1 where covered ground would get its rain from outside coverage."""
-        if (inflow := forecast.inflow) is None:
+        if (inflow := forecast.inflow) is None or forecast.quantity == BRIGHTNESS:
             return None
 
         def compute() -> bytes:

@@ -15,18 +15,19 @@ class Overlay {
     Object.assign(pen, { lineJoin: "round", lineCap: "round", font: `13px ${look.font}` });
     Object.assign(this, { pen, camera, look, width, height, taken: [] });
 
-    const { graticule = [], borders = [], coast = [], towns = [], pixel_km } = reel.map;
+    const { graticule = [], borders = [], coast = [], towns = [], pixel_km, placed } = reel.map;
     this.lines(graticule.map((line) => line.points), 0.6, 0.22);
     if (switches.borders) this.lines(borders, 0.9, 0.5);
-    this.lines(coast, 1.1, 0.85);
+    this.lines(coast, 2.6, 0.55, look.ground);
+    this.lines(coast, 1.1, 0.9);
     if (switches.motion && reel.motion) this.arrows(reel.motion);
-    if (pixel_km) this.scaleBar();
+    if (placed || (pixel_km && camera.zoom > 1)) this.scaleBar();
     for (const line of graticule) this.edgeLabel(line);
     if (switches.towns) this.towns(towns);
     this.marks(marks);
   }
 
-  lines(polylines, width, opacity) {
+  lines(polylines, width, opacity, colour = this.look.ink) {
     const { pen, camera } = this;
     const [[left, top], [across, down]] = [camera.corner, camera.scale];
     pen.beginPath();
@@ -35,7 +36,7 @@ class Overlay {
         pen[i ? "lineTo" : "moveTo"]((points[i] - left) * across, (points[i + 1] - top) * down);
       }
     }
-    Object.assign(pen, { strokeStyle: this.look.ink, lineWidth: width, globalAlpha: opacity });
+    Object.assign(pen, { strokeStyle: colour, lineWidth: width, globalAlpha: opacity });
     pen.stroke();
     pen.globalAlpha = 1;
   }

@@ -1,6 +1,9 @@
 // One map with its heading and its reading under the cursor.
 
 const CRISP_FROM_SCALE = 1.5;
+const PANEL_GAP = 10;
+const HEADING = 36;
+const LOWEST_PANEL = 240;
 const MASK_COLOURS = Uint32Array.of(0, 0xffffffff);
 
 function element(tag, className = "", text = "") {
@@ -41,6 +44,7 @@ function formatReading(value, unit) {
 
 class Panel {
   title = element("b", "title");
+  origin = element("span", "origin");
   caption = element("span", "caption");
   map = element("div", "map");
   field = element("canvas", "field");
@@ -51,7 +55,9 @@ class Panel {
 
   constructor() {
     const heading = element("figcaption");
-    heading.append(this.title, this.caption);
+    const name = element("span", "name");
+    name.append(this.title, this.origin);
+    heading.append(name, this.caption);
     this.map.append(this.field, this.lines, this.cursor, this.value);
     this.figure.append(heading, this.map);
     this.field.role = "img";
@@ -117,4 +123,17 @@ class Panel {
     if (switches.outcome && outcome) words.unshift(outcome[1]);
     this.value.textContent = words.join(" · ");
   }
+}
+
+/** As few rows as keep the panels readable, and a map size that keeps two rows in the window. */
+function layOut(count, aspect, width, fullscreen) {
+  const scrolledRoom = innerHeight - 200; // The page's heading scrolled away, the controls not.
+  const narrowest = scrolledRoom < 2 * (LOWEST_PANEL + HEADING) ? 210 : 280;
+  const rows = Math.ceil(count / Math.max(Math.floor((width + PANEL_GAP) / (narrowest + PANEL_GAP)), 1));
+  const columns = Math.ceil(count / rows);
+  const room = rows > 1 || fullscreen ? scrolledRoom / Math.min(rows, 2) : innerHeight - 345;
+  const widest = (width - PANEL_GAP * (columns - 1)) / columns;
+  const across = Math.floor(Math.min(widest, Math.max(room - HEADING, LOWEST_PANEL) * aspect));
+  const screen = [across, Math.round(across / aspect)].map((side) => Math.max(side, 1));
+  return { rows, columns, screen };
 }

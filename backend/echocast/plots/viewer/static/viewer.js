@@ -1,8 +1,5 @@
 // The viewer: panels on one clock and one camera.
 
-const PANEL_GAP = 10;
-const NARROWEST_PANEL = 280;
-const LOWEST_PANEL = 240;
 const TWO_LINE_HEADING_BELOW = 330;
 const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
 
@@ -101,33 +98,25 @@ class Viewer {
     this.find(".legends").replaceChildren(...[...scales].map((name) => legendOf(reel.scales[name])));
     this.find(".keys").hidden = reel.origin === "Synthetic";
     this.find(".unknown-key").hidden = !shots.some((shot) => shot.unknown);
-    this.find(".origin").textContent = reel.origin;
-    this.find(".origin").classList.toggle("made-up", reel.origin !== "Real radar");
+    this.panels[0].origin.textContent = reel.origin;
+    this.panels[0].origin.classList.toggle("made-up", reel.origin !== "Real radar");
     this.find(".case").textContent = `${reel.title}. Issued ${reel.issued}.`;
     this.find(".notes").textContent = reel.notes.join(" ");
     this.root.classList.toggle("boxing", switches.boxing);
   }
 
-  /** Lay the panels out in as few rows as keeps them readable, and within the window's height. */
   arrange(always = false) {
     const grid = this.find(".panels");
     if (!this.reel || !grid.clientWidth) return;
     const fullscreen = this.root.matches(":fullscreen");
-    const { length } = this.panels;
-    const most = Math.max(Math.floor((grid.clientWidth + PANEL_GAP) / (NARROWEST_PANEL + PANEL_GAP)), 1);
-    const rows = Math.ceil(length / most);
-    const columns = Math.ceil(length / rows);
-    const room = innerHeight - (fullscreen ? 210 : rows > 1 ? 200 : 330);
-    const tallest = Math.max(room / Math.min(rows, 2) - 36, LOWEST_PANEL);
-    const widest = (grid.clientWidth - PANEL_GAP * (columns - 1)) / columns;
-    const width = Math.floor(Math.min(widest, tallest * this.camera.aspect));
-    const screen = [width, Math.round(width / this.camera.aspect)].map((side) => Math.max(side, 1));
+    const { rows, columns, screen } = layOut(this.panels.length, this.camera.aspect, grid.clientWidth, fullscreen);
     const layout = `${screen} ${columns} ${devicePixelRatio}`;
     if (!always && layout === this.layout) return;
     this.layout = layout;
     this.camera.screen = screen;
     grid.style.gridTemplateColumns = `repeat(${columns}, ${screen[0]}px)`;
-    grid.classList.toggle("narrow", width < TWO_LINE_HEADING_BELOW);
+    this.root.classList.toggle("tall", rows > 1);
+    grid.classList.toggle("narrow", screen[0] < TWO_LINE_HEADING_BELOW);
     for (const panel of this.panels) panel.resize(screen);
     this.takeTheme();
     this.redraw();
