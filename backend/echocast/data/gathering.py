@@ -7,8 +7,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import h5py
-
 from echocast.data.options import ReadOptions
 from echocast.data.readers import READERS, scan_file
 from echocast.data.readers.contents import Contents
@@ -55,16 +53,7 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
             files += inside
             if len(files) > MAX_FILES:
                 raise InputError(f"{path} holds over {MAX_FILES:,} files. Open a folder inside it.")
-    return sorted(dict.fromkeys(files), key=natural_order)
-
-
-def is_own_forecast(path: Path) -> bool:
-    """Whether this is a forecast that EchoCast saved."""
-    try:
-        with h5py.File(path, "r") as file:
-            return "forecast" in file and "echocast" in file["forecast"].attrs
-    except (OSError, KeyError, RuntimeError, ValueError):
-        return False
+    return files if len(paths) == 1 else sorted(dict.fromkeys(files), key=natural_order)
 
 
 def scan_files(
@@ -75,20 +64,17 @@ def scan_files(
     Pictures and EchoCast's own forecasts beside other radar files count as stray. A file that is
     named like the radar files but is not one is an error: it is likely a failed download.
     """
-    pictures = {file for file in files if file.suffix.lower() in PICTURES}
-    forecasts = {file for file in files if file.suffix.lower() == ".nc" and is_own_forecast(file)}
     found: list[Contents] = []
-    for tier in (
-        [f for f in files if f not in pictures and f not in forecasts],
-        pictures,
-        forecasts,
-    ):
-        for done, file in enumerate(sorted(tier, key=natural_order)):
+    for pictures in (False, True):
+        tier = [file for file in files if (file.suffix.lower() in PICTURES) == pictures]
+        for done, file in enumerate(tier):
             progress(done, len(tier))
             if contents := scan_file(file, options):
                 found.append(contents)
         if found:
             break
+    forecasts = {contents.path for contents in found if contents.own_forecast}
+    found = [contents for contents in found if not contents.own_forecast] or found
     read = {contents.path for contents in found}
     strays = [file for file in files if file not in read]
     suffixes = {file.suffix.lower() for file in read} - {""}

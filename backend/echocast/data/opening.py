@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
 from echocast.data.assembly import assemble, undated_events
-from echocast.data.gathering import files_in, is_own_forecast, nothing_found, scan_files
+from echocast.data.gathering import files_in, nothing_found, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
-from echocast.data.readers import blaming
+from echocast.data.readers import blaming, scan_file
 from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.contents import Contents, Question, Unanswered
 from echocast.data.record import Record
@@ -99,21 +100,45 @@ def _scan_paths(
             source = named_source(given[0], options)
         return Record(source.load(event), source.title)
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
-    name = paths[0].name if len(paths) == 1 else paths[0].parent.name
-    if len(paths) == 1 and os.path.exists(paths[0]):  # noqa: PTH110
-        path = only_folder(unzipped(paths[0])) if is_zip(paths[0]) else paths[0]
-        if recognised := recognise(path, options):
-            return Record(recognised.load(event or _only_event(recognised)), recognised.title)
-        if path.is_file() and is_own_forecast(path):
-            from echocast.cf import read_forecast
+    if len(paths) > 1:
+        return _scan_files(paths, files_in(paths), event, options, progress)
+    (path,) = paths
+    if record := _scan_dated_file(path, event, options):
+        return record
+    path = only_folder(unzipped(path)) if is_zip(path) else path
+    if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
+        return Record(source_there.load(event or _only_event(source_there)), source_there.title)
+    files = files_in([path])
+    if inside := [file for file in files if event and file.parent == path / event]:
+        return _scan_files([path / str(event)], inside, None, options, progress)
+    return _scan_files(paths, files, event, options, progress)
 
-            return Record(read_forecast(path), "EchoCast forecast")
-    files = files_in(paths)
-    if len(paths) == 1 and (inside := [f for f in files if event and f.parent == path / event]):
-        files, name, event = inside, f"{name} {event}".removesuffix(" ."), None
+
+def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Record | None:
+    """One file that states its times, as no data set's file does; None for anything else."""
+    contents = None
+    with suppress(InputError):  # It may yet be a data set's; if not, the error comes again.
+        contents = scan_file(path, options) if os.path.isfile(path) else None  # noqa: PTH113
+    if contents and contents.own_forecast:
+        from echocast.cf import read_forecast
+
+        return Record(read_forecast(path), "EchoCast forecast")
+    if contents and contents.times:
+        return _event_record([contents], event, options, path.name)
+    return None
+
+
+def _scan_files(
+    paths: list[Path],
+    files: list[Path],
+    event: str | None,
+    options: ReadOptions,
+    progress: Progress,
+) -> Record:
     found, strays = scan_files(files, options, progress)
     if not found:
         raise InputError(nothing_found(paths, strays))
+    name = paths[0].name if len(paths) == 1 else paths[0].parent.name
     record = _event_record(found, event, options, name)
     if not strays:
         return record

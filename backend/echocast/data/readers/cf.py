@@ -202,4 +202,5 @@ def _with_own_description(contents: Contents, field: Variable) -> Contents:
         zr=ZR(*own["zr"]),
         notes=tuple(own["notes"]),
         simulated=own["simulated"],
+        own_forecast="model" in own,
     )

@@ -1,6 +1,7 @@
 """What CF coordinates say: which axis is which, the frames' times and the grid."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _AXIS_NAMES = {
     "y": r"n?y\d*c?|r?lat\w*|rows?|north\w*|south_north|projection_y_coordinate|grid_latitude",
     "x": r"n?x\d*c?|r?lon\w*|col(umn)?s?|east\w*|west_east|projection_x_coordinate|grid_longitude",
 }
+_1970 = datetime(1970, 1, 1, tzinfo=UTC)
 _LENGTH_M = {"m": 1, "meter": 1, "metre": 1, "km": 1000, "kilometer": 1000, "kilometre": 1000}
 _PROJECTION_TEXTS = ("crs_wkt", "spatial_ref", "proj4", "proj4_params", "proj4_string", "proj4text")
 _PROJECTION_TEXTS += ("proj_string", "projection", "projdef", "crs")
@@ -57,7 +59,7 @@ class Variable:
     @cached_property
     def values(self) -> NDArray[Any]:
         """A coordinate's values, unpacked."""
-        if np.prod(self.array.shape, dtype=float) > MAX_PIXELS:
+        if math.prod(self.array.shape) > MAX_PIXELS:
             raise InputError(f"A coordinate of shape {self.array.shape} is past the size limit.")
         values = np.asarray(self.array[tuple(slice(0, size) for size in self.array.shape)])
         if "scale_factor" not in self.attributes and "add_offset" not in self.attributes:
@@ -90,26 +92,31 @@ def axis_letter(dim: str, variables: Variables) -> str | None:
 
 def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
     """A time variable's values in UTC, flattened. Bounds take the units of `like`."""
-    import cftime
-
     values, described = variable.values.reshape(-1), variable if variable.is_time else like
     assert described
     if np.isnan(values).any():
         raise InputError("One of its times is blank.")
-    slack = timedelta(0)
+    grain = 1  # Fractional hours and days do not land exactly on the second.
     if values.dtype.kind == "M":
-        times = values.astype("datetime64[us]").tolist()
+        seconds = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "s")
     else:
-        times = cftime.num2pydate(
-            values.astype(np.float64), described.units, described.text("calendar") or "standard"
-        )
-        if values.dtype.kind == "f" and values.itemsize == 4:
-            origin, next_tick = cftime.num2pydate([0, 1], described.units)
-            slack = (next_tick - origin) * float(np.spacing(np.abs(values).max()))
-    # Fractional hours and days do not land exactly on the second, nor single floats near it.
-    grain = 60 if slack > timedelta(seconds=1) else 1
-    seconds = (time.replace(tzinfo=UTC).timestamp() for time in times)
-    return [datetime.fromtimestamp(round(second / grain) * grain, UTC) for second in seconds]
+        at_1970, tick_seconds = _clock(described.units, described.text("calendar").lower())
+        seconds = (values.astype(np.float64) - at_1970) * tick_seconds
+        if values.dtype.kind == "f" and np.spacing(np.abs(values).max()) * tick_seconds > 1:
+            grain = 60
+    return [_1970 + timedelta(seconds=round(each / grain) * grain) for each in seconds.tolist()]
+
+
+@lru_cache(maxsize=64)
+def _clock(units: str, calendar: str) -> tuple[float, float]:
+    """What a time variable reads at the start of 1970, and the seconds in one of its units."""
+    import cftime
+
+    if calendar not in ("", "standard", "gregorian", "proleptic_gregorian"):
+        raise InputError(f"Its calendar is {calendar}, which no radar keeps.")
+    days = [datetime(1970, 1, 1), datetime(1970, 1, 2)]
+    first, second = map(float, cftime.date2num(days, units, calendar or "standard"))
+    return first, float(f"{86400 / (second - first):.6g}")
 
 
 def placement(
@@ -174,15 +181,15 @@ def _from_axes(y: Any, x: Any, crs: str | None, *, known: bool = True) -> dict[s
     if not (_is_regular(y) and _is_regular(x)):
         raise InputError("Its coordinates are not evenly spaced. Resample it to a regular grid.")
     shape = len(y), len(x)
-    dy, dx = (float(np.ptp(centres)) / (len(centres) - 1) for centres in (y, x))
+    dy, dx = (abs(float(centres[-1] - centres[0])) / (len(centres) - 1) for centres in (y, x))
     lengths = dx, dy, float(x.min()) - dx / 2, float(y.max()) + dy / 2
     return place | {"grid": placed_grid(shape, *lengths, crs) if crs else Grid(shape, *lengths)}
 
 
 def _is_regular(centres: NDArray[Any]) -> bool:
     """Whether every centre is within a third of a pixel of its place; files round them."""
-    even = np.linspace(centres[0], centres[-1], len(centres))
-    return bool(np.abs(centres - even).max() < abs(even[1] - even[0]) / 3)
+    step = (centres[-1] - centres[0]) / (len(centres) - 1)
+    return bool(np.abs(centres - centres[0] - step * np.arange(len(centres))).max() < abs(step) / 3)
 
 
 def _lat_lon(dims: list[str], variables: Variables) -> tuple[NDArray[Any], NDArray[Any]] | None:

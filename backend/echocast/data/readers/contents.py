@@ -88,6 +88,7 @@ class Contents:
         times: Each frame's valid time in UTC.
         periods: For sums in mm, how long each frame's was.
         grid: Of the frames once they are north up.
+        own_forecast: Whether EchoCast made these frames, rather than a radar.
         event, level: The places read on the e and c axes.
         questions: What the reader assumed for the sake of a preview and needs confirmed.
         path, format: Filled in by the registry.
@@ -105,6 +106,7 @@ class Contents:
     zr: ZR | None = None
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    own_forecast: bool = False
     event: int = 0
     level: int = 0
     questions: tuple[Question, ...] = ()

@@ -9,6 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5a, h5t
 from numpy.typing import NDArray
 
 from echocast.data.readers.contents import MAX_VALUES, Index, LazyArray
@@ -23,28 +24,58 @@ def plain(value: Any) -> Any:
         if value.dtype == np.float32:  # By way of text, so that 0.1 stays 0.1.
             value = value.astype(str).astype(float)
         value = value.item() if value.size == 1 else value.tolist()
-    return value.decode("utf-8", "replace").rstrip("\0") if isinstance(value, bytes) else value
+    return (
+        value.decode("utf-8", "replace").partition("\0")[0] if isinstance(value, bytes) else value
+    )
 
 
 class Attributes(Mapping[str, Any]):
-    """The `plain` attributes of a group or dataset, each read when asked for; none if absent."""
+    """The `plain` attributes of a group or dataset, each read when asked for.
 
-    def __init__(self, owner: h5py.HLObject | None) -> None:
-        self._attributes = {} if owner is None else owner.attrs
+    Single numbers and texts take h5py's low-level calls: on a small file, `attrs` would cost more
+    time than the pixels do.
+    """
+
+    def __init__(self, owner: h5py.HLObject) -> None:
+        self._owner, self._id = owner, owner.id
 
     def __contains__(self, name: object) -> bool:
-        return name in self._attributes
+        return h5a.exists(self._id, str(name).encode())
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self._attributes:
-            raise KeyError(name)
-        return plain(self._attributes[name])
+        attribute = h5a.open(self._id, name.encode())
+        kind = attribute.get_type()
+        size = kind.get_size()
+        if attribute.get_space().get_simple_extent_npoints() != 1:
+            return plain(self._owner.attrs[name])
+        if isinstance(kind, h5t.TypeStringID) and not kind.is_variable_str():
+            value, memory = np.empty((), f"S{size}"), kind
+        elif isinstance(kind, h5t.TypeIntegerID):
+            value, memory = np.empty((), np.int64), h5t.NATIVE_INT64
+        elif isinstance(kind, h5t.TypeFloatID) and size == 8:
+            value, memory = np.empty((), np.float64), h5t.NATIVE_DOUBLE
+        else:
+            return plain(self._owner.attrs[name])
+        attribute.read(value, mtype=memory)
+        return plain(value)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The attribute, or `default` if it is absent."""
+        return self[name] if name in self else default  # noqa: SIM401
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._attributes)
+        names: list[bytes] = []
+        h5a.iterate(self._id, names.append)
+        return (name.decode() for name in names)
 
     def __len__(self) -> int:
-        return len(self._attributes)
+        return h5a.get_num_attrs(self._id)
+
+
+def open_dataset(group: h5py.Group, name: str) -> h5py.Dataset | None:
+    """`group[name]` if that is a dataset, in a third of the time."""
+    found = h5py.h5o.open(group.id, name.encode())
+    return h5py.Dataset(found, readonly=True) if isinstance(found, h5py.h5d.DatasetID) else None
 
 
 def lazy_dataset(path: Path, dataset: h5py.Dataset) -> LazyArray:
@@ -57,7 +88,8 @@ def _fetch(path: Path, name: str, index: Index) -> NDArray[Any]:
     from isal import isal_zlib
 
     with h5py.File(path, "r") as file:
-        dataset = file[name]
+        if (dataset := open_dataset(file, name)) is None:
+            raise OSError("it has changed since its header was read")
         layout, dtype, chunk = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
         if chunk and math.prod(chunk) > MAX_VALUES // 4:
             raise InputError(f"Its chunks of {chunk} values are past the size limit.")

@@ -15,7 +15,7 @@ from echocast.data.options import ReadOptions
 from echocast.data.readers.cf import scan_variables
 from echocast.data.readers.cf_axes import Variable
 from echocast.data.readers.contents import Contents, Index, LazyArray
-from echocast.data.readers.hdf5 import Attributes, lazy_dataset, plain
+from echocast.data.readers.hdf5 import Attributes, lazy_dataset, open_dataset, plain
 from echocast.data.readers.probe import Probe
 from echocast.errors import InputError
 
@@ -27,7 +27,7 @@ def recognises(probe: Probe) -> bool:
     if not probe.is_hdf5:
         return probe.head[:4] in (b"CDF\x01", b"CDF\x02", b"CDF\x05")
     file = probe.hdf5
-    return "_NCProperties" in file.attrs or any(
+    return "_NCProperties" in Attributes(file) or any(
         "DIMENSION_LIST" in item.attrs for item in file.values() if item is not None
     )
 
@@ -45,17 +45,25 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
 
 
 def _variables(path: Path, group: h5py.Group) -> dict[str, Variable]:
+    datasets = {name: item for name in group if (item := open_dataset(group, name))}
+    names = {item.id: name for name, item in datasets.items()}
     variables = {}
-    for name, item in group.items():
-        if not isinstance(item, h5py.Dataset):
-            continue
-        attributes, dims = Attributes(item), (name,) * item.ndim
-        if item.ndim and "DIMENSION_LIST" in attributes:
-            dims = tuple(axis[0].name.rpartition("/")[2] for axis in item.dims)
-        elif item.ndim and attributes.get("NAME", "").startswith(_BARE_DIMENSION):
+    for name, item in datasets.items():
+        attributes, axes = Attributes(item), range(len(item.shape or ()))
+        dims = (name,) * len(axes)
+        if axes and "DIMENSION_LIST" in attributes:
+            scales = (h5py.h5ds.iterate(item.id, axis, lambda scale: scale) for axis in axes)
+            dims = tuple(names.get(each) or _name(each) for each in scales)
+        elif item.shape is None or (
+            axes and attributes.get("NAME", "").startswith(_BARE_DIMENSION)
+        ):
             continue
         variables[name] = Variable(dims, attributes, item, partial(lazy_dataset, path, item))
     return variables
+
+
+def _name(scale: h5py.h5d.DatasetID) -> str:
+    return h5py.h5i.get_name(scale).decode().rpartition("/")[2]
 
 
 def _scan_classic(probe: Probe, options: ReadOptions) -> Contents:
