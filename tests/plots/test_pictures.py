@@ -12,7 +12,7 @@ from PIL import Image
 from echocast.grid import Grid
 from echocast.plots import loops, natural_earth
 from echocast.plots.colours import MISSING, colour_scale
-from echocast.plots.drawing import on_white
+from echocast.plots.drawing import on_white, paint
 from echocast.plots.filmstrip import film_strip, strip_leads
 from echocast.plots.maps import map_sheet
 from echocast.quantity import BRIGHTNESS, DBZ
@@ -79,6 +79,19 @@ def test_a_pdf_map_names_case_model_times_and_unit_as_text(square_storm, exhibit
     ):
         assert words in text
     assert document.get_metadata_dict()["Title"] == exhibit.caption
+
+
+def test_unknown_inflow_is_hatched_rather_than_shown_as_dry(square_storm, exhibit_of):
+    exhibit = exhibit_of(square_storm)
+    inflow = np.zeros((3, 48, 64), bool)
+    inflow[2, :, :32] = True
+    forecast = replace(exhibit.forecasts["Persistence"], inflow=inflow)
+
+    observed, shown = replace(exhibit, forecasts={"A": forecast}).panels(3)
+
+    south = paint(shown, exhibit.scale, (480, 640))[240:] != 255
+    assert 0.1 < south[:, :320].mean() < 0.3 and not south[:, 320:].any()
+    assert observed.unknown is None
 
 
 def test_data_with_no_position_gets_km_axes_and_no_towns(square_storm, exhibit_of):

@@ -3,7 +3,7 @@
 import io
 import math
 import textwrap
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -19,13 +19,14 @@ from matplotlib.transforms import Bbox, Transform
 
 from echocast.forecasting.motion import estimate_motion
 from echocast.plots.colours import MISSING, Codes, ColourScale
-from echocast.plots.exhibit import Exhibit
+from echocast.plots.exhibit import Exhibit, Panel
 from echocast.plots.geography import MapLayers, Polyline, map_layers, round_below
-from echocast.quantity import Field
+from echocast.quantity import BRIGHTNESS
 
 INK, FAINT_INK = "#202020", "#606060"
 HALO = [withStroke(linewidth=2, foreground="white")]
 ARROW_STEPS = 3
+HATCH_GREY = 153
 WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")
 """Tried, where installed, for the letters that Matplotlib's own font lacks."""
 
@@ -38,10 +39,17 @@ def text_style() -> dict[str, Any]:
     return {"fontfamily": families, "parse_math": False, "color": INK}
 
 
-def paint(field: Field, scale: ColourScale, size: tuple[int, int]) -> Codes:
-    """The (height, width, 3) picture of a field on white, by nearest pixel."""
-    resized = cv2.resize(field, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.take(on_white(scale), scale.encode(resized), axis=0)
+def paint(panel: Panel, scale: ColourScale, size: tuple[int, int]) -> Codes:
+    """The (height, width, 3) picture of a panel on white, by nearest pixel, hatched if unknown."""
+    resize = partial(cv2.resize, dsize=size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    codes = scale.encode(resize(panel.field))
+    picture = np.take(on_white(scale), codes, axis=0)
+    if panel.unknown is not None:
+        rows, columns = np.nonzero(resize(panel.unknown.astype(np.uint8)) & (codes != MISSING))
+        period = max(max(size) // 50, 6)
+        striped = (rows + columns) % period < period // 5
+        picture[rows[striped], columns[striped]] = HATCH_GREY
+    return picture
 
 
 def on_white(scale: ColourScale) -> Codes:
@@ -75,7 +83,7 @@ class Sheet:
             max(round(panel * dpi * side / max(width, height)), 8) / dpi for side in (width, height)
         ]
         self.cell = [max(self.panel[0], panel / 2) + gap[0], self.panel[1] + gap[1]]
-        self.width = max(margin + columns * self.cell[0] + 0.3, 7.0)
+        self.width = max(margin + columns * self.cell[0] + 0.3, 7.6)
         notes = self._notes()
         self.foot = 0.85 + 0.14 * len(notes)
         self.height = 0.95 + rows * self.cell[1] + self.foot
@@ -120,11 +128,12 @@ class Sheet:
             axes.set(xlim=(0, columns), ylim=(rows, 0), xticks=[], yticks=[])
         return axes
 
-    def show(self, axes: Axes, field: Field, extent: tuple[float, ...] | None = None) -> None:
-        """Fill a panel with a field."""
+    def show(self, axes: Axes, panel: Panel, extent: tuple[float, ...] | None = None) -> None:
+        """Fill axes with a panel's picture."""
+        field = panel.field
         width, height = np.rint(axes.bbox.size).astype(int)
         extent = extent or (0, field.shape[1], field.shape[0], 0)
-        picture = paint(field, self.exhibit.scale, (height, width))
+        picture = paint(panel, self.exhibit.scale, (height, width))
         axes.imshow(picture, extent=extent, origin="upper", aspect="auto", interpolation="none")  # type: ignore[arg-type]
         if np.isnan(field).all():
             axes.text(0.5, 0.5, "No observation", transform=axes.transAxes, ha="center", size=8)
@@ -139,10 +148,17 @@ class Sheet:
         bar.set_xticks(*zip(*scale.ticks, strict=True), fontsize=8)
         bar.set_yticks([])
         self.write(0.25, self.foot - 0.22, scale.label, size=9)
-        swatch = Rectangle((5.05, self.foot - 0.42), 0.25, 0.14, lw=0.8, ec=INK)
-        swatch.set(facecolor=colours[MISSING] / 255, transform=self.figure.dpi_scale_trans)
+        if self.exhibit.quantity == BRIGHTNESS:
+            return
+        self._swatch(5.0, "No coverage", facecolor=colours[MISSING] / 255)
+        if any(forecast.inflow is not None for forecast in self.exhibit.forecasts.values()):
+            self._swatch(6.2, "Unknown inflow", facecolor="white", hatch="//////")
+
+    def _swatch(self, left: float, label: str, **style: Any) -> None:
+        swatch = Rectangle((left, self.foot - 0.42), 0.25, 0.14, lw=0.8, ec=FAINT_INK, **style)
+        swatch.set_transform(self.figure.dpi_scale_trans)
         self.figure.add_artist(swatch)
-        self.write(5.38, self.foot - 0.39, "No radar coverage", size=8)
+        self.write(left + 0.31, self.foot - 0.39, label, size=8)
 
     def draw_lines(self, axes: Axes, pixels: Transform, weight: float = 1.0) -> None:
         """Coastlines and, if wanted, borders. `pixels` maps pixel coordinates to the page."""

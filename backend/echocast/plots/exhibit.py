@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
@@ -14,6 +15,15 @@ from echocast.quantity import EQUIVALENT_DBZ_NOTE, VIL, Field, Quantity, convert
 from echocast.sequence import STEP_TOLERANCE, RadarSequence, minutes
 
 OBSERVED = "Observed"
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One (y, x) map. `unknown` is true where rain would have to come from outside coverage."""
+
+    name: str
+    field: Field
+    unknown: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,14 +167,22 @@ class Exhibit:
             return np.full(self.radar.shape[1:], np.nan, np.float32)
         return self.radar.values[index]
 
-    def panels(self, lead: int) -> list[tuple[str, Field]]:
+    def panels(self, lead: int) -> list[Panel]:
         """The observation and each forecast in the maps' unit. Up to lead 0 all show the input."""
         if not -self.issue <= lead <= self.steps:
             raise InputError(f"The lead must lie within the {self.steps} steps, got {lead}.")
-        observed = self.observed(lead)
-        fields = [(OBSERVED, observed)] + [
-            (name, forecast.values[lead - 1] if lead > 0 else observed)
-            for name, forecast in self.forecasts.items()
+
+        def shown(field: Field) -> Field:
+            return convert(field, self.radar.quantity, self.quantity, self.radar.zr)
+
+        observed = shown(self.observed(lead))
+        if lead <= 0:
+            return [Panel(name, observed) for name in (OBSERVED, *self.forecasts)]
+        return [Panel(OBSERVED, observed)] + [
+            Panel(
+                name,
+                shown(one.values[lead - 1]),
+                None if one.inflow is None else one.inflow[lead - 1],
+            )
+            for name, one in self.forecasts.items()
         ]
-        source, zr = self.radar.quantity, self.radar.zr
-        return [(name, convert(field, source, self.quantity, zr)) for name, field in fields]

@@ -23,13 +23,13 @@ def film_strip(exhibit: Exhibit) -> Sheet:
     sheet = Sheet(exhibit, rows, len(leads), panel=1.7, gap=(0.06, 0.06), dpi=140, margin=0.45)
     sheet.write(0.15, sheet.height - 0.53, f"Issued {exhibit.radar.label(exhibit.issue)}", size=9)
     for column, lead in enumerate(leads):
-        for row, (name, field) in enumerate(exhibit.panels(lead)):
+        for row, panel in enumerate(exhibit.panels(lead)):
             axes = sheet.add_panel(row, column)
-            sheet.show(axes, field)
+            sheet.show(axes, panel)
             sheet.draw_lines(axes, axes.transData, weight=0.6)
             if row == 0:
                 axes.set_title(exhibit.lead_label(lead), fontsize=9, y=1, pad=4)
             if column == 0:
-                lines = textwrap.wrap(name, 20, max_lines=2, placeholder="…")
+                lines = textwrap.wrap(panel.name, 20, max_lines=2, placeholder="…")
                 axes.set_ylabel("\n".join(lines), fontsize=9, **text_style())
     return sheet

@@ -29,7 +29,7 @@ class Loop:
     def __init__(self, exhibit: Exhibit) -> None:
         self.exhibit = exhibit
         self.leads = range(1 - min(INPUT_FRAMES, exhibit.issue + 1), exhibit.steps + 1)
-        names = [name for name, _ in exhibit.panels(0)]
+        names = [panel.name for panel in exhibit.panels(0)]
         rows, columns = arrange(len(names))
         sheet = Sheet(exhibit, rows, columns, panel=3.6, gap=(0.6, 0.55), dpi=DPI)
         sheet.figure.patch.set_alpha(0)
@@ -53,11 +53,11 @@ class Loop:
         issued = exhibit.radar.label(exhibit.issue)
         for lead in self.leads:
             frame = Image.new("RGB", self.overlay.size, "white")
-            for (_, field), (left, top, width, height) in zip(
+            for panel, (left, top, width, height) in zip(
                 exhibit.panels(lead), self.boxes, strict=True
             ):
                 frame.paste(
-                    Image.fromarray(paint(field, exhibit.scale, (height, width))), (left, top)
+                    Image.fromarray(paint(panel, exhibit.scale, (height, width))), (left, top)
                 )
             frame.paste(self.overlay, mask=self.overlay)
             clock = f"Issued {issued}    {exhibit.clock(lead)}"

@@ -9,8 +9,7 @@ from matplotlib.transforms import Affine2D
 
 from echocast.grid import Grid
 from echocast.plots.drawing import Sheet, text_style
-from echocast.plots.exhibit import Exhibit
-from echocast.quantity import Field
+from echocast.plots.exhibit import Exhibit, Panel
 
 DPI = 250
 
@@ -24,15 +23,15 @@ def map_sheet(exhibit: Exhibit) -> Sheet:
     issued = exhibit.radar.label(exhibit.issue)
     sheet.write(0.15, sheet.height - 0.53, f"{exhibit.clock(lead)}, issued {issued}", size=9)
     grid = exhibit.radar.grid
-    for index, (name, field) in enumerate(panels):
+    for index, panel in enumerate(panels):
         if grid and grid.crs:
-            axes = _placed_panel(sheet, divmod(index, columns), grid, field)
+            axes = _placed_panel(sheet, divmod(index, columns), grid, panel)
         else:
             axes = sheet.add_panel(*divmod(index, columns))
-            sheet.show(axes, field)
+            sheet.show(axes, panel)
             sheet.draw_graticule(axes)
             sheet.draw_details(axes, axes.transData)
-        name_panel(axes, name)
+        name_panel(axes, panel.name)
     return sheet
 
 
@@ -48,7 +47,7 @@ def name_panel(axes: Axes, name: str) -> None:
     axes.set_title("".join(short), fontsize=10, y=1, pad=4, **text_style())
 
 
-def _placed_panel(sheet: Sheet, place: tuple[int, int], grid: Grid, field: Field) -> Axes:
+def _placed_panel(sheet: Sheet, place: tuple[int, int], grid: Grid, panel: Panel) -> Axes:
     """Cartopy axes in the grid's own projection, so that no radar pixel is resampled twice."""
     from cartopy.mpl.ticker import LatitudeLocator, LongitudeLocator
 
@@ -56,7 +55,7 @@ def _placed_panel(sheet: Sheet, place: tuple[int, int], grid: Grid, field: Field
     rows, columns = grid.shape
     extent = (left, left + columns * grid.dx, grid.top - rows * grid.dy, grid.top)
     axes: Any = sheet.add_panel(*place, projection)
-    sheet.show(axes, field, extent)
+    sheet.show(axes, panel, extent)
     axes.set(xlim=extent[:2], ylim=extent[2:], aspect="auto")
     axes.gridlines(
         draw_labels={"bottom": "x", "left": "y"},

@@ -9,9 +9,9 @@ from echocast.studies.papers import STUDIES
 from echocast.studies.reruns import Rerun, list_reruns
 from echocast.ui.cases import may_read, source_options, source_picker
 from echocast.ui.frame import plain, user_errors
+from echocast.ui.job_cards import JobCard, job_cards
 
 QUICK_STEPS = 300
-POLL_SECONDS = 1
 
 
 def pick_study() -> str:
@@ -75,33 +75,6 @@ def describe_rerun(rerun: Rerun) -> str:
 
 
 def unfinished_reruns(study: str) -> None:
-    """A card for each; the page reruns by itself when one ends."""
+    """A card for each."""
     reruns = [rerun for rerun in visible_reruns(study) if not rerun.finished]
-    active = [rerun for rerun in reruns if rerun.job.status().active]
-
-    @st.fragment(run_every=POLL_SECONDS if active else None)
-    def cards() -> None:
-        if any(not rerun.job.status().active for rerun in active):
-            st.rerun()
-        for rerun in reruns:
-            with st.container(border=True), user_errors():
-                _card(rerun)
-
-    cards()
-
-
-def _card(rerun: Rerun) -> None:
-    status, key, about = rerun.job.status(), rerun.folder.name, describe_rerun(rerun)
-    row = st.container(horizontal=True, vertical_alignment="center")
-    if status.active:
-        state = "Waiting" if status.state == "queued" else "Running"
-        row.progress(status.fraction, plain(f"{state}: {about}. It carries on if you leave."))
-        row.button("Stop", key=f"stop-{key}", on_click=rerun.job.stop)
-        return
-    if row.button("Resume", key=f"resume-{key}"):
-        rerun.start()
-        st.rerun()
-    if row.button("Delete", key=f"delete-{key}"):
-        rerun.job.delete()
-        st.rerun()
-    row.markdown(plain(f"{status.state.capitalize()}: {about}. {status.message}"))
+    job_cards([JobCard(one.job, describe_rerun(one), one.start) for one in reruns])

@@ -18,7 +18,7 @@ from echocast.studies.findings import (
     read_findings,
     standing_rows,
 )
-from echocast.ui.frame import plain
+from echocast.ui.frame import plain, text_table
 from echocast.ui.studies import describe_rerun, visible_reruns
 
 _BADGES = {"held": "green", "did not hold": "red", "inconclusive": "gray"}
@@ -57,7 +57,7 @@ def _download(findings: Findings, row: DeltaGenerator) -> None:
 
 
 def _outcome(outcome: Outcome, key: str) -> None:
-    claims = _plain(claim_rows(outcome))
+    claims = [{head: plain(cell) for head, cell in row.items()} for row in claim_rows(outcome)]
     for row, test in zip(claims, outcome.tests, strict=True):
         row["Verdict"] = f":{_BADGES[test.verdict]}-badge[{test.verdict}] {test.reason}"
     st.table(claims, border="horizontal", hide_index=True)
@@ -69,8 +69,7 @@ def _outcome(outcome: Outcome, key: str) -> None:
 
     st.subheader("How this differs from the paper", anchor=False)
     heads = ("Aspect", "Paper (quoted)", "Here")
-    differences = [dict(zip(heads, row, strict=True)) for row in outcome.differences]
-    st.table(_plain(differences), border="horizontal", hide_index=True)
+    text_table(dict(zip(heads, row, strict=True)) for row in outcome.differences)
 
     st.subheader("The entrants", anchor=False)
     label = st.selectbox("Score", list(outcome.standings[0].scores), key=f"score-{key}", width=320)
@@ -81,14 +80,10 @@ def _outcome(outcome: Outcome, key: str) -> None:
     left, right = st.columns(2)
     left.plotly_chart(curves.intervals(found, label), key=f"intervals-{key}")
     right.plotly_chart(_by_lead(outcome, label), key=f"leads-{key}")
-    st.table(_plain(standing_rows(outcome)), border="horizontal", hide_index=True)
+    text_table(standing_rows(outcome))
     notes = [f"{one.title}: {note}" for one in outcome.standings for note in one.notes]
     with st.expander("Each entrant's training"):
         st.text("\n".join(notes))
-
-
-def _plain(rows: list[dict[str, str]]) -> list[dict[str, str]]:
-    return [{head: plain(cell) for head, cell in row.items()} for row in rows]
 
 
 def _by_lead(outcome: Outcome, label: str) -> go.Figure:
