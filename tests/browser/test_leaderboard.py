@@ -21,8 +21,8 @@ def test_results_of_different_protocols_are_not_ranked_together(open_page, enter
     page = open_page("leaderboard")
     expect(page.get_by_role("cell", name="1. Optical flow")).to_be_visible()
 
-    page.get_by_role("combobox", name="Results to rank together").click()
-    page.get_by_role("option", name="baselines").last.click()
+    page.get_by_role("combobox", name="Rank together with").click()
+    page.get_by_role("option", name="Baselines").click()
 
     expect(page.get_by_text("protocols differ in steps (3 and 2)")).to_be_visible()
     expect(page.get_by_role("cell", name="1. Optical flow")).to_have_count(0)

@@ -73,11 +73,11 @@ def start_run(page, name, steps):
 
 def compare(page):
     """Press Compare and wait for the new result to replace whatever was shown."""
-    chosen = page.get_by_test_id("stMain").get_by_test_id("stMultiSelect")
-    before = chosen.inner_text() if chosen.count() else "nothing"
+    chosen = page.get_by_role("combobox", name=re.compile("Result$"))
+    before = chosen.input_value() if chosen.count() else "nothing"
     button(page, "Compare").click()
     expect(chosen).to_be_visible()
-    expect(chosen).not_to_have_text(before, use_inner_text=True)
+    expect(chosen).not_to_have_value(before)
 
 
 def test_a_student_compares_models(open_page, own_array, settle):

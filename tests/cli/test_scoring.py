@@ -51,6 +51,7 @@ def test_verify_names_the_unit_and_shows_undefined_scores_as_such(cli, rain):
     [
         ([], "grids differ"),
         (["--thresholds", "heavy"], "--thresholds"),
+        (["--csv", "radar.nc"], "--csv"),
         (["--frames", "0:5"], "16:05"),
     ],
 )

@@ -26,7 +26,18 @@ ScoreUnit = Annotated[
     str | None,
     typer.Option(metavar="UNIT", help="Of thresholds and errors: dBZ (default), mm/h or VIL."),
 ]
-CsvFile = Annotated[Path | None, typer.Option("--csv", help="Also save the scores by lead here.")]
+
+
+def _check_csv(path: Path | None) -> Path | None:
+    """Checked before the work starts. It also keeps a slip from replacing a radar file."""
+    if path and (path.suffix.lower() != ".csv" or path.is_dir()):
+        raise InputError(f"--csv takes a file name that ends in .csv, got {path}.")
+    return path
+
+
+CsvFile = Annotated[
+    Path | None, typer.Option("--csv", callback=_check_csv, help="Also save the scores by lead.")
+]
 
 
 @app.command()
@@ -153,18 +164,16 @@ def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
 
 
 def _print_tally(heading: str, result: "Tally") -> None:
-    from echocast.scores.sheet import number, score_label
+    from echocast.scores.sheet import score_label, score_text
 
     unit, columns = result.scoring.unit, result.scoring.columns()
     places = sorted({round(share * (len(result.leads) - 1)) for share in (0, 0.2, 0.45, 0.72, 1)})
-    rows = [
-        {"Score": score_label(*column, unit), "All leads": number(result.value(*column))}
-        | {
-            f"+{result.leads[place]:g} {result.lead_unit}": number(result.by_lead(*column)[place])
-            for place in places
-        }
-        for column in columns
-    ]
+    headings = ["All leads", *(f"+{result.leads[place]:g} {result.lead_unit}" for place in places)]
+    rows = []
+    for name, threshold in columns:
+        values = [result.value(name, threshold), *result.by_lead(name, threshold)[places]]
+        cells = zip(headings, (score_text(name, value) for value in values), strict=True)
+        rows.append({"Score": score_label(name, threshold, unit), **dict(cells)})
     if not rows:
         raise InputError("These scores need --thresholds.")
     typer.echo(heading)

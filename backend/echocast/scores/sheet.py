@@ -31,6 +31,12 @@ def number(value: float, sign: str = "") -> str:
     return f"{value:{sign}.2g}" if 0 < size < 0.01 else f"{value:{sign},.{digits}f}"
 
 
+def score_text(name: str, value: float) -> str:
+    """`number`, but a count has no decimals."""
+    counted = score_named(name).better == "neither" and float(value).is_integer()
+    return f"{value:,.0f}" if counted else number(value)
+
+
 def records(rows: Iterable[Mapping[Any, Any]]) -> list[dict[str, Any]]:
     """Rows for strict JSON, with None in place of NaN."""
     return [{key: value if value == value else None for key, value in row.items()} for row in rows]

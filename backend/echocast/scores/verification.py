@@ -91,7 +91,7 @@ def tally(
         sums,
         *lead_times(forecast),
         shape=forecast.shape[1:],
-        pixel_km=grid.pixel_km if grid else None,
+        pixel_km=round(grid.pixel_km, 3) if grid else None,
         notes=tuple(dict.fromkeys(_notes(forecast, observed, matches, scoring))),
     )
 

@@ -35,6 +35,11 @@ class Request:
     seed: int = 0
     device: str = "auto"
 
+    def describe(self) -> str:
+        """The models and the data, without the folders that they lie in."""
+        models = ", ".join(Path(model).name for model in self.models)
+        return f"{models or 'Baselines'} on {Path(self.data).name}"
+
     def run(self, progress: Progress) -> Comparison:
         """Make the comparison here and now."""
         from echocast.data.sources import open_source

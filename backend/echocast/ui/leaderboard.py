@@ -1,6 +1,5 @@
 """Starting comparisons, and following those that have no result yet."""
 
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -16,7 +15,7 @@ from echocast.studies.leaderboard import Entry, Request, create_entry, list_entr
 from echocast.training.runs import list_runs
 from echocast.ui.cases import may_read, source_options, source_picker
 from echocast.ui.frame import plain, user_errors
-from echocast.ui.scene import MAX_MEMBERS, MAX_STEPS
+from echocast.ui.scene_settings import MAX_MEMBERS, MAX_STEPS
 
 SPLITS = {"test": "Test events", "validation": "Validation events", "all": "All events"}
 CASE_LIMITS = (20, 100, 500, 2000, None)
@@ -108,8 +107,7 @@ def _card(entry: Entry) -> None:
     if not status.active and row.button("Delete", key=f"delete-{key}"):
         entry.job.delete()
         st.rerun()
-    request = entry.request()
-    about = f"{', '.join(request.models) or 'Baselines'} on {Path(request.data).name}"
+    about = entry.request().describe()
     if status.active:
         state = "Waiting" if status.state == "queued" else "Scoring"
         row.progress(status.fraction, plain(f"{state}: {about}. It carries on if you leave."))

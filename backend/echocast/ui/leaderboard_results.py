@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial, reduce
-from pathlib import Path
 
 import streamlit as st
 
@@ -17,10 +16,10 @@ from echocast.scores.sheet import number, score_label
 from echocast.studies import leaderboard_tables as tables
 from echocast.studies.leaderboard import Entry
 from echocast.studies.standings import Comparison
-from echocast.ui.frame import plain, user_errors
+from echocast.ui.frame import plain, text_table, user_errors
 from echocast.ui.leaderboard import visible_entries
 from echocast.ui.scene import Scene, model_titles, open_in_viewer
-from echocast.ui.scoring_sections import chart, text_table
+from echocast.ui.scoring_sections import chart
 
 
 def kept_results() -> None:
@@ -32,32 +31,30 @@ def kept_results() -> None:
             "is scored on the same cases as the baselines, and the results are kept here."
         )
         return
-    newest = next(iter(entries))
-    chosen = st.multiselect(
-        "Results to rank together",
-        entries,
-        newest,
-        lambda name: _label(entries[name]),
-        key=f"leaderboard-results-{newest}",
+    labels = {name: _label(entry) for name, entry in entries.items()}
+    left, right = st.columns([3, 2])
+    newest = next(iter(entries))  # In the key, so that a result is shown as it arrives.
+    shown = left.selectbox("Result", labels, 0, labels.__getitem__, f"leaderboard-shown-{newest}")
+    added = right.multiselect(
+        "Rank together with",
+        [name for name in entries if name != shown],
+        format_func=labels.__getitem__,
+        placeholder="No other result",
         help="Only results with the same data, cases and thresholds can be ranked together.",
     )
-    picked = [entry for name, entry in entries.items() if name in chosen]
-    if not picked:
-        return
+    picked = [entries[name] for name in (shown, *added)]
     with user_errors():
         _show(reduce(Comparison.merge, (entry.result() for entry in picked)), picked)
-    with st.popover("Delete", icon=":material/delete:"):
-        if st.button(f"Delete {'this result' if len(picked) == 1 else 'these results'} for good"):
-            for entry in picked:
-                entry.job.delete()
+    with st.popover("Delete", icon=":material/delete:", key=f"leaderboard-delete-{shown}"):
+        if st.button("Delete this result for good", type="primary"):
+            entries[shown].job.delete()
             st.rerun()
 
 
 def _label(entry: Entry) -> str:
-    made = f"{entry.made:%d %b %H:%M:%S} UTC"
+    made = f"{entry.made:%d %b %H:%M} UTC, {entry.folder.name[-4:]}"
     with suppress(InputError):
-        request = entry.request()
-        return f"{Path(request.data).name}, {made}: {', '.join(request.models) or 'baselines'}"
+        return f"{entry.request().describe()} ({made})"
     return made
 
 

@@ -93,10 +93,7 @@ def scene_scores(scene: Scene) -> SceneScores:
     forecasts: dict[str, Forecast] = {}
     keys: dict[str, Hashable] = {}
     for model in [*(name for name in scene.models if name != "persistence"), "persistence"]:
-        taken = titles[model] in forecasts or (titles[model] == "Persistence") != (
-            model == "persistence"
-        )
-        title = f"{titles[model]} ({model})" if taken else titles[model]
+        title = titles[model]
         with user_errors():
             forecast = scene_forecast(scene, model).crop(*scene.region)
             forecasts[title] = forecast if radar.times else forecast[: len(truth)]

@@ -12,11 +12,12 @@ from echocast.plots import curves
 from echocast.quantity import BRIGHTNESS
 from echocast.scores import vgg
 from echocast.scores.catalogue import expand, score_named
-from echocast.scores.sheet import number, score_label
+from echocast.scores.sheet import number, score_label, score_text
 from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
-from echocast.ui.frame import plain, user_errors
-from echocast.ui.scene import MAX_MEMBERS, Scene, change_scene, tie
+from echocast.ui.frame import plain, text_table, user_errors
+from echocast.ui.scene import Scene, change_scene, tie
+from echocast.ui.scene_settings import MAX_MEMBERS
 from echocast.ui.scoring import SceneScores, useful_until
 
 _LPIPS = "scores-lpips"
@@ -190,7 +191,7 @@ def table_section(scores: SceneScores) -> None:
             groups.append(scores.tallies(["lpips"]))
     text_table(
         {"Score": _with_km(_heading(name, first), name, tallies)}
-        | {title: _cell(name, one.value(name, threshold)) for title, one in tallies.items()}
+        | {title: score_text(name, one.value(name, threshold)) for title, one in tallies.items()}
         | {"What it tells": score_named(name).help}
         for tallies in reversed(groups)
         for first in [next(iter(tallies.values()))]
@@ -205,12 +206,6 @@ def chart(title: str, explanation: str, figure: go.Figure) -> None:
         st.markdown(f"**{plain(title)}**")
         st.caption(plain(explanation))
         st.plotly_chart(figure, config={"displaylogo": False}, key=f"chart-{title}")
-
-
-def text_table(rows: Iterable[dict[str, str]]) -> None:
-    """A table whose cells and headings show exactly as given."""
-    cells = [{plain(name): plain(text) for name, text in row.items()} for row in rows]
-    st.table(cells, border="horizontal", hide_index=True)
 
 
 def _usual(scores: SceneScores) -> tuple[str, ...]:
@@ -273,11 +268,6 @@ def _with_km(label: str, name: str, tallies: dict[str, Tally]) -> str:
     if not pixels or not pixel_km:
         return label
     return label.replace(" px)", f" px, {int(pixels) * pixel_km:.3g} km)")
-
-
-def _cell(name: str, value: float) -> str:
-    counted = score_named(name).better == "neither" and value.is_integer()
-    return f"{value:,.0f}" if counted else number(value)
 
 
 def _grid(names: Iterable[str]) -> Iterator[tuple[str, DeltaGenerator]]:
