@@ -24,7 +24,7 @@ from echocast.plots.geography import MapLayers, Polyline, map_layers, round_belo
 from echocast.quantity import BRIGHTNESS
 
 INK, FAINT_INK = "#202020", "#606060"
-HALO = [withStroke(linewidth=2, foreground="white")]
+HALO: list[Any] = [withStroke(linewidth=2, foreground="white")]
 ARROW_STEPS = 3
 HATCH_GREY = 153
 WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")
@@ -183,7 +183,9 @@ class Sheet:
         lines = self.layers.graticule
         _lines(axes, [line.points for line in lines], axes.transData, "#00000030", 0.4)
         rows = self.exhibit.radar.shape[1]
-        ends = [(line, *end) for line in lines for end in (line.points[:2], line.points[-2:])]
+        ends = [
+            (line, end[0], end[1]) for line in lines for end in (line.points[:2], line.points[-2:])
+        ]
         below = {x: line.label for line, x, y in ends if line.axis == "x" and y == rows}
         left = {y: line.label for line, x, y in ends if line.axis == "y" and x == 0}
         axes.set_xticks(list(below), below.values(), fontsize=7)
@@ -209,7 +211,7 @@ def _scale_bar(axes: Axes, width_km: float) -> Bbox:
     ends = (0.05, 0.05 + km / width_km)
     common: dict[str, Any] = {"transform": axes.transAxes, "color": INK}
     axes.plot(ends, (0.04, 0.04), lw=2, solid_capstyle="butt", scalex=False, scaley=False, **common)
-    label = axes.text(np.mean(ends), 0.055, f"{km:g} km", ha="center", size=7, **common)
+    label = axes.text(sum(ends) / 2, 0.055, f"{km:g} km", ha="center", size=7, **common)
     label.set_path_effects(HALO)
     return Bbox.union(
         [label.get_window_extent(), Bbox(axes.transAxes.transform([(0, 0), (ends[1], 0.06)]))]
@@ -225,7 +227,7 @@ def _towns(axes: Axes, layers: MapLayers, pixels: Transform, taken: list[Bbox]) 
             x - 2 * point, y - 4 * point, (6 + 4.2 * len(town.name)) * point, 9 * point
         )
         inside = all(axes.bbox.contains(*corner) for corner in room.corners())
-        if inside and not room.padded(12 * point).count_overlaps(taken):  # type: ignore[arg-type]
+        if inside and not room.padded(12 * point).count_overlaps(taken):
             taken.append(room)
             axes.plot(
                 town.x, town.y, "o", ms=2, c=INK, transform=pixels, scalex=False, scaley=False

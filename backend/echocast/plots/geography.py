@@ -96,7 +96,8 @@ def round_below(length: float) -> float:
 
 def _round_values(low: float, high: float) -> Coordinates:
     step = round_below((high - low) / 3)
-    return np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    counts = np.arange(math.ceil(low / step), math.floor(high / step) + 1, dtype=np.float64)
+    return counts * step
 
 
 def _km_lines(grid: Grid) -> list[Gridline]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -140,7 +140,7 @@ def _outcome(stored: dict[str, Any]) -> Outcome:
         Test(**{key: row[key] for key in Test.__dataclass_fields__}) for row in stored["tests"]
     ]
     standings = [Standing(**row) for row in stored["standings"]]
-    return Outcome(**stored | {"tests": tests, "standings": standings})
+    return replace(Outcome(**stored), tests=tests, standings=standings)
 
 
 def show(estimate: Estimate, sign: str = "") -> str:

@@ -122,7 +122,7 @@ class Order:
     @property
     def parent(self) -> "Order | None":
         """The order whose weights this one starts from."""
-        return self.design.start and replace(self, design=self.design.start)
+        return replace(self, design=self.design.start) if self.design.start else None
 
     def settings(self, device: str = "auto", init: Path | None = None) -> RunSettings:
         """The run that fills it. It never stops early, so that budgets are equal."""
@@ -136,7 +136,7 @@ class Order:
             recipe={} if batch is None else {"batch": batch},
             loss=design.loss,
             remedies=design.remedies,
-            init=init and str(init),
+            init=str(init) if init else None,
             steps=max(round(steps * FINE_TUNING_SHARE), 1) if steps and design.start else steps,
             seed=self.budget.seed,
             patience=0,
@@ -173,7 +173,11 @@ def training_tasks(orders: Iterable[Order], files: Mapping[str, Path], device: s
         Task(
             order.name,
             partial(
-                fill, order, files[order.stamp], order.parent and files[order.parent.stamp], device
+                fill,
+                order,
+                files[order.stamp],
+                files[order.parent.stamp] if order.parent else None,
+                device,
             ),
             after=order.parent.name if order.parent else "",
         )

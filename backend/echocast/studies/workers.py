@@ -128,7 +128,8 @@ def _attempt(task: Task, progress: Progress) -> str:
 def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
     """A worker that fails is replaced, since a fault can leave its GPU context unusable."""
     context = multiprocessing.get_context("spawn")
-    processes, idle = [], []
+    processes = []
+    idle: list[Any] = []
     busy: dict[Any, Task] = {}
     try:
         while True:

@@ -17,7 +17,7 @@ from echocast.sequence import RadarSequence
 from echocast.ui.cases import case_picker, load_case
 from echocast.ui.frame import plain
 from echocast.ui.memory import SharedResults
-from echocast.ui.scene import Scene, current_scene, forecast_key, lead_label, short_label, tie
+from echocast.ui.scene import Scene, current_scene, forecast_key, tie
 
 if TYPE_CHECKING:
     from echocast.networks.insight import LayerMaps
@@ -45,13 +45,14 @@ class Look:
     def backdrop(self, lead: int = 0) -> anatomy.Backdrop:
         """An input frame for leads up to 0, and the network's forecast after that."""
         frame: Field = self.forecast.values[lead - 1] if lead > 0 else self.past.values[lead - 1]
-        title = f"Forecast, +{lead_label(self.past, lead)}" if lead > 0 else self.input_label(lead)
         return anatomy.Backdrop(
-            title, frame, colour_scale(self.past.quantity, self.palette), self.shape
+            self.label(lead), frame, colour_scale(self.past.quantity, self.palette), self.shape
         )
 
-    def input_label(self, lead: int) -> str:
-        """The name of the input frame at a lead of 0 or below."""
+    def label(self, lead: int) -> str:
+        """The name of the frame at a lead."""
+        if lead > 0:
+            return f"Forecast {lead} of {STEPS}"
         return f"Input {len(self.past) + lead} of {len(self.past)}"
 
 
@@ -143,7 +144,7 @@ def case_controls() -> Scene:
             st.select_slider(
                 "Issue time",
                 range(len(radar)),
-                format_func=lambda index: short_label(radar, index),
+                format_func=radar.label,
                 **tie("issue", scene.issue),
             )
     return scene
@@ -208,7 +209,7 @@ def _pick_time(look: Look, layer: "LayerMaps", row: Any) -> tuple[int, anatomy.B
             "Step",
             range(first, first + count),
             1 if first > 0 else 0,
-            lambda lead: f"+{lead_label(look.past, lead)}" if lead > 0 else look.input_label(lead),
+            look.label,
         )
     return lead - first, look.backdrop(max(lead, 1 - len(look.past)))
 

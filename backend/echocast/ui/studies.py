@@ -26,6 +26,7 @@ def pick_study() -> str:
         key="study",
         label_visibility="collapsed",
     )
+    assert name
     st.query_params["study"] = name
     st.subheader(STUDIES[name].question, anchor=False)
     st.caption(plain(f"Source: {STUDIES[name].paper}."))

@@ -89,7 +89,8 @@ def main() -> None:
     lakes = shapely.clip_by_rect(shapely.MultiLineString(shores), *GREAT_LAKES)
     coast += [shapely.get_coordinates(shore) for shore in lakes.geoms]
     arrays: dict[str, Any] = pack("coast", coast) | pack("borders", borders + state_lines)
-    np.savez_compressed(BUNDLE, **arrays, **read_towns())
+    arrays |= read_towns()
+    np.savez_compressed(BUNDLE, **arrays)
 
 
 if __name__ == "__main__":
