@@ -60,7 +60,10 @@ def test_studies_reuse_the_shipped_designs_and_budgets_are_equal():
     sittings = [one for name in papers.STUDIES for one in plan_study(name, None, Budget())]
 
     assert {order.stamp for order in orders_of(plan_study("ui-lstm", None, Budget()))} <= shipped
-    assert len({order.stamp for order in orders_of(sittings)} - shipped) == 19
+    assert len({order.stamp for order in orders_of(sittings)} - shipped) == 21
+    blur, ablation = (one for one in sittings if one.experiment.about_loss)
+    assert blur.orders["Pixel loss alone"].loss is ablation.orders["+ adaptive"].loss is None
+    assert sittings[-1].orders["UI-LSTM"].settings().loss == "rain-weighted"
     for sitting in sittings:
         assert len({order.settings().steps for order in sitting.orders.values()}) == 1
 

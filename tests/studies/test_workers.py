@@ -47,7 +47,7 @@ def chores(tmp_path_factory, monkeypatch):
 def test_two_workers_serve_many_tasks(chores, tmp_path):
     tasks = [Task(f"{n}", partial(chores.sign, tmp_path / f"{n}")) for n in range(8)]
 
-    assert Crew(jobs=2).run(tasks) == {}
+    assert Crew(jobs=2).run([tasks[0], *tasks]) == {}
 
     pids = [file.read_text() for file in tmp_path.iterdir()]
     assert (len(pids), len(set(pids))) == (8, 2)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps for each network.")]
 Batch = Annotated[int | None, typer.Option(help="Windows in a step; each recipe's by default.")]
 Seed = Annotated[int, typer.Option(help="Decides first weights and batches.")]
+Loss = Annotated[
+    str, typer.Option(help="The loss on radar: rain-weighted by default, preset, mae+mse, ...")
+]
 Cases = Annotated[int | None, typer.Option(min=1, help="The most test forecasts for each model.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes, each taking one run after another.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
@@ -44,6 +47,7 @@ def study(
     steps: Steps = None,
     batch: Batch = None,
     seed: Seed = 0,
+    radar_loss: Loss = "",
     cases: Cases = None,
     weights: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Reuse and keep the entrants here.")
@@ -67,7 +71,7 @@ def study(
     crew = _crew(jobs, deadline)
     source, steps = data and anchored(data, SOURCE_NAMES), STEPS if steps is None else steps
     reruns = {
-        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases)
+        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, _loss(radar_loss))
         for one in (STUDIES if name.lower() == "all" else [name.lower()])
     }
     plans = {one: rerun.plan() for one, rerun in reruns.items()}
@@ -98,6 +102,7 @@ def weights(
     steps: Steps = None,
     batch: Batch = None,
     seed: Seed = 0,
+    radar_loss: Loss = "",
     cases: Cases = None,
     entrants: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also train the studies' entrants, into DIR.")
@@ -116,11 +121,19 @@ def weights(
     rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases)
     if stage != Stage.SCORE:
         with progress_bar("Training") as progress:
-            require_finished(rebuild.train(Budget(steps, batch, seed), entrants, progress))
+            require_finished(
+                rebuild.train(Budget(steps, batch, seed, _loss(radar_loss)), entrants, progress)
+            )
     if stage != Stage.TRAIN:
         with progress_bar("Scoring") as progress:
             require_finished(rebuild.score(progress))
         typer.echo(rebuild.table())
+
+
+def _loss(typed: str) -> str | None:
+    from echocast.studies.orders import RADAR_LOSS
+
+    return None if typed == "preset" else typed or RADAR_LOSS
 
 
 def _crew(jobs: int, minutes: float | None) -> "Crew":

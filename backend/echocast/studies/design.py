@@ -32,6 +32,7 @@ class Experiment:
         thresholds: In dBZ; None takes the data's own.
         paper_data, paper_budget: What the paper used.
         departures: What we do otherwise, besides data and budget.
+        about_loss: Whether it compares losses, so that the recipes' MSE must be the starting point.
     """
 
     title: str
@@ -42,6 +43,7 @@ class Experiment:
     departures: str
     digits: str = ""
     thresholds: tuple[float, ...] | None = None
+    about_loss: bool = False
 
     @property
     def domain(self) -> str:

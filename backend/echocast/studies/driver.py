@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -71,7 +71,7 @@ def plan_study(
         Sitting(
             one,
             data if data and data.domain == one.domain else _bundled(one.digits or "sample"),
-            budget,
+            replace(budget, radar_loss=None) if one.about_loss else budget,
             cases,
         )
         for one in experiments
@@ -109,12 +109,12 @@ def run_studies(
     files = place(orders, folder, known)
     training = training_tasks(orders, files, device)
     require_finished(crew.run(training, _part(progress, 0, TRAINING_SHARE)))
-    scoring = {
-        task.name: task
+    scoring = [
+        task
         for sitting in sittings
         for task in sitting.exam.tasks(sitting.models(files).values(), device)
-    }
-    require_finished(crew.run(list(scoring.values()), _part(progress, TRAINING_SHARE, 1)))
+    ]
+    require_finished(crew.run(scoring, _part(progress, TRAINING_SHARE, 1)))
     today = f"{datetime.now(UTC):%Y-%m-%d}"
     return [
         Findings(name, today, [_judge(sitting, sitting.models(files)) for sitting in plan])
@@ -208,6 +208,8 @@ def _differences(
         budget = f"{steps:,} shared steps, then {FINE_TUNING_SHARE:.0%} more each"
     if sitting.budget.batch:
         budget += f", in batches of {sitting.budget.batch}"
+    if sitting.data.domain == "radar" and sitting.budget.radar_loss:
+        budget += f", with the {sitting.budget.radar_loss} loss"
     devices = ", ".join(dict.fromkeys(card.device for card in cards))
     budget += f", on {devices}; {min(sizes):,} to {max(sizes):,} parameters"
     seeds = f"One ({sitting.budget.seed}). The intervals cover the test data, not another seed."

@@ -28,6 +28,8 @@ from echocast.training.runs import Run
 from echocast.training.settings import RunSettings, anchored
 
 STEPS = 2000
+RADAR_LOSS = "rain-weighted"
+"""On plain MSE, small networks fade the storm cores that CSI counts."""
 FINE_TUNING_SHARE = 0.25
 """A design that starts from another's weights gets this share of the steps again."""
 ARCHIVE = "radar archive"
@@ -91,11 +93,16 @@ class Design:
 
 @dataclass(frozen=True)
 class Budget:
-    """What each network gets. None leaves the steps or the batch to the network's recipe."""
+    """What each network gets. None leaves a choice to the network's recipe.
+
+    Attributes:
+        radar_loss: The loss on radar, for designs that name none.
+    """
 
     steps: int | None = STEPS
     batch: int | None = None
     seed: int = 0
+    radar_loss: str | None = RADAR_LOSS
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,13 @@ class Order:
     @property
     def stamp(self) -> str:
         """Equal for two orders only if they train the same thing."""
-        return digest([asdict(self.design), self.data.checksum, asdict(self.budget)])
+        budget = {"steps": self.budget.steps, "batch": self.budget.batch, "seed": self.budget.seed}
+        return digest([asdict(replace(self.design, loss=self.loss)), self.data.checksum, budget])
+
+    @property
+    def loss(self) -> str | None:
+        """What it trains on, if not its recipe's loss."""
+        return self.design.loss or (self.budget.radar_loss if self.data.domain == "radar" else None)
 
     @property
     def name(self) -> str:
@@ -134,7 +147,7 @@ class Order:
             self.data.options,
             options=design.options,
             recipe={} if batch is None else {"batch": batch},
-            loss=design.loss,
+            loss=self.loss,
             remedies=design.remedies,
             init=str(init) if init else None,
             steps=max(round(steps * FINE_TUNING_SHARE), 1) if steps and design.start else steps,
@@ -205,8 +218,8 @@ def fill(order: Order, path: Path, init: Path | None, device: str, progress: Pro
     fit(run, progress)
     network, card = load_weights(run.weights)
     note = (
-        f"Budget: {how.steps:,} steps of {how.batch} windows, of which the best on validation "
-        f"was kept. Order {order.stamp}."
+        f"Budget: {how.steps:,} steps of {how.batch} windows on the {how.loss} loss, of which "
+        f"the best on validation was kept. Order {order.stamp}."
     )
     card = replace(card, data=order.data.label, notes=(*card.notes, note))
     save_weights(path, network, card, half=True)

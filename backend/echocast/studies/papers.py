@@ -69,6 +69,7 @@ _BLUR = Experiment(
     paper_budget="None",
     departures="All three terms are reconstructed, and their weights are not tuned. Each entrant "
     "fine-tunes the same trained ConvLSTM. Sharpness is the fine end of the power spectrum.",
+    about_loss=True,
 )
 
 
@@ -105,7 +106,7 @@ _VAE = Experiment(
         ),
     ),
     paper_data="SEVIR VIL: 20,393 events, 5 frames in and 5 out",
-    paper_budget="300 epochs in batches of 16; sizes not stated",
+    paper_budget="300 epochs in batches of 16, on squared error; sizes not stated",
     departures="The additions are cumulative, so the last is the full model. Widths, window and "
     "codebook are reconstructed. LPIPS is left out, as it needs a download.",
 )
@@ -157,6 +158,7 @@ _ABLATION = Experiment(
     paper_budget="80,000 iterations",
     departures="The ablation and its score are our choice. The paper's loss can be read as "
     "weighting pixels or classes, so both are run. Routing shares its steps among four copies.",
+    about_loss=True,
 )
 
 _RIVALS = ("u-lstm", "convlstm", "convgru", "trajgru", "predrnn", "predrnn-pp")
@@ -182,9 +184,9 @@ _INCEPTION = Experiment(
         ),
     ),
     paper_data="CIKM 2017: 8,000 training and 4,000 test sequences, 5 frames in and 10 out",
-    paper_budget="Up to 80,000 iterations in batches of 8",
-    departures="All train on MSE where the paper adds MAE, and an event is a value at or above "
-    "the threshold where the paper says above. Kernels and links are reconstructed.",
+    paper_budget="Up to 80,000 iterations in batches of 8, on MAE + MSE",
+    departures="An event is a value at or above the threshold, "
+    "where the paper says above. Kernels and links are reconstructed.",
     thresholds=(5, 20, 40),
 )
 

@@ -59,9 +59,10 @@ class Rebuild:
             entrants: Also train the studies' other entrants, into this folder.
         """
         usual = replace(budget, steps=STEPS if budget.steps is None else budget.steps)
+        own = replace(budget, radar_loss=None)
         chosen = self.only or [one for one in SHIPPED if one.network != ECHONET]
         orders = [
-            one.order(self.data[one.domain], budget if one.network == ECHONET else usual)
+            one.order(self.data[one.domain], own if one.network == ECHONET else usual)
             for one in chosen
         ]
         files = {o.stamp: self.out / one.path.name for o, one in zip(orders, chosen, strict=True)}

@@ -12,7 +12,7 @@ from echocast.jobs import Job
 from echocast.progress import Progress
 from echocast.storage import home, writing
 from echocast.studies.findings import FORMAT_VERSION, Findings, read_findings
-from echocast.studies.orders import STEPS, Budget, Data, digest
+from echocast.studies.orders import RADAR_LOSS, STEPS, Budget, Data, digest
 
 if TYPE_CHECKING:
     from echocast.studies.driver import Sitting
@@ -34,6 +34,7 @@ class Rerun:
     batch: int | None = None
     seed: int = 0
     cases: int | None = None
+    radar_loss: str | None = RADAR_LOSS
 
     @property
     def folder(self) -> Path:
@@ -56,7 +57,7 @@ class Rerun:
 
         data = Data.named(self.data, ReadOptions.from_dict(self.options)) if self.data else None
         sittings = plan_study(
-            self.study, data, Budget(self.steps, self.batch, self.seed), self.cases
+            self.study, data, Budget(self.steps, self.batch, self.seed, self.radar_loss), self.cases
         )
         orders_of(sittings)
         return sittings

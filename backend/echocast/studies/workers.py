@@ -25,6 +25,7 @@ class Task:
     """One piece of work. It keeps its own result, so that a rerun can leave it out.
 
     Attributes:
+        name: Tasks of one name are one task.
         work: Must survive pickling, as a `functools.partial` of a module's function does.
         after: The name of a task that must succeed first, if that is in the list.
     """
@@ -54,7 +55,7 @@ class Crew:
 
     def run(self, tasks: Sequence[Task], progress: Progress = silent) -> dict[str, str]:
         """Begin the tasks in order. Return why each unfinished one is so; none stops another."""
-        ledger = _Ledger(self, list(tasks), progress)
+        ledger = _Ledger(self, list({task.name: task for task in tasks}.values()), progress)
         if self.jobs == 1:
             while task := ledger.take():
                 ledger.end(task, _attempt(task, ledger.progress_of(task)))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from echocast.studies.orders import STEPS
+from echocast.studies.orders import RADAR_LOSS, STEPS
 from echocast.studies.papers import STUDIES
 from echocast.studies.reruns import Rerun, list_reruns
 from echocast.ui.cases import may_read, source_options, source_picker
@@ -72,6 +72,7 @@ def describe_rerun(rerun: Rerun) -> str:
     """What tells one rerun from another."""
     text = f"{Path(rerun.data).name or 'bundled data'}, {rerun.steps:,} steps, seed {rerun.seed}"
     text += f", batches of {rerun.batch}" if rerun.batch else ""
+    text += f", {rerun.radar_loss or 'preset'} loss" if rerun.radar_loss != RADAR_LOSS else ""
     return text + (f", {rerun.cases} test forecasts" if rerun.cases else "")
 
 
