@@ -55,7 +55,7 @@ def saved(page, name):
 
 def open_the_array(page, path):
     page.get_by_placeholder("Path").fill(str(path))
-    button(page, "Open").first.click()
+    page.get_by_placeholder("Path").press("Enter")
     expect(page.get_by_text("does not say all that is needed")).to_be_visible()
     choose(page, "Axes", "etyx")
     choose(page, "Unit", "dBZ")
@@ -88,7 +88,7 @@ def test_a_student_compares_models(open_page, own_array, settle):
     choose(page, "Data", "cells.npy")
     expect(page.get_by_text("21 training, 3 validation and 6 test events")).to_be_visible()
     choose(page, "Unit", "steps")
-    expect(page.get_by_label("Train for")).to_have_value("500")
+    expect(page.locator(".st-key-train-minutes")).to_have_count(0)
     page.get_by_text("More settings").click()
     enter(page, {"Frames in": 4, "Frames out": 3, "hidden": 4, "Seed": 7})
     start_run(page, "Short", 3)

@@ -24,7 +24,7 @@ from echocast.scores.tally import Scoring, Tally
 from echocast.scores.verification import tally, usual_unit
 from echocast.sequence import RadarSequence
 from echocast.studies.leakage import Scored, describe_training
-from echocast.studies.schedule import Schedule, Trial, chosen_events
+from echocast.studies.schedule import Schedule, Trial, chosen_events, first_frame
 from echocast.studies.standings import Comparison, Entrant, Protocol, ScoredCase, primary_score
 
 BASELINES = ("persistence", "flow")
@@ -75,7 +75,7 @@ def compare(
     steps = source.frames_out if steps is None else steps
     _check_counts(steps=steps, frames_in=frames_in, every=every, cases=cases, members=members)
     events = chosen_events(source, split, cases)
-    first = _first_frame(source, events)
+    first = first_frame(source, events)
     runners = [
         _Runner(name, model, first.quantity, members, seed, device)
         for name, model in _named(models, baselines).items()
@@ -244,18 +244,6 @@ def _check_counts(**counts: int | None) -> None:
             raise InputError(f"{option} must be 1 or more, got {count}.")
     if (counts["steps"] or 0) > MAX_STEPS:
         raise InputError(f"steps must be {MAX_STEPS} or fewer, got {counts['steps']}.")
-
-
-def _first_frame(source: EventSource, events: list[str]) -> RadarSequence:
-    """One pixel of the first event that can be read, which tells the unit and thresholds."""
-    faults = []
-    for event in events[:FEWEST_UNITS]:
-        try:
-            radar = source.load(event)[:1].crop(slice(1), slice(1))
-            return replace(radar, values=radar.values.copy())
-        except InputError as error:
-            faults.append(error)
-    raise faults[0]
 
 
 def _scoring(

@@ -35,11 +35,6 @@ class Request:
     seed: int = 0
     device: str = "auto"
 
-    def describe(self) -> str:
-        """The models and the data, without the folders that they lie in."""
-        models = ", ".join(Path(model).name for model in self.models)
-        return f"{models or 'Baselines'} on {Path(self.data).name}"
-
     def run(self, progress: Progress) -> Comparison:
         """Make the comparison here and now."""
         from echocast.data.sources import open_source
@@ -74,6 +69,15 @@ class Entry:
     def request(self) -> Request:
         """What was asked for."""
         return Request(**_read(self.folder / "request.json")["request"])
+
+    def describe(self) -> str:
+        """The models and the data, without the folders that they lie in."""
+        try:
+            request = self.request()
+        except InputError:
+            return "A comparison that cannot be read"
+        models = ", ".join(Path(model).name for model in request.models)
+        return f"{models or 'Baselines'} on {Path(request.data).name}"
 
     def result(self) -> Comparison:
         """What was found."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar, cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from echocast.sequence import RadarSequence
 
 T = TypeVar("T")
 PARTS_PER_EVENT = 100
+EVENTS_TRIED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,18 @@ def chosen_events(source: EventSource, split: str, most: int | None) -> list[str
     if not ids:
         raise InputError(f"{source.title} has no {split} events. Try the split 'all'.")
     return _spread(ids, most)
+
+
+def first_frame(source: EventSource, events: list[str]) -> RadarSequence:
+    """One pixel of the first event that can be read, which tells the unit and thresholds."""
+    faults = []
+    for event in events[:EVENTS_TRIED]:
+        try:
+            radar = source.load(event)[:1].crop(slice(1), slice(1))
+            return replace(radar, values=radar.values.copy())
+        except InputError as error:
+            faults.append(error)
+    raise faults[0]
 
 
 @dataclass

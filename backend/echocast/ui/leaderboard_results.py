@@ -1,7 +1,6 @@
 """Kept comparisons: the ranking, its curves, its best and worst cases and its exports."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial, reduce
 
@@ -52,10 +51,7 @@ def kept_results() -> None:
 
 
 def _label(entry: Entry) -> str:
-    made = f"{entry.made:%d %b %H:%M} UTC, {entry.folder.name[-4:]}"
-    with suppress(InputError):
-        return f"{entry.request().describe()} ({made})"
-    return made
+    return f"{entry.describe()} ({entry.made:%d %b %H:%M} UTC, {entry.folder.name[-4:]})"
 
 
 def _show(comparison: Comparison, entries: list[Entry]) -> None:
