@@ -30,7 +30,10 @@ class _Stretch(NamedTuple):
 
 
 class FolderSource(EventSource):
-    """Radar files at any depth of a folder, or in one file or zip. Their grids may differ."""
+    """Radar files at any depth of a folder, or in one file or zip. Their grids may differ.
+
+    Every event's id starts with the path's stem.
+    """
 
     def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
         self._path, self._options = Path(path), options or NO_OPTIONS
@@ -40,7 +43,7 @@ class FolderSource(EventSource):
         if named:
             self.split_rule = "By the names of the folders."
             for folder, split in named.items():
-                for stretch in _by_day(self._stretches(folder, f"{self.title}-{folder.name}")):
+                for stretch in _by_day(self._stretches(folder, f"{self._path.stem}-{folder.name}")):
                     self._add(stretch, split)
         else:
             self._divide(list(self._stretches(self._path, self._path.stem)))
@@ -53,9 +56,16 @@ class FolderSource(EventSource):
         return [event for event, (side, _) in self._events.items() if side == split]
 
     def load(self, event: str) -> RadarSequence:
-        if event not in self._events:
+        if (record := self.record(event)) is None:
             raise self.no_such_event(event)
-        return replace(self._events[event][1].load(), name=event)
+        return record.narrowed(self._options).load()
+
+    def record(self, event: str) -> Record | None:
+        """An event's headers, before any crop or other selection; None if there is no such id."""
+        if event not in self._events:
+            return None
+        record = self._events[event][1]
+        return replace(record, outline=replace(record.outline, name=event))
 
     def _stretches(self, folder: Path, name: str) -> Iterator[_Stretch]:
         found, strays = scan_files(files_in([folder]), self._options)
@@ -68,7 +78,7 @@ class FolderSource(EventSource):
         for kind, files in alike.items():
             groups = {".": files} if kind else undated_events(files)
             for event, members in groups.items():
-                record = assemble(members, self._options, name).narrowed(self._options)
+                record = assemble(members, self._options, name)
                 yield from _by_run(record, name, event)
 
     def _divide(self, runs: list[_Stretch]) -> None:

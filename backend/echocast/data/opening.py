@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
 from echocast.data.assembly import assemble, undated_events
+from echocast.data.folders import FolderSource
 from echocast.data.gathering import files_in, nothing_found, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from echocast.data.readers import blaming, scan_file
@@ -41,7 +42,7 @@ def open_radar(
     Args:
         source: A file, a folder, a zip, a list of those, an xarray object, or a data set's name.
         event: Which event, where there are several: a data set's id, a subfolder, a place on an
-            event axis, or a day such as "2018-05-13".
+            event axis, a day such as "2018-05-13", or an id from a comparison.
         options, keywords: What the files do not state, and which part to read; see `ReadOptions`.
     """
     options = (options or NO_OPTIONS).updated(keywords)
@@ -103,7 +104,7 @@ def _scan_paths(
     if len(paths) > 1:
         return _scan_files(paths, files_in(paths), event, options, progress)
     (path,) = paths
-    if record := _scan_dated_file(path, event, options):
+    if record := _scan_folder_event(path, event, options) or _scan_dated_file(path, event, options):
         return record
     path = only_folder(unzipped(path)) if is_zip(path) else path
     if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
@@ -112,6 +113,15 @@ def _scan_paths(
     if inside := [file for file in files if event and file.parent == path / event]:
         return _scan_files([path / str(event)], inside, None, options, progress)
     return _scan_files(paths, files, event, options, progress)
+
+
+def _scan_folder_event(path: Path, event: str | None, options: ReadOptions) -> Record | None:
+    """The frames that training and comparisons know by this id; None if it is no such id."""
+    if event is None or not event.startswith(path.stem) or not os.path.exists(path):  # noqa: PTH110
+        return None
+    with suppress(InputError):  # If the fault is the files', it comes again.
+        return None if recognise(path, options) else FolderSource(path, options).record(event)
+    return None
 
 
 def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Record | None:

@@ -71,7 +71,8 @@ def describe(record: Record, statistics: Sample) -> dict[str, str]:
     basis = "" if statistics.frames == frames else f" (in {statistics.frames} of the frames)"
     peak = "none" if statistics.peak is None else f"{statistics.peak:.4g} {radar.quantity.unit}"
     facts = {
-        "Format": record.format + " (simulated)" * radar.simulated,
+        "Format": record.format
+        + " (simulated)" * (radar.simulated and "simul" not in record.format),
         "Frames": f"{frames:,}",
         "Times": _span(radar),
         "Step": f"{minutes(radar.step):g} min" if radar.step else "not stated",

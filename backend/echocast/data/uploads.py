@@ -26,7 +26,7 @@ def store_upload(files: Sequence[tuple[str, IO[bytes]]], visitor_folder: Path) -
     """Save (name, content) pairs, with zips unpacked, and return the file or folder to open."""
     _discard_old()
     batch = visitor_folder / uuid.uuid4().hex[:12]
-    folder = batch / "upload"
+    folder = batch / f"{len(files)} uploaded files"
     try:
         folder.mkdir(parents=True)
         for name, content in files:

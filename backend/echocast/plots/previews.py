@@ -18,7 +18,7 @@ from echocast.sequence import RadarSequence
 
 SIDE_PIXELS = 900
 """Larger frames are thinned to about this for the preview."""
-HEIGHT = 440
+HEIGHTS = (280, 470)
 LINE = "#7d8a97"
 OUTLINE = "#e8590c"
 
@@ -101,8 +101,9 @@ def _on_pixel_axes(figure: go.Figure, rows: int, columns: int, aspect: float) ->
     frame |= {"mirror": True, "linecolor": LINE}
     figure.update_xaxes(frame, title="Column", range=[0, columns])
     figure.update_yaxes(frame, title="Row", range=[rows, 0], scaleanchor="x", scaleratio=aspect)
-    margin = {"l": 0, "r": 0, "t": 8, "b": 0}
-    return figure.update_layout(height=HEIGHT, margin=margin, showlegend=False)
+    margin = {"l": 0, "r": 0, "t": 8, "b": 0, "pad": 0}
+    height = np.clip(60 + 370 * aspect * rows / columns, *HEIGHTS)
+    return figure.update_layout(height=height, margin=margin, showlegend=False)
 
 
 def _png(colours: NDArray[np.uint8], enlarge: int) -> str:

@@ -24,7 +24,7 @@ LABELS = {
     "offset": "Offset",
     "missing": "Missing code",
     "no_echo": "No-echo code",
-    "period_minutes": "Period of each sum (min)",
+    "period_minutes": "Period (min)",
     "first_row": "First row",
     "step_minutes": "Step (min)",
     "pixel_km": "Pixel size (km)",
@@ -55,9 +55,9 @@ def answer_form(questions: tuple[Question, ...]) -> None:
 
 
 def _field(option: str, question: Question | None, value: str | None, *, needed: bool) -> None:
-    label = LABELS[option] + " :red[*]" * needed
+    label = LABELS[option] + " (needed)" * needed
     choices = question.choices if question else _CHOICES.get(option, ())
-    common: dict[str, Any] = {"width": 165, "help": plain(_HELP.get(option, "")) or None}
+    common: dict[str, Any] = {"width": 205, "help": plain(_HELP.get(option, "")) or None}
     if choices and option != "missing":
         listed = list(dict.fromkeys([*choices[:5000], *filter(None, [value])]))
         tied = _tied(option, value, lambda text: {option: text})
@@ -99,13 +99,13 @@ def selection_controls(whole: RadarSequence, window: tuple[slice, slice]) -> Non
     if count > 1:
         start, stop = options.frames or (0, count)
         st.slider(
-            "Frames",
+            "Frames to keep",
             1,
             count,
             **_tied("frames", (min(start + 1, count), min(stop, count)), _frames(count)),
         )
     crop = (*window[0].indices(rows)[:2], *window[1].indices(columns)[:2])
-    for name, size, at in (("Rows", rows, 0), ("Columns", columns, 2)):
+    for name, size, at in (("Rows to keep", rows, 0), ("Columns to keep", columns, 2)):
         tied = _tied(name, crop[at : at + 2], _crop(crop, at, (0, rows, 0, columns)))
         st.slider(name, 0, size, **tied)
     factor = options.coarsen or fitting_factor(crop[1] - crop[0], crop[3] - crop[2])

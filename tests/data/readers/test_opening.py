@@ -263,6 +263,7 @@ def test_one_short_record_is_split_by_blocks_of_time(make, tmp_path, count, size
     times = split_times(FolderSource(path))
 
     assert list(map(len, times)) == sizes
+    assert list(Case(str(path), "a-test").load().times) == times[2]
     assert [time for part in times for time in part] == list(open_radar(path).times)
 
 
