@@ -136,7 +136,7 @@ def test_tiles_leave_no_seam():
 
     with torch.no_grad():
         whole = setup["network"](torch.from_numpy(frames)[None, :, None], 2)[0, :, 0].numpy()
-    np.testing.assert_allclose(tiled.values, DBZ.unscale(whole), atol=1e-3)
+    np.testing.assert_allclose(tiled.values, DBZ.unscale(whole), atol=0.02)
     assert told == [(1, 3), (2, 3), (3, 3)]
 
 

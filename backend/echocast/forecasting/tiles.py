@@ -30,7 +30,7 @@ class Tiling:
         extents = [slice(at, at + side) for at in (*range(0, size - side, stride), size - side)]
         # Near its edge a tile cannot see what is coming, so the weight rises slowly from there.
         inward = np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5
-        weight = np.minimum(inward / max(self.overlap[axis], 1), 1) ** 4
+        weight = np.minimum(inward / max(self.overlap[axis], 1), 1) ** 2
         total = np.zeros(size)
         for extent in extents:
             total[extent] += weight

@@ -90,7 +90,8 @@ class VAE(Network):
         super().__init__()
         self.frames_in, self.local = config.frames_in, config.inverted_residuals
         fine, _, coarse = config.hidden
-        down, up = [], []
+        down: list[nn.Module] = []
+        up: list[nn.Module] = []
         for upper, lower in pairwise(config.hidden):
             down += [*leaky(conv(upper, lower, stride=2)), *_two_blocks(lower, config)]
             enlarge = nn.ConvTranspose2d(lower, upper, 4, stride=2, padding=1)
