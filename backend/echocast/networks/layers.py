@@ -100,7 +100,8 @@ class Warped(nn.Conv2d):
         # The samples come channels-first. A matrix product spares reordering them, the largest
         # array of the step.
         samples = warp(maps, offsets).flatten(2)
-        weights = lowered(self.weight.movedim(1, -1).flatten(1)).expand(len(maps), -1, -1)
+        matrix = self.weight.movedim(1, -1)[:, 0, 0]  # So its gradient is channels-last too.
+        weights = lowered(matrix).expand(len(maps), -1, -1)
         mixed = torch.bmm(weights, samples).unflatten(2, maps.shape[2:])
         return mixed if self.bias is None else mixed + lowered(self.bias)[:, None, None]
 
