@@ -3,7 +3,10 @@
 A test fails if any page that it opened showed a Streamlit exception or logged a JavaScript error.
 """
 
+import base64
+import io
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,7 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
+from PIL import Image
 
 PATIENCE_S = 120
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -139,3 +144,43 @@ def settle():
         page.locator('[data-testid="stApp"][data-test-script-state="notRunning"]').wait_for()
 
     return wait
+
+
+class Viewer:
+    """The canvas viewer on a page, worked as a user would."""
+
+    def __init__(self, page):
+        self.page = page
+        self.root = page.locator(".viewer[data-tick]")
+        self.titles = page.locator(".panel .title")
+        self.captions = page.locator(".panel .caption")
+        self.values = page.locator(".panel .value")
+        self.position = page.locator(".position")
+        self.root.wait_for()
+
+    def button(self, name):
+        return self.root.get_by_role("button", name=name, exact=True)
+
+    def pause_at(self, lead):
+        self.root.focus()
+        for key in ["n", *["ArrowRight"] * lead]:
+            self.page.keyboard.press(key)
+
+    def hover(self, across, down, panel=0):
+        """Move the mouse to these shares of a map's width and height; return the pixel there."""
+        field = self.page.locator(".map").nth(panel)
+        box = field.bounding_box()
+        field.hover(position={"x": across * box["width"], "y": down * box["height"]})
+        row, column = re.search(r"row (\d+), column (\d+)", self.position.inner_text()).groups()
+        return int(row), int(column)
+
+    def pixels(self, panel=0, layer="field"):
+        """The (y, x, RGBA) content of a panel's "field" or "lines" canvas."""
+        url = self.page.locator(f"canvas.{layer}").nth(panel).evaluate("c => c.toDataURL()")
+        return np.asarray(Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))))
+
+
+@pytest.fixture
+def viewer_on():
+    """Wait for a page's viewer to show its first frame, and return it."""
+    return Viewer

@@ -13,7 +13,7 @@ from echocast.forecasting.registry import load_forecaster, model_version, ready_
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, VIL, Quantity, convert, quantity_named
 from echocast.sequence import RadarSequence, minutes
 from echocast.ui.cases import case_picker, choose_case, current_case, load_case, version
-from echocast.ui.frame import HOME_PAGE, page_file, plain
+from echocast.ui.frame import HOME_PAGE, page_file
 from echocast.ui.memory import SharedResults
 from echocast.ui.scene_settings import (
     FORECAST_BUDGET_BYTES,
@@ -211,7 +211,7 @@ def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
         return min(float(convert(value, quantity, radar.quantity, radar.zr)), radar.quantity.high)
 
     st.number_input(
-        plain(f"Warning threshold ({quantity.unit})"),
+        f"Warning threshold ({quantity.unit})",
         lowest,
         highest,
         step={RAIN_RATE: 0.5, BRIGHTNESS: 0.1}.get(quantity, 1.0),

@@ -50,7 +50,7 @@ class Panel {
   field = element("canvas", "field");
   lines = element("canvas", "lines");
   cursor = element("div", "cursor");
-  value = element("output", "value");
+  value = element("div", "value");
   figure = element("figure", "panel");
 
   constructor() {
