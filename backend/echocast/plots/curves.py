@@ -103,6 +103,7 @@ def reliability_diagram(tallies: Tallies, threshold: float) -> go.Figure:
         pixels = tallies[title].reliability(threshold)[2]
         trace.update(
             marker_size=3 + 2 * np.log10(pixels),
+            cliponaxis=False,
             text=[f"{count:,.0f}" for count in pixels],
             hovertemplate="Chance %{x:.2f}, seen %{y:.2f}, %{text} pixels",
         )

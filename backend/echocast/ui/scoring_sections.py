@@ -240,7 +240,9 @@ def _no_events(scores: SceneScores, threshold: float) -> bool:
     """Say so, and answer true, if nothing observed reached the threshold."""
     one = next(iter(scores.tallies(BASIC + _usual(scores)).values()))
     silent = not one.value("hits", threshold) + one.value("misses", threshold)
-    if silent:
+    if not one.pixels:
+        st.info("The radar observed nothing here, so there is nothing to score.")
+    elif silent:
         st.info(
             f"There were no events at {threshold:g} {scores.quantity.unit}: nothing observed "
             "reached it, so a forecast can only raise false alarms."
