@@ -21,12 +21,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.harness import Row, best_of
+from benchmarks.harness import Row, best_of, command
 from benchmarks.plain_networks import plain
 from echocast.data.sources import open_source
 from echocast.forecasting.devices import pick_device
@@ -47,11 +49,15 @@ Step = Callable[[Tensor, int, float], None]
 
 
 def run(
-    networks: Iterable[str] = NETWORKS, presets: Iterable[str] | None = None, device: str = "auto"
+    networks: Iterable[str] | None = None,
+    presets: Iterable[str] | None = None,
+    device: str = "auto",
 ) -> Iterator[Row]:
     """By default both presets on a GPU; on a CPU the small ones, and ConvLSTM's paper one."""
     where = pick_device(device)
-    for name in networks:
+    if networks is None:
+        yield from _pipeline()
+    for name in networks or NETWORKS:
         both = name != "echonet" and (where.type == "cuda" or name == "convlstm")
         for preset in presets or ("small", "paper")[: 1 + both]:
             yield from _measure(name, preset, where)
@@ -80,6 +86,20 @@ def parity(name: str, preset: str, steps: int, device: str = "auto") -> Iterator
     yield Row(
         feature, "Python", f"{steps} steps", seconds[0], None, "plain", seconds[1], None, note
     )
+
+
+def _pipeline() -> Iterator[Row]:
+    """What surrounds the step: cutting windows, and the command from start to finish."""
+    with TemporaryDirectory() as home, patch.dict(os.environ, ECHOCAST_HOME=home):
+        source = open_source("sample")
+        store, shape = EventStore(source, Encoding()), WindowShape(4, 24, (96, 96), partial=True)
+        windows = Windows(store, source.ids("train"), shape, balanced=True)
+        seconds = best_of(lambda: [windows.batch(32, [step]) for step in range(32)])
+        note = f"{1024 / seconds:,.0f} windows a second on one core"
+        yield Row("cut training windows", "Python", "1,024 x 28 x 96 x 96", seconds, note=note)
+        for steps in (5, 50):
+            taken = command("train", "--model", "convlstm", "--steps", steps)
+            yield Row("train convlstm small", "command", f"{steps} steps on the sample", *taken)
 
 
 def _measure(name: str, preset: str, device: torch.device) -> Iterator[Row]:

@@ -57,7 +57,7 @@ def sample_forecast(
         for column, frame in enumerate([frames["last"][0], *frames[name][leads - 1]], start=1):
             pixels = scale.table[scale.encode(quantity.unscale(frame.astype(np.float32)))]
             figure.add_image(z=pixels, colormodel="rgba256", hoverinfo="skip", row=row, col=column)
-        figure.update_yaxes(title_text=name.capitalize(), title_standoff=4, row=row, col=1)
+        figure.update_yaxes(title_text=name.capitalize(), title_standoff=12, row=row, col=1)
     figure.add_trace(_legend(scale))
     frame_lines = {"showline": True, "mirror": True, "linecolor": GREY, "constrain": "domain"}
     bare = {

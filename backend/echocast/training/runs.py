@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 Kind = Literal["training", "fine-tune", "imported"]
 ROW_KEYS = ("step", "seconds", "done")
 """What says where in the run a row of the log belongs."""
-UNCHANGED_NOTE = "Further training did not help on validation, so the weights are unchanged."
+UNCHANGED_NOTE = "Further training gave no better validation forecasts: the weights are unchanged."
 WORKERS = {
     "training": "echocast.training.fit:work",
     "fine-tune": "echocast.studies.fine_tuning:work",

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 from echocast.errors import InputError
+from echocast.networks.registry import NETWORKS
 from echocast.storage import writing
 from echocast.training.exchange import import_run
 from echocast.training.runs import Run, list_runs
@@ -23,8 +24,8 @@ def all_runs() -> None:
     if len(runs) < 2:
         return
     st.subheader("Compare runs", anchor=False)
-    numbers = {title: st.column_config.NumberColumn(format="%.4f") for title in SCORES.values()}
-    st.dataframe([_row(run) for run in runs.values()], column_config=numbers, placeholder="")
+    # Not st.dataframe, whose download would hand a name such as "=1+1" to a spreadsheet as it is.
+    st.table([_row(run) for run in runs.values()], border="horizontal")
     labels = {one: f"{run.name} ({one[-6:]})" for one, run in runs.items()}
     chosen = st.multiselect(
         "Curves", labels, format_func=labels.__getitem__, placeholder="Choose runs to overlay"
@@ -44,16 +45,18 @@ def all_runs() -> None:
     )
 
 
-def _row(run: Run) -> dict[str, object]:
+def _row(run: Run) -> dict[str, str]:
     facts = overview(run)
-    return {
+    scores = {title: facts["scores"].get(f"validation_{name}") for name, title in SCORES.items()}
+    cells = {
         "Name": run.name,
-        "Network": run.settings.model,
+        "Network": NETWORKS[run.settings.model].title,
         "Data": Path(run.settings.data).name,
         "State": facts["state"],
-        "Best step": facts["steps"],
-        **{title: facts["scores"].get(f"validation_{name}") for name, title in SCORES.items()},
+        "Steps": f"{facts['steps']:,}" if facts["steps"] else "",
+        **{title: f"{one:.3g}" if isinstance(one, float) else "" for title, one in scores.items()},
     }
+    return {title: plain(text) for title, text in cells.items()}
 
 
 def import_panel() -> None:
