@@ -78,7 +78,7 @@ def test_uploaded_arrays_are_asked_about_before_they_are_read(open_page, settle,
     expect(page.get_by_text("What are the values?")).to_be_visible()
     expect(page.get_by_text("numbers as stored")).to_be_visible()
     expect(page.get_by_role("button", name="Forecast")).to_have_count(0)
-    for label, text in [("Unit", "mm/h"), ("First row", "south"), ("Step (min)", "6")]:
+    for label, text in [("Unit", "mm/h"), ("First row", "south"), ("Step in minutes", "6")]:
         settle(page)
         answer(page, label, text)
     expect(fact(page, "Peak")).to_contain_text("20 mm/h")

@@ -61,8 +61,8 @@ def scan_files(
 ) -> tuple[list[Contents], list[Path]]:
     """The headers of the radar files, and the stray files that were passed over.
 
-    Pictures and EchoCast's own forecasts beside other radar files count as stray. A file that is
-    named like the radar files but is not one is an error: it is likely a failed download.
+    Beside other radar files, so are pictures, undated arrays and EchoCast's own forecasts. A file
+    that is named like the radar files but is not one is an error: likely a failed download.
     """
     found: list[Contents] = []
     for pictures in (False, True):
@@ -75,6 +75,9 @@ def scan_files(
             break
     forecasts = {contents.path for contents in found if contents.own_forecast}
     found = [contents for contents in found if not contents.own_forecast] or found
+    found = _dated_by_name(found)
+    if dated := {contents.format for contents in found if contents.times}:
+        found = [contents for contents in found if contents.format in dated]
     read = {contents.path for contents in found}
     strays = [file for file in files if file not in read]
     suffixes = {file.suffix.lower() for file in read} - {""}
@@ -84,7 +87,7 @@ def scan_files(
                 "is not a radar file like those beside it" if stray.stat().st_size else "is empty"
             )
             raise InputError(f"{stray.name} {fault}. Copy it again or leave it out.")
-    return _dated_by_name(found), strays
+    return found, strays
 
 
 def nothing_found(paths: list[Path], strays: list[Path]) -> str:

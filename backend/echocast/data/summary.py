@@ -1,5 +1,6 @@
 """What was found in a record, from its headers and a few of its frames."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +37,8 @@ class Sample:
 def sample(record: Record) -> Sample:
     """Decode a few frames, one at a time."""
     quantity, count = record.outline.quantity, len(record)
-    affordable = SAMPLED_VALUES // (record.outline.values[0].size * record.coarsen**2)
+    stored_shape = record.frames[0].contents.shape if record.frames else record.outline.shape[1:]
+    affordable = SAMPLED_VALUES // math.prod(stored_shape)
     taken = max(min(SAMPLED_FRAMES, count, affordable), 1)
     edges = _edges(quantity)
     counts, measured, peak = np.zeros(len(edges) - 1, np.int64), 0, -np.inf

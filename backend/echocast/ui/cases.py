@@ -142,7 +142,15 @@ def load_case(case: Case) -> RadarSequence:
 
 
 def _load(case: Case) -> RadarSequence:
-    record = scan_case(case)
+    from echocast.data.readers.contents import Unanswered
+
+    try:
+        record = scan_case(case)
+    except Unanswered as error:
+        raise InputError(
+            f"{error.subject} does not say all that is needed to read it. "
+            "Answer the questions on the Data page."
+        ) from error
     if (size := record.outline.values.nbytes) > BUDGET_BYTES:
         raise InputError(
             f"{case.title} takes {size / 1e9:.1f} GB, past the app's limit of "

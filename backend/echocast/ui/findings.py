@@ -51,14 +51,12 @@ def findings() -> None:
 
 
 def _ask(error: Unanswered) -> None:
-    questions = "".join(f"\n- {plain(question.text)}" for question in error.questions)
-    st.info(
-        f"{plain(error.subject)} does not say all that is needed to read it.\n{questions}",
-        icon=":material/help:",
-    )
-    answer_form(error.questions)
+    picture, words = st.columns(2, gap="medium")
+    with picture if error.preview is None else words:
+        questions = " ".join(question.text for question in error.questions)
+        st.info(plain(f"{error.subject} leaves this open: {questions}"), icon=":material/help:")
+        answer_form(error.questions)
     if error.preview is not None:
-        picture, _ = st.columns(2)
         picture.plotly_chart(stored_preview(error.preview), config=_QUIET)
         picture.caption("The first frame's numbers as stored, first row on top.")
 

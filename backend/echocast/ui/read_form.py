@@ -20,14 +20,14 @@ LABELS = {
     "axes": "Axes",
     "level": "Level",
     "unit": "Unit",
+    "first_row": "First row",
+    "step_minutes": "Step in minutes",
+    "period_minutes": "Minutes summed",
+    "pixel_km": "Pixel in km",
     "scale": "Scale",
     "offset": "Offset",
     "missing": "Missing code",
     "no_echo": "No-echo code",
-    "period_minutes": "Period (min)",
-    "first_row": "First row",
-    "step_minutes": "Step (min)",
-    "pixel_km": "Pixel size (km)",
 }
 ALWAYS_OFFERED = ("scale", "offset", "missing", "no_echo", "pixel_km")
 """Beside the unit: a file that does not state that one states none of these."""
@@ -57,7 +57,7 @@ def answer_form(questions: tuple[Question, ...]) -> None:
 def _field(option: str, question: Question | None, value: str | None, *, needed: bool) -> None:
     label = LABELS[option] + " (needed)" * needed
     choices = question.choices if question else _CHOICES.get(option, ())
-    common: dict[str, Any] = {"width": 205, "help": plain(_HELP.get(option, "")) or None}
+    common: dict[str, Any] = {"width": 190, "help": plain(_HELP.get(option, "")) or None}
     if choices and option != "missing":
         listed = list(dict.fromkeys([*choices[:5000], *filter(None, [value])]))
         tied = _tied(option, value, lambda text: {option: text})

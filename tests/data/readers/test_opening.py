@@ -65,6 +65,7 @@ def test_stray_files_are_passed_over(folder):
     for name in (".DS_Store", "._a.h5", "Thumbs.db", "README.txt", "a.h5.md5"):
         (folder / name).write_bytes(b"\0\5\26\7")
     Image.new("RGB", (8, 8), "green").save(folder / "quicklook.png")
+    np.save(folder / "terrain.npy", np.zeros((3, 4)))
 
     record = scan_radar(folder)
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from echocast import open_radar
+from echocast import InputError, open_radar
 from echocast.data.opening import scan_radar
 from echocast.data.options import ReadOptions
 from echocast.data.summary import as_json
@@ -100,6 +100,17 @@ def test_clutter_is_kept_and_does_not_stretch_the_colour_scale(shared_data):
 
     assert radar.values[0, 7, 1] == pytest.approx(1205.22)
     assert (scale.table[scale.encode([1205.22])] == scale.table[scale.encode([500])]).all()
+
+
+@pytest.mark.parametrize(
+    "start", ["knmi", "fmi/pgm", "fmi/geotiff", "meteoswiss", "bom", "mrms", "nju_cpol"]
+)
+def test_a_download_that_stopped_halfway_is_noticed_before_decoding(shared_data, tmp_path, start):
+    whole = min((shared_data / start).glob("*/*"))
+    (tmp_path / whole.name).write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+
+    with pytest.raises(InputError, match=f"{whole.name}.* is cut short"):
+        scan_radar(tmp_path)
 
 
 def test_the_name_of_an_h5_file_does_not_decide_its_format(shared_data, tmp_path):

@@ -19,7 +19,7 @@ from echocast.data.readers.contents import (
     choose_array,
     unlabelled,
 )
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.data.unpacking import is_npz
 from echocast.errors import InputError
 
@@ -35,6 +35,9 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if probe.head.startswith(b"\x93NUMPY"):
         with path.open("rb") as file:
             array = LazyArray(*_header(file), partial(_fetch_npy, path))
+            end = file.tell() + math.prod(array.shape) * array.dtype.itemsize
+        if end > path.stat().st_size and not array.dtype.hasobject:
+            raise InputError(CUT_SHORT)
         return unlabelled(array, Coding(), options)
     headers = {}
     with zipfile.ZipFile(path) as archive:

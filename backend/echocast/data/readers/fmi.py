@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from echocast.data.options import ReadOptions
 from echocast.data.readers.coding import Coding
 from echocast.data.readers.contents import Contents, Index, LazyArray
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.data.readers.projections import project
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -36,6 +36,9 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if int(header[3]) != 255 or "reflectivity" not in parameter.lower():
         raise InputError(f"It holds {parameter}; of FMI's PGMs only 8-bit reflectivity is read.")
     shape = int(header[2]), int(header[1])
+    size = int.from_bytes(probe.tail(4), "little") if probe.gzipped else probe.given.stat().st_size
+    if not 0 <= size - header.end() - shape[0] * shape[1] < 1024:  # Gzip ends with the full size.
+        raise InputError(CUT_SHORT)
     fetch = partial(_fetch, probe.given, probe.gzipped, header.end(), shape)
     time = datetime.strptime(about["obstime"], "%Y%m%d%H%M").replace(tzinfo=UTC)
     array = LazyArray(shape, np.dtype(np.uint8), fetch)

@@ -12,7 +12,7 @@ from echocast.data.options import ReadOptions
 from echocast.data.readers.coding import Coding, parse_unit
 from echocast.data.readers.contents import Contents, LazyArray, Question
 from echocast.data.readers.images import COLOURED
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.data.readers.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
 from echocast.sequence import as_utc
@@ -34,6 +34,8 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     with open_raster(probe.path, "GTiff") as raster:
         if raster.count in (3, 4) and raster.colorinterp[0].name == "red" and not options.axes:
             raise InputError(COLOURED)
+        if _end_of_pixels(raster) > probe.path.stat().st_size:
+            raise InputError(CUT_SHORT)
         tags = _tags(raster)
         bands = list(raster.indexes)
         fetch = partial(read_bands, probe.path, "GTiff", bands)
@@ -47,6 +49,14 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         return contents
     text = f"Are its {len(bands)} bands times (tyx) or levels (cyx)?"
     return contents.asking(Question("axes", text, ("tyx", "cyx"), "tyx"))
+
+
+def _end_of_pixels(raster: "DatasetReader") -> int:
+    """Where in the file the last tile or strip ends."""
+    height, width = raster.block_shapes[-1]
+    last = f"{(raster.width - 1) // width}_{(raster.height - 1) // height}"
+    items = (f"BLOCK_{item}_{last}" for item in ("OFFSET", "SIZE"))
+    return sum(int(raster.get_tag_item(item, "TIFF", raster.count) or 0) for item in items)
 
 
 def _tags(raster: "DatasetReader") -> dict[str, str]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echocast.data.options import ReadOptions
 from echocast.data.readers.coding import Coding, parse_unit
 from echocast.data.readers.contents import Contents, Index, LazyArray, check_size, choose_array
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.data.readers.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
 
@@ -33,7 +33,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     path = probe.path
     length, sections = int.from_bytes(probe.head[8:16]), _sections(probe.head)
     if length > path.stat().st_size:
-        raise InputError("It is cut short. Copy it again or leave it out.")
+        raise InputError(CUT_SHORT)
     check_size(1, int.from_bytes(probe.head[sections[3] + 6 : sections[3] + 10]))
     with open_raster(path, "GRIB") as raster:
         tags = {band: raster.tags(band) for band in raster.indexes}

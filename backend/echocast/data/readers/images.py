@@ -26,7 +26,8 @@ COLOURED = (
 
 def recognises(probe: Probe) -> bool:
     """Whether this starts as a common kind of image."""
-    return probe.head.startswith(tuple(FORMATS))
+    text_that_starts_with_bm = probe.head[:2] == b"BM" and probe.head[6:10] != bytes(4)
+    return probe.head.startswith(tuple(FORMATS)) and not text_that_starts_with_bm
 
 
 def scan(probe: Probe, options: ReadOptions) -> Contents:

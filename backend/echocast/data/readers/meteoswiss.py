@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from echocast.data.options import ReadOptions
 from echocast.data.readers.coding import Coding
 from echocast.data.readers.contents import Contents, Index, LazyArray
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.errors import InputError
 from echocast.grid import Grid
 
@@ -46,6 +46,8 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     summed = re.search(rb"ACCUm=(\d+)", probe.head)
     if name != "AQC" or (summed and int(summed[1]) != 5):
         raise InputError(f"It is MeteoSwiss's {name} product; only five-minute AQC is read.")
+    if not probe.gzipped and b"\0;" not in probe.tail(8):
+        raise InputError(CUT_SHORT)
     columns, rows = np.frombuffer(probe.head, "<u2", 2, 6).tolist()
     if (rows, columns) != GRID.shape:
         raise InputError(f"It is {rows} x {columns} pixels, not AQC's 640 x 710.")

@@ -1,6 +1,7 @@
 """A file under inspection, opened once however many readers look at it."""
 
 import gzip
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from echocast.data.unpacking import gunzipped
 
 HEAD_BYTES = 8192
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+CUT_SHORT = "It is cut short. Copy it again or leave it out."
 
 
 class Probe:
@@ -43,6 +45,12 @@ class Probe:
     def hdf5(self) -> h5py.File:
         """The open file, if `is_hdf5`."""
         return h5py.File(self.path, "r")
+
+    def tail(self, size: int) -> bytes:
+        """The last bytes of the file as it is on disk."""
+        with self.given.open("rb") as file:
+            file.seek(-size, os.SEEK_END)
+            return file.read()
 
     def close(self) -> None:
         """Close what was opened."""
