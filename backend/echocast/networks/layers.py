@@ -100,10 +100,17 @@ class Warped(nn.Conv2d):
         # The samples come channels-first. A matrix product spares reordering them, the largest
         # array of the step.
         samples = warp(maps, offsets).flatten(2)
-        matrix = self.weight.movedim(1, -1)[:, 0, 0]  # So its gradient is channels-last too.
-        weights = lowered(matrix).expand(len(maps), -1, -1)
+        weights = lowered(self.weight.flatten(1)).expand(len(maps), -1, -1)
         mixed = torch.bmm(weights, samples).unflatten(2, maps.shape[2:])
         return mixed if self.bias is None else mixed + lowered(self.bias)[:, None, None]
+
+
+def lay_out(network: nn.Module) -> None:
+    """Make weights channels-last, except `Warped`'s: a weight must lie as its gradient does."""
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for module in network.modules():
+        if isinstance(module, Warped):
+            module.weight.data = module.weight.data.clone(memory_format=torch.contiguous_format)
 
 
 def warp(maps: Tensor, offsets: Tensor) -> Tensor:

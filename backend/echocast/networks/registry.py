@@ -215,13 +215,14 @@ def recipe(name: str, preset: str = "small") -> Recipe:
 
 def build_network(name: str, config: Mapping[str, object]) -> "Network":
     """A network with fresh weights, laid out channels-last."""
-    import torch
+    from echocast.networks.layers import lay_out
 
     module = _module(name)
     checked = parse(module.Config, config)
     network = getattr(module, NETWORKS[name].network)(checked)
     network.config = checked
-    return network.to(memory_format=torch.channels_last)
+    lay_out(network)
+    return network
 
 
 def outline(name: str, config: Mapping[str, object]) -> "Network":
