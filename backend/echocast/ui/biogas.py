@@ -1,0 +1,135 @@
+"""The quantum CNN page's record, settings and training."""
+
+import hashlib
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from time import monotonic
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from cachetools import LRUCache
+
+from echocast.plots.quantum_biogas import loss_chart
+from echocast.quantum import plants
+from echocast.quantum.biogas import Watcher
+from echocast.quantum.columns import default_target, rank_inputs, with_columns
+from echocast.quantum.layouts import QUBITS
+from echocast.quantum.settings import MAX_EPOCHS, MAX_SEEDS, WINDOW_DAYS, Settings
+from echocast.quantum.table import MAX_MEGABYTES, PlantTable, parse_table, read_table
+from echocast.ui.frame import plain
+
+T = TypeVar("T")
+_RESULTS = "biogas.results"
+_REDRAW_SECONDS = 0.4
+
+_parsed = st.cache_data(parse_table, max_entries=8, show_spinner=False)
+_simulated = st.cache_data(plants.simulated_plant, show_spinner=False)
+
+
+def table_choice() -> PlantTable | None:
+    """The record chosen in the sidebar, or None while the visitor has yet to supply it."""
+    sources = ["Simulated plant", "Public record", "Your table"]
+    source = st.sidebar.radio("Record", sources)
+    if source == sources[0]:
+        return _simulated()
+    if source == sources[1]:
+        return _public_record()
+    upload = st.sidebar.file_uploader(
+        "CSV or Excel", ["csv", "tsv", "txt", "xlsx"], max_upload_size=MAX_MEGABYTES
+    )
+    if upload is None:
+        st.info(
+            "Choose a file in the sidebar. It needs a column of dates, one row a day for at least "
+            "60 days, the output and some inputs. Gaps are fine."
+        )
+        return None
+    return _parsed(upload.getvalue(), upload.name)
+
+
+def _public_record() -> PlantTable | None:
+    from echocast.data.downloads import downloads_folder, fetch
+
+    st.sidebar.caption(plain(plants.PUBLIC_CREDIT))
+    if not (downloads_folder() / plants.PUBLIC_FILE).is_file():
+        st.info("The public record is not on this computer yet. The simulated plant works offline.")
+        if not st.button("Download the record (75 KB)", icon=":material/download:"):
+            return None
+    with st.spinner("Downloading"):
+        return read_table(fetch(plants.PUBLIC_URL, plants.PUBLIC_SHA256, plants.PUBLIC_FILE))
+
+
+def settings_controls(table: PlantTable) -> Settings:
+    """Draw the sidebar's choices of columns, preparation and training."""
+    names = list(table.values.columns)
+    target = st.sidebar.selectbox("Target", names, names.index(default_target(table)))
+    usable = list(rank_inputs(table, target).index)
+    suggested = with_columns(table, Settings(target)).inputs
+    with st.sidebar:
+        hint = "One for each qubit. Left empty, they are chosen by gaps and correlation."
+        inputs = st.multiselect("Inputs", usable, suggested, max_selections=QUBITS, help=hint)
+        window = st.toggle("Three-day window", True, help="Off: the inputs of a single day.")
+        next_day = st.toggle("Forecast the next day", help="Off: estimate the inputs' own day.")
+        lagged = st.toggle("Input yesterday's output", help="It takes the fifth qubit.")
+        change = st.toggle("Predict the day's change")
+        with st.expander("Training"):
+            smoothing = st.slider("Weight of today in smoothing", 0.05, 1.0, 0.8, 0.05)
+            hint = "Parameter shift runs two circuits for every gate, as hardware must: far slower."
+            shift = st.radio("Gradients", ["Autograd", "Parameter shift"], help=hint) != "Autograd"
+            shots = st.number_input("Shots (0 is exact)", 0, 10**6, 0, 100)
+            seeds = st.number_input("Seeds", 1, MAX_SEEDS, 5)
+            epochs = st.number_input("Most epochs", 1, MAX_EPOCHS, 100)
+    days = WINDOW_DAYS if window else 1
+    chosen = Settings(
+        target,
+        tuple(inputs),
+        days,
+        next_day,
+        smoothing,
+        lagged,
+        change,
+        shift,
+        shots,
+        seeds,
+        epochs,
+    )
+    return with_columns(table, chosen)
+
+
+def fingerprint(table: PlantTable) -> str:
+    """Changes whenever the record's values do."""
+    return hashlib.sha256(pd.util.hash_pandas_object(table.values).to_numpy()).hexdigest()
+
+
+def other_window(settings: Settings) -> Settings:
+    """The single day in place of the window, or the reverse."""
+    return replace(settings, days=1 if settings.days > 1 else WINDOW_DAYS)
+
+
+def trained(label: str, key: Hashable, train: Callable[[Watcher], T]) -> T | None:
+    """What `train` gave for this key in this session; until then, a button that runs it live."""
+    results: LRUCache[Hashable, Any] = st.session_state.setdefault(_RESULTS, LRUCache(16))
+    if (label, key) not in results:
+        slot = st.empty()
+        if not slot.button(label, type="primary", icon=":material/play_arrow:"):
+            return None
+        with slot.container():
+            st.button("Stop", icon=":material/stop:")
+            results[label, key] = train(_live_view())
+        slot.empty()
+    return results[label, key]
+
+
+def _live_view() -> Watcher:
+    bar, curves = st.progress(0.0, "Filling gaps and starting the simulator"), st.empty()
+    drawn = 0.0
+
+    def watch(title: str, done: float, losses: np.ndarray) -> None:
+        nonlocal drawn
+        if monotonic() - drawn > _REDRAW_SECONDS:
+            bar.progress(done, f"Training {title}: epoch {len(losses)}")
+            curves.plotly_chart(loss_chart(title, losses), key=f"live-{done}")
+            drawn = monotonic()
+
+    return watch
