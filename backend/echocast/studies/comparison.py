@@ -35,6 +35,7 @@ MOST_GROUPS = 200
 WET_SHARE = 0.005
 """A case with less of its area at the lowest threshold is best or worst only if all are so."""
 MOST_WARNINGS = 3
+MOST_NOTES = 10
 
 Model = str | PathLike[str]
 
@@ -93,7 +94,7 @@ def compare(
         source.split_rule,
         "events" if by_event else "blocks of time",
         seed,
-        _notes(schedule, log, runners[0]),
+        _notes(schedule, log, runners),
     )
 
 
@@ -201,7 +202,7 @@ class _Runner:
             self.name,
             self.model,
             self.title,
-            replace(self.total, notes=self.total.notes[:10]),
+            replace(self.total, notes=self.total.notes[:MOST_NOTES]),
             {name: np.array([unit[name] for unit in units.values()]) for name in sums},
             self.seconds / max(self.cases - 1, 1),
             best,
@@ -258,8 +259,8 @@ def _scoring(
     return Scoring(first.quantity.unit, levels, (primary_score(levels), *metrics))
 
 
-def _notes(schedule: Schedule, log: _Log, runner: _Runner) -> tuple[str, ...]:
-    notes = list(runner.total.notes[:10] if runner.total else ())
+def _notes(schedule: Schedule, log: _Log, runners: list[_Runner]) -> tuple[str, ...]:
+    notes = [note for one in runners if one.total for note in one.total.notes[:MOST_NOTES]]
     if schedule.source.simulated:
         notes.insert(0, "Simulated data.")
     if log.cut_short:
