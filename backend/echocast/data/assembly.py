@@ -16,6 +16,7 @@ from echocast.data.answers import answered, open_questions
 from echocast.data.options import ReadOptions
 from echocast.data.readers import blaming
 from echocast.data.readers.contents import Contents, Unanswered
+from echocast.data.readers.projections import check_position
 from echocast.data.record import Frame, Record, placeholder
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -75,6 +76,8 @@ def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents
     files = []
     for each in found:
         with blaming(each.path):
+            if not files or each.grid != files[-1].grid:
+                check_position(each.grid)
             files.append(answered(each, options))
             if questions := open_questions(files[-1], options, frames):
                 raise Unanswered("It", questions, np.array(each.read(slice(0, 1))[0]))

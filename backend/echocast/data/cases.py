@@ -144,10 +144,10 @@ def _data_set(path: Path) -> Case | None:
         source = recognise(path)
     except InputError:
         return Case(str(path))  # Opening it will say what is wrong.
-    events = (
-        (event for split in reversed(SPLITS) for event in source.ids(split)) if source else None
-    )
-    return events and Case(str(path), next(events, None))
+    if source is None:
+        return None
+    events = (event for split in reversed(SPLITS) for event in source.ids(split))
+    return Case(str(path), next(events, None))
 
 
 def _frames_in(file: Path) -> int:

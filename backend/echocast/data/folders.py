@@ -73,7 +73,7 @@ class FolderSource(EventSource):
             raise InputError(nothing_found([folder], strays))
         alike: dict[object, list[Contents]] = {}
         for each in found:
-            kind = each.times and (each.shape, each.coding.unit, each.grid)
+            kind: object = each.times and (each.shape, each.coding.unit, each.grid)
             alike.setdefault(kind, []).append(each)
         for kind, files in alike.items():
             groups = {".": files} if kind else undated_events(files)

@@ -77,7 +77,7 @@ def _as_list(source: object) -> list[str]:
         )
     if not paths or "" in paths:
         raise InputError("No file was given.")
-    return [os.fspath(path) for path in paths]
+    return [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)]
 
 
 def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptions) -> Record:

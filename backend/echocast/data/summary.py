@@ -44,7 +44,7 @@ def sample(record: Record) -> Sample:
     counts, measured, peak = np.zeros(len(edges) - 1, np.int64), 0, -np.inf
     for index in ((2 * part + 1) * count // (2 * taken) for part in range(taken)):
         frame = record[index : index + 1].load().values
-        measured += frame.size - np.count_nonzero(np.isnan(frame))
+        measured += frame.size - int(np.count_nonzero(np.isnan(frame)))
         peak = np.fmax(peak, np.fmax.reduce(frame, axis=None))
         counts += np.histogram(frame[frame > quantity.low].clip(edges[0], edges[-1]), edges)[0]
     return Sample(
@@ -59,7 +59,7 @@ def sample(record: Record) -> Sample:
 
 def _edges(quantity: Quantity) -> NDArray[np.float64]:
     if quantity == RAIN_RATE:
-        return 2.0 ** np.arange(-4, 10)
+        return np.exp2(np.arange(-4, 10, dtype=np.float64))
     return np.linspace(quantity.low, quantity.high, 33 if quantity == DBZ else 18)
 
 

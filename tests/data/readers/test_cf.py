@@ -133,6 +133,10 @@ def test_grid_mappings(make, reopen, described, unit, metres):
     assert (grid.pixel_km, grid.lon_lat(1, 3)) == (2, pytest.approx(expected))
 
 
+def test_a_grid_of_two_by_two(make, reopen):
+    assert_array_equal(reopen(make.array()[:, :2, :2]).values[0], make.DBZ[:2, :2])
+
+
 def test_longitudes_past_180_are_west(make, reopen):
     data = make.array().assign_coords(lon=[260.0, 260.1, 260.2, 260.3])
 
@@ -164,7 +168,8 @@ def test_unsigned_bytes_valid_range_and_unwritten_values(tmp_path):
         file.createVariable("rate", "f4", ("y", "x"))[0, 0] = 2
         file["rate"].units = "mm/h"
 
-    assert_array_equal(open_radar(tmp_path / "a.nc", array="z").values[0, 0], [np.nan, 40, np.nan])
+    for source in (tmp_path / "a.nc", xarray.load_dataset(tmp_path / "a.nc")):
+        assert_array_equal(open_radar(source, array="z").values[0, 0], [np.nan, 40, np.nan])
     assert_array_equal(open_radar(tmp_path / "a.nc", array="rate").values[0, 0, :2], [2, np.nan])
 
 

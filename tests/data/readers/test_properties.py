@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from echocast import InputError, open_radar
+from echocast.data.opening import scan_radar
+from echocast.data.summary import as_json
 
 CODED = {"unit": "dBZ", "scale": 0.5, "offset": -32, "missing": 255, "first_row": "north"}
 KINDS = "odim knmi fmi meteoswiss geotiff mrms netcdf classic npy npz hdf5 png zip"
@@ -102,3 +104,4 @@ def test_a_corrupted_file_is_read_or_refused(make, tmp_path, kind):
             assert_array_equal(radar.values, whole.values)
         elif radar:
             assert not np.isinf(radar.values).any()
+            assert as_json(scan_radar(radar))["frames"] == len(radar)

@@ -25,6 +25,7 @@ OWN_ATTRIBUTE = "echocast"
 _RAIN = re.compile(r"precip|rain|prcp|qpe|^(pr|tp|rr)\b", re.IGNORECASE)
 _NOT_THE_FIELD = re.compile(r"quality|error|uncertain|flag|count|probabilit", re.IGNORECASE)
 _PERIOD = re.compile(r"\b(\d+)[- ]?(min|h(?:ours?|r)?\b)|\b(hourly)\b", re.IGNORECASE)
+_PACKING = ("scale_factor", "add_offset", "_Unsigned")
 _START_NAMES = ("start_time", "time_start", "starttime")
 _SHORT_OF_DEFAULT_FILL = {"f4": (-9e36, 9e36), "f8": (-9e36, 9e36), "i2": (-32766, 32767)}
 """netCDF fills what was never written with 9.97e36 or -32767, and does not declare it."""
@@ -66,12 +67,25 @@ def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions)
         attributes |= {
             k: each.encoding[k] for k in ("grid_mapping", "bounds") if k in each.encoding
         }
+        attributes |= _unpacked_limits(attributes, each.encoding)
         variables[str(name)] = Variable(tuple(map(str, each.dims)), attributes, each)
     contents = scan_variables(variables, dataset.attrs, options)
     if contents.first_row is None and options.first_row is None:
         note = "The array has no y coordinate: row 0 is taken as north."
         return replace(contents, first_row="north", notes=(*contents.notes, note))
     return contents
+
+
+def _unpacked_limits(attributes: dict[str, Any], encoding: Mapping[Any, Any]) -> dict[str, Any]:
+    """xarray unpacks a variable's values, but leaves its valid range packed."""
+    if "dtype" not in encoding:
+        return {}
+    packing = {key: plain(value) for key, value in encoding.items() if key in _PACKING}
+    coding = declared_coding("", attributes | packing, np.dtype(encoding["dtype"]))
+    if not packing or coding.valid is None:
+        return {}
+    limits = (np.add(coding.valid, (-0.25, 0.25)) * (coding.scale or 1) + coding.offset).tolist()
+    return {"valid_range": sorted(limits)}
 
 
 def declared_coding(name: str, attributes: Mapping[str, Any], dtype: np.dtype[Any]) -> Coding:
@@ -119,12 +133,14 @@ def _unit(name: str, attributes: Mapping[str, Any]) -> tuple[str | None, float]:
 
 
 def _choose(variables: Variables, options: ReadOptions) -> str:
-    names = [
-        name
-        for name, each in variables.items()
-        if sum(size > 2 for size in each.array.shape) >= 2 or name == options.array
-        if each.array.dtype.kind in "biuf" and not axis_letter(name, {})
-    ]
+    def could_be_it(name: str, each: Variable) -> bool:
+        if len(each.dims) < 2 or each.array.dtype.kind not in "biuf":
+            return False
+        if sum(size > 2 for size in each.array.shape) >= 2 and not axis_letter(name, {}):
+            return True  # Neither bounds nor latitudes.
+        return name == options.array or _unit(name, each.attributes)[0] is not None
+
+    names = [name for name, each in variables.items() if could_be_it(name, each)]
     if len(names) == 1:
         return choose_array(names, names, options)
     likely = [

@@ -24,8 +24,18 @@ _AXIS_NAMES = {
 }
 _1970 = datetime(1970, 1, 1, tzinfo=UTC)
 _LENGTH_M = {"m": 1, "meter": 1, "metre": 1, "km": 1000, "kilometer": 1000, "kilometre": 1000}
-_PROJECTION_TEXTS = ("crs_wkt", "spatial_ref", "proj4", "proj4_params", "proj4_string", "proj4text")
-_PROJECTION_TEXTS += ("proj_string", "projection", "projdef", "crs")
+_PROJECTION_TEXTS = (
+    "crs_wkt",
+    "spatial_ref",
+    "proj4",
+    "proj4_params",
+    "proj4_string",
+    "proj4text",
+    "proj_string",
+    "projection",
+    "projdef",
+    "crs",
+)
 
 
 @dataclass(frozen=True)

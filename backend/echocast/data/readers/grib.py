@@ -1,5 +1,6 @@
 """GRIB2 fields of rain or reflectivity, such as NOAA's MRMS."""
 
+import io
 import re
 import struct
 from dataclasses import replace
@@ -111,8 +112,11 @@ def _png_packed(
 
 def _fetch_png(path: Path, start: int, size: int, index: Index) -> NDArray[Any]:
     import cv2
+    from PIL import Image
 
-    codes = cv2.imdecode(np.fromfile(path, np.uint8, size, offset=start), cv2.IMREAD_UNCHANGED)
+    packed = np.fromfile(path, np.uint8, size, offset=start)
+    Image.open(io.BytesIO(packed), formats=["PNG"]).verify()  # OpenCV lets some damage through.
+    codes = cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)
     if codes is None:
         raise OSError("its packed field cannot be decoded")
     return codes[np.newaxis][index]

@@ -45,6 +45,18 @@ def project(crs: str, lon: float, lat: float) -> tuple[float, float]:
     return (lon, lat) if describe_crs(crs)[0] else Proj(_in_metres(crs))(lon, lat)
 
 
+def check_position(grid: Grid | None) -> None:
+    """Refuse a projection that would fail later, when a map is drawn."""
+    if grid is None or grid.crs is None:
+        return
+    from pyproj.exceptions import ProjError
+
+    try:
+        grid.lon_lat(0, 0)
+    except ProjError:
+        raise InputError(f"Its projection gives no longitudes: {grid.crs[:120]!r}.") from None
+
+
 def placed_grid(
     shape: tuple[int, int], dx: float, dy: float, left: float, top: float, crs: str
 ) -> Grid:
@@ -52,6 +64,8 @@ def placed_grid(
     if not all(map(math.isfinite, (left, top))):
         raise InputError("Its corner lies outside its own projection.")
     in_degrees = describe_crs(crs)[0]
+    if in_degrees and not -90 - dy <= top - shape[0] * dy < top <= 90 + dy:
+        raise InputError("Its latitudes lie beyond the poles.")
     if in_degrees and left >= 180:
         left -= 360
     return Grid(shape, dx, dy, left, top, _in_metres(crs), in_degrees)
