@@ -1,5 +1,6 @@
 """`open_radar`: files, folders, zips, data sets and xarray objects as one kind of sequence."""
 
+import math
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +14,7 @@ from echocast.data.gathering import files_in, nothing_found, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from echocast.data.readers import blaming, scan_file
 from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
-from echocast.data.readers.contents import Contents, Question, Unanswered
+from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unanswered
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource
 from echocast.data.sources import SOURCE_NAMES, example, named_source, recognise
@@ -132,6 +133,8 @@ def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Rec
     if contents and contents.own_forecast:
         from echocast.cf import read_forecast
 
+        if math.prod(contents.array.shape) > MAX_VALUES:
+            raise InputError(f"{path.name} is past the limit of {MAX_VALUES:,} values in memory.")
         return Record(read_forecast(path), "EchoCast forecast")
     if contents and contents.times:
         return _event_record([contents], event, options, path.name)
