@@ -73,7 +73,7 @@ def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
 
 def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents]:
     frames = sum(each.length("t") for each in found)
-    files = []
+    files: list[Contents] = []
     for each in found:
         with blaming(each.path):
             if not files or each.grid != files[-1].grid:

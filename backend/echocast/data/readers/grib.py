@@ -115,7 +115,7 @@ def _fetch_png(path: Path, start: int, size: int, index: Index) -> NDArray[Any]:
     from PIL import Image
 
     packed = np.fromfile(path, np.uint8, size, offset=start)
-    Image.open(io.BytesIO(packed), formats=["PNG"]).verify()  # OpenCV lets some damage through.
+    Image.open(io.BytesIO(packed.data), formats=["PNG"]).verify()  # OpenCV lets damage through.
     codes = cv2.imdecode(packed, cv2.IMREAD_UNCHANGED)
     if codes is None:
         raise OSError("its packed field cannot be decoded")
