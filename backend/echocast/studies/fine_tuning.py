@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 MOST_CASES = 24
 """Forecasts of each model on each held-out split."""
+LEAST_GAIN = 0.03
+"""A smaller gain on validation counts only if its interval shows that it is not noise."""
 ECHONET_RECIPE = {"batch": 8, "crop": 96}
 """A few minutes on a laptop buy too few steps at the size that EchoNet was trained with."""
 
@@ -69,10 +71,19 @@ def _tune_and_score(run: Run, progress: Progress) -> None:
     # A lower training loss need not be a better forecast, so real forecasts have the last word.
     if not _is_unchanged(run):
         validation = _before_and_after(run, "validation", stage(900, 950))
-        if validation.ranking()[0].name != "after":
+        if not _has_gained(validation):
             keep_starting_weights(run, run.history("validation")[0])
     run.record("skill", _report(_before_and_after(run, "test", stage(950, 999), "flow"), run))
     progress(1, 1)
+
+
+def _has_gained(validation: "Comparison") -> bool:
+    if validation.verdict("after", "before") == "better":
+        return True
+    before, after = (
+        validation[name].tally.value(validation.primary) for name in ("before", "after")
+    )
+    return validation.ranking()[0].name == "after" and abs(after - before) > LEAST_GAIN * before
 
 
 def _is_unchanged(run: Run) -> bool:
