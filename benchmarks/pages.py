@@ -18,7 +18,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -39,8 +39,13 @@ CASES = {
     "1226 x 760": {"case": ARCHIVE / "fmi" / "pgm" / "20160928"},
 }
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-COUNT_RUNS = """
+WATCH = """
 window.runs = window.sent = 0;
+window.roots = [document];
+const attach = Element.prototype.attachShadow;
+Element.prototype.attachShadow = function (options) {
+  return (roots[roots.length] = attach.call(this, options));
+};
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (message) {
   window.sent += 1;
@@ -112,7 +117,7 @@ def serving(browser: Browser, script: Path) -> Iterator[tuple[Server, BrowserCon
         browser.new_context(viewport={"width": 1280, "height": 900}) as tabs,
     ):
         tabs.set_default_timeout(300_000)
-        tabs.add_init_script(COUNT_RUNS)
+        tabs.add_init_script(WATCH)
         server = Server(script, home)
         try:
             server.wait_until_listening()
@@ -123,7 +128,11 @@ def serving(browser: Browser, script: Path) -> Iterator[tuple[Server, BrowserCon
 
 
 def shown(page: Page, selector: str) -> None:
-    page.locator(selector).first.evaluate(f"() => {PAINTED}")
+    """Looks at every display frame: a locator's own retries are up to half a second apart."""
+    page.wait_for_function(
+        "(wanted) => roots.some((root) => root.querySelector(wanted))", arg=selector
+    )
+    page.evaluate(PAINTED)
 
 
 def timed(page: Page, action: Callable[[], object], *, may_not_run: bool = False) -> float:
@@ -210,12 +219,18 @@ def interactions(page: Page) -> dict[str, Callable[[], object]]:
     }
 
 
+def open_case(page: Page, server: Server, query: Mapping[str, object]) -> None:
+    page.goto(f"{server.url}?{urlencode(query)}")
+    shown(page, PLAYING)
+    page.get_by_role("radio", name="Members").wait_for()
+
+
 def forecast_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
     for size, query in CASES.items():
         if isinstance(query.get("case"), Path) and not ARCHIVE.is_dir():
             continue
         with tabs.new_page() as page:
-            seconds = timed(page, partial(page.goto, f"{server.url}?{urlencode(query)}"))
+            seconds = timed(page, partial(open_case, page, server, query))
             yield Row("Forecast: open a case", "page", size, seconds, server.peak_mb)
             for name, action in interactions(page).items():
                 seconds = timed(page, action)
@@ -223,17 +238,12 @@ def forecast_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
 
 
 def continental(browser: Browser) -> Iterator[Row]:
-    if not ARCHIVE.is_dir():
-        return
-    query = urlencode({"case": ARCHIVE / "mrms" / "20190610"})
+    query = {"case": ARCHIVE / "mrms" / "20190610", "read.coarsen": 1}
     with serving(browser, app_root() / "app.py") as (server, tabs):
         page = tabs.new_page()
-        seconds = timed(page, partial(page.goto, f"{server.url}?{query}"))
-        shown(page, PLAYING)
-        note = "decoded, coarsened by default, forecast and played"
-        yield Row(
-            "Forecast: open MRMS", "page", "12 x 3500 x 7000", seconds, server.peak_mb, note=note
-        )
+        seconds = timed(page, partial(open_case, page, server, query))
+        size, note = "12 x 3500 x 7000", "decoded, forecast and scored on the whole grid"
+        yield Row("Forecast: open MRMS", "page", size, seconds, server.peak_mb, note=note)
 
 
 def classroom(browser: Browser, size: int = CLASS_SIZE) -> Iterator[Row]:
@@ -274,5 +284,6 @@ def run() -> Iterator[Row]:
         with serving(browser, app_root() / "app.py") as (server, tabs):
             yield from each_page(server, tabs)
             yield from forecast_page(server, tabs)
-        yield from continental(browser)
+        if ARCHIVE.is_dir():
+            yield from continental(browser)
         yield from classroom(browser)

@@ -55,7 +55,6 @@ def navigation() -> st.Page:
                 page_file(name), title=title, icon=f":material/{icon}:", default=name == HOME_PAGE
             )
             for name, title, icon in pages
-            if page_file(name).exists()
         ]
         for section, pages in PAGES.items()
     }
