@@ -70,7 +70,7 @@ def biogas(
     models: Annotated[str, Option(help="Comma-separated. Default: all.")] = "",
     days: Annotated[int, Option(help="Days in the window; 1 is the single day.")] = 3,
     next_day: Annotated[bool, Option("--next-day", help="Forecast a day ahead.")] = False,
-    smoothing: Annotated[float, Option(help="Today's weight in the smoothing.")] = 0.8,
+    smoothing: Annotated[float, Option(help="Today's weight in the smoothing.")] = 0.3,
     lagged: Annotated[bool, Option("--lagged-output", help="Input yesterday's output.")] = False,
     change: Annotated[bool, Option("--predict-change", help="Learn the day's change.")] = False,
     shift: Annotated[bool, Option("--parameter-shift", help="In place of autograd.")] = False,

@@ -103,10 +103,10 @@ def prediction_charts(study: Study, model: str) -> tuple[go.Figure, go.Figure]:
 
 def window_chart(studies: list[Study], score: str) -> go.Figure:
     """One score for the window and for the single day."""
-    bars = []
+    bars, template = [], "%{y:.2f}" if score == "kappa" else "%{y:.1f}"
     for study in sorted(studies, key=lambda study: -study.settings.days):
         values = study.scores()[score].drop(["persistence", "mean"])
         name = "Single day" if study.settings.days == 1 else "Three-day window"
         labels = values.index.map(MODELS).str.replace(", ", "<br>")
-        bars.append(go.Bar(x=labels, y=values, name=name, texttemplate="%{y:.3~r}"))
+        bars.append(go.Bar(x=labels, y=values, name=name, texttemplate=template))
     return chart(f"{score.title()} on test days", "", score.title(), *bars)

@@ -100,7 +100,8 @@ def dials_svg(amplitudes: Amplitudes) -> str:
 def _svg(width: int, height: int, title: str, parts: list[str]) -> str:
     return (
         f'<div><svg role="img" aria-label="{title}" viewBox="0 0 {width} {height}" font-size="16" '
-        f'style="width:100%;max-width:{width * 1.25:.0f}px">{"".join(parts)}</svg></div>'
+        f'style="width:100%;max-width:max({width}px,{width / 16:.0f}vw)">'
+        f"{''.join(parts)}</svg></div>"
     )
 
 

@@ -104,10 +104,12 @@ def amplification_chart(phase: float, qubits: int) -> go.Figure:
     return figure.update_yaxes(range=[0, 1.05]).update_xaxes(dtick=1)
 
 
-def picture(title: str, heatmap: go.Heatmap, x: str = "", y: str = "") -> go.Figure:
+def _picture(title: str, heatmap: go.Heatmap, x: str = "", y: str = "") -> go.Figure:
     """A square picture with row 0 at the top."""
-    heatmap.update(colorbar={"thickness": 10, "len": 0.8, "tickfont_size": 13})
-    figure = chart(title, x, y, heatmap, height=300)
+    key = {"orientation": "h", "thickness": 8, "y": 1, "tickfont_size": 13, "nticks": 4}
+    figure = chart(title, x, y, heatmap.update(colorbar=key), height=320)
+    figure.update_layout(title_font_size=16, margin={"l": 0, "r": 0, "t": 76})
+    figure.update_xaxes(title_standoff=4, tickangle=0).update_yaxes(title_standoff=4)
     figure.update_xaxes(constrain="domain", showgrid=False, zeroline=False)
     return figure.update_yaxes(
         scaleanchor="x", autorange="reversed", constrain="domain", showgrid=False, zeroline=False
@@ -117,7 +119,7 @@ def picture(title: str, heatmap: go.Heatmap, x: str = "", y: str = "") -> go.Fig
 def frame_picture(title: str, dbz: Floats) -> go.Figure:
     """One radar frame."""
     heatmap = go.Heatmap(z=dbz.astype("f4"), zmin=0, zmax=55, colorscale="Viridis", name="dBZ")
-    return picture(title, heatmap, "Pixels east", "Pixels south")
+    return _picture(title, heatmap, "Pixels east", "Pixels south")
 
 
 def phase_picture(reading: ShiftReading) -> go.Figure:
@@ -125,14 +127,12 @@ def phase_picture(reading: ShiftReading) -> go.Figure:
     middle = np.abs(reading.offsets) <= 24
     waves, turns = reading.offsets[middle], reading.turns[np.ix_(middle, middle)]
     heatmap = go.Heatmap(z=turns, x=waves, y=waves, zmin=0, zmax=1, colorscale="Twilight")
-    return picture(
-        "3. Fourier phase change (turns)", heatmap, "Wave number east", "Wave number south"
-    )
+    return _picture("3. Phase change (turns)", heatmap, "Wave number east", "Wave number south")
 
 
 def outcome_picture(reading: ShiftReading) -> go.Figure:
     """The chance of each displacement near zero."""
     middle = np.abs(reading.offsets) <= max(16, *map(abs, reading.displacement))
     steps, chances = reading.offsets[middle], reading.chances[np.ix_(middle, middle)]
-    heatmap = go.Heatmap(z=chances.round(6), x=steps, y=steps, zmin=0, colorscale="Inferno")
-    return picture("4. Chance after the inverse QFT", heatmap, "Shift east", "Shift south")
+    heatmap = go.Heatmap(z=chances.round(6), x=steps, y=steps, zmin=0, colorscale="Viridis")
+    return _picture("4. After the inverse QFT", heatmap, "Shift east", "Shift south")

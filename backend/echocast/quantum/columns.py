@@ -21,7 +21,7 @@ def split_days(table: PlantTable, target: str) -> pd.Series:
     days = table.values[target].dropna().index
     if len(days) < MIN_DAYS:
         raise InputError(
-            f"{table.name}: {target} has values on {len(days)} days; at least {MIN_DAYS} are needed."
+            f"{table.name}: {target} has {len(days)} days of values; it needs at least {MIN_DAYS}."
         )
     starts = [days[len(days) * part // 28] for part in (20, 24)]
     if len(days) >= 730:  # Long records split at the nearest first of a month.

@@ -85,6 +85,10 @@ def phase_circuit(unitary: Unitary, state: ArrayLike, qubits: int) -> PhaseCircu
             for index, phase in enumerate(unitary.phases.tolist())
             if phase
         ]
-        stages.append(Stage(f"Controlled U^{2**qubit}", diagonalise + kicks + inverse(diagonalise)))
+        stages.append(
+            Stage(
+                f"Controlled U to the power {2**qubit}", diagonalise + kicks + inverse(diagonalise)
+            )
+        )
     stages += [Stage("Inverse QFT", inverse_qft(qubits)), Stage("Measure", [])]
     return PhaseCircuit(qubits, unitary.qubits, stages)

@@ -18,7 +18,8 @@ class Settings:
         target, inputs: Column names; empty ones are chosen from the training days.
         days: How many days of inputs a model sees: 3 is the window, 1 the single day.
         next_day: Forecast the day after the inputs, rather than estimate their last day.
-        smoothing: The weight of today in the inputs' exponential smoothing; 1 is none.
+        smoothing: The weight of today in the inputs' exponential smoothing; 1 is none. The
+            default did best on the validation days of the public record.
         lagged_output: Yesterday's output is an input. It takes the fifth qubit.
         predict_change: Learn the change since yesterday's output, rather than the output.
         shots: Measurements behind each read-out of a circuit; 0 reads exact values.
@@ -28,7 +29,7 @@ class Settings:
     inputs: tuple[str, ...] = ()
     days: int = WINDOW_DAYS
     next_day: bool = False
-    smoothing: float = 0.8
+    smoothing: float = 0.3
     lagged_output: bool = False
     predict_change: bool = False
     parameter_shift: bool = False

@@ -192,7 +192,8 @@ def _daily(numbers: pd.DataFrame, days: pd.Series) -> pd.DataFrame:
         day = days[days.duplicated()].iloc[0]
         first, second = days.index[days == day][:2]
         raise InputError(
-            f"rows {first} and {second} give different values for {day:%Y-%m-%d}. Keep one row a day."
+            f"rows {first} and {second} give different values for {day:%Y-%m-%d}. "
+            "Keep one row a day."
         )
     span = (days.max() - days.min()).days + 1
     if span > min(MAX_DAYS, 4 * len(days)):

@@ -15,7 +15,6 @@ from echocast.plots.quantum_biogas import loss_chart
 from echocast.quantum import plants
 from echocast.quantum.biogas import Watcher
 from echocast.quantum.columns import default_target, rank_inputs, with_columns
-from echocast.quantum.layouts import QUBITS
 from echocast.quantum.settings import MAX_EPOCHS, MAX_SEEDS, WINDOW_DAYS, Settings
 from echocast.quantum.table import MAX_MEGABYTES, PlantTable, parse_table, read_table
 from echocast.ui.frame import plain
@@ -64,17 +63,16 @@ def settings_controls(table: PlantTable) -> Settings:
     """Draw the sidebar's choices of columns, preparation and training."""
     names = list(table.values.columns)
     target = st.sidebar.selectbox("Target", names, names.index(default_target(table)))
-    usable = list(rank_inputs(table, target).index)
-    suggested = with_columns(table, Settings(target)).inputs
     with st.sidebar:
-        hint = "One for each qubit. Left empty, they are chosen by gaps and correlation."
-        inputs = st.multiselect("Inputs", usable, suggested, max_selections=QUBITS, help=hint)
+        inputs = _input_choice(table, target)
         window = st.toggle("Three-day window", True, help="Off: the inputs of a single day.")
         next_day = st.toggle("Forecast the next day", help="Off: estimate the inputs' own day.")
         lagged = st.toggle("Input yesterday's output", help="It takes the fifth qubit.")
         change = st.toggle("Predict the day's change")
         with st.expander("Training"):
-            smoothing = st.slider("Weight of today in smoothing", 0.05, 1.0, 0.8, 0.05)
+            smoothing = st.slider(
+                "Weight of today in smoothing", 0.05, 1.0, Settings.smoothing, 0.05
+            )
             hint = "Parameter shift runs two circuits for every gate, as hardware must: far slower."
             shift = st.radio("Gradients", ["Autograd", "Parameter shift"], help=hint) != "Autograd"
             shots = st.number_input("Shots (0 is exact)", 0, 10**6, 0, 100)
@@ -83,7 +81,7 @@ def settings_controls(table: PlantTable) -> Settings:
     days = WINDOW_DAYS if window else 1
     chosen = Settings(
         target,
-        tuple(inputs),
+        inputs,
         days,
         next_day,
         smoothing,
@@ -95,6 +93,17 @@ def settings_controls(table: PlantTable) -> Settings:
         epochs,
     )
     return with_columns(table, chosen)
+
+
+def _input_choice(table: PlantTable, target: str) -> tuple[str, ...]:
+    usable = list(rank_inputs(table, target).index)
+    suggested = [usable.index(name) for name in with_columns(table, Settings(target)).inputs]
+    with st.expander("Inputs, one for each qubit"):
+        names = [
+            st.selectbox(f"Qubit {qubit}", [*usable, ""], index, lambda name: name or "Unused")
+            for qubit, index in enumerate(suggested)
+        ]
+    return tuple(filter(None, names))
 
 
 def fingerprint(table: PlantTable) -> str:

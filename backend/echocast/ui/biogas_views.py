@@ -90,7 +90,8 @@ def results_view(table: PlantTable, settings: Settings) -> None:
     """Train every model, with the window and without, and show how they do on test days."""
     intro = st.empty()
     intro.markdown(
-        f"Two quantum networks learn **{plain(settings.target)}** against an ANN, a CNN, nearest "
+        f"Two quantum networks learn **{plain(settings.target)}** from "
+        f"{plain(', '.join(settings.inputs))}. Their rivals are an ANN, a CNN, nearest "
         "neighbours, persistence (yesterday's output) and the training mean. Each is trained with "
         "the three-day window and with a single day."
     )
@@ -147,7 +148,8 @@ def _score_table(study: Study, scores: pd.DataFrame) -> None:
     st.caption(
         "Accuracy is 100 less the mean percentage error; ± is the standard deviation over seeds. "
         "Kappa is Cohen's, on the training days' tertiles. The paper's figures are for the public "
-        f"record{', not this one' * elsewhere}. Its models do not see yesterday's output."
+        f"record{', not this one' * elsewhere}. Its models do not see yesterday's output, "
+        "and repeating that output beats every one of its figures there."
     )
 
 
@@ -185,7 +187,7 @@ def challenge_view(table: PlantTable, settings: Settings) -> None:
 
 VIEWS = {
     "Train and score": results_view,
-    "Data": data_view,
+    "Preparation": data_view,
     "Circuits": circuit_view,
     "Beat persistence": challenge_view,
 }

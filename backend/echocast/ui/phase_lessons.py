@@ -9,16 +9,17 @@ from echocast.quantum.phase import Floats, bits, likeliest
 from echocast.quantum.phase_circuit import phase_circuit
 from echocast.quantum.precision import plan_by_confidence, plan_by_resolution
 from echocast.quantum.shift import read_shift, shifted
+from echocast.quantum.unitary import Unitary
 from echocast.ui.phase import DEFAULTS, Experiment, setting
 from echocast.ui.quantum import show_charts
 
 STEP_QUBITS = 6
 STORM_PIXELS, STORM_STEPS, STORM_WAVES = 128, 2, 16
 _STAGES = {
-    "Prepare": "The counting qubits start at 0, and the target holds the input state.",
-    "Hadamards": "Every outcome now has the same amplitude and the same phase.",
-    "Inverse QFT": "The winding hands cancel everywhere but near m = phase × 2ᵗ.",
-    "Measure": "Each outcome appears with the square of its amplitude as its probability.",
+    "Prepare": "the counting qubits start at 0, and the target holds the input state.",
+    "Hadamards": "every outcome now has the same amplitude and the same phase.",
+    "Inverse QFT": "the hands add up near the outcome that spells the phase, and cancel elsewhere.",
+    "Measure": "each outcome appears with the square of its amplitude as its probability.",
 }
 
 
@@ -50,13 +51,13 @@ def step_through(experiment: Experiment) -> None:
     )
     st.markdown(phase_circuit_svg(qubits, stage), unsafe_allow_html=True)
     title = circuit.stages[stage].title
-    kick = f"Outcomes whose bit {stage - 2} is 1 turn by {2 ** max(stage - 2, 0)} × the phase."
-    st.markdown(f"#### {title}\n{_STAGES.get(title, kick)}")
+    kick = f"outcomes whose bit {stage - 2} is 1 turn by {2 ** max(stage - 2, 0)} × the phase."
+    st.markdown(f"##### {title}: {_STAGES.get(title, kick)}")
     with st.spinner("Starting the simulator"):
-        amplitudes = circuit.simulate()[stage]
-    _register(experiment, amplitudes)
+        states = circuit.simulate()
+    _register(experiment.unitary, states[0][:, 0], states[stage])
     if stage == last:
-        chances = np.square(np.abs(amplitudes)).sum(0)
+        chances = np.square(np.abs(states[-1])).sum(0)
         listed = (f"**{bits(m, qubits)}**: {chances[m]:.1%}" for m in likeliest(chances, 4))
         st.markdown(f"Likeliest, before any read-out noise: {', '.join(listed)}")
     limit = f" Shown for {qubits} counting qubits, so that every dial fits."
@@ -66,11 +67,9 @@ def step_through(experiment: Experiment) -> None:
     )
 
 
-def _register(experiment: Experiment, amplitudes: np.ndarray) -> None:
+def _register(unitary: Unitary, start: np.ndarray, amplitudes: np.ndarray) -> None:
     """A row of dials for each eigenstate in the input, without that one's overall phase."""
-    unitary = experiment.unitary
     rows = unitary.eigenstates.conj().T @ amplitudes
-    start = phase_circuit(unitary, experiment.state, 1).simulate()[0][:, 0]
     weights = unitary.eigenstates.conj().T @ start
     present = np.flatnonzero(np.abs(weights) > 1e-7)
     for index in present:
@@ -111,7 +110,7 @@ def planner(experiment: Experiment) -> None:
         ),
         (
             "With a chosen confidence",
-            r"t = \lceil \log_2 (1/\varepsilon) \rceil + \lceil \log_2 (2 + 1/2\eta) \rceil",
+            r"t = \lceil \log_2 (1/\varepsilon) \rceil + \lceil \log_2 (2 + 1/(2\eta)) \rceil",
             plan_by_confidence(precision, confidence / 100),
         ),
     )
@@ -144,9 +143,9 @@ def _storm_frames() -> tuple[Floats, Floats]:
 def storm_shift(experiment: Experiment) -> None:
     """A shifted image is a phase change in Fourier space."""
     st.markdown(
-        "**A shifted image is a phase change in Fourier space.** Moving an N-pixel image by d turns "
-        "wave k by k·d/N: the pattern that phase estimation of the shift operator leaves on its "
-        "counting qubits. An inverse QFT on each axis reads d. "
+        "**A shifted image is a phase change in Fourier space.** Moving an N-pixel image by d "
+        "turns wave k by k·d/N: the pattern that phase estimation of the shift operator leaves on "
+        "its counting qubits. An inverse QFT on each axis reads d. "
         "This is a simulation, and claims no quantum speed-up."
     )
     earlier, later = _storm_frames()
@@ -157,18 +156,20 @@ def storm_shift(experiment: Experiment) -> None:
         south = st.slider("Pixels south", -16, 16, disabled=not exact, **setting("south"))
     later = shifted(earlier, east, south) if exact else later
     reading = read_shift(earlier, later, longest_waves=None if exact else STORM_WAVES)
+    across, down = reading.displacement
     st.markdown(
-        "#### Measured shift: {} pixels east, {} south, with probability {:.1%}".format(
-            *reading.displacement, reading.chances.max()
-        )
+        f"#### Measured shift: {abs(across)} {'west' if across < 0 else 'east'} and {abs(down)} "
+        f"{'north' if down < 0 else 'south'}, in pixels, "
+        f"with probability {reading.chances.max():.1%}"
     )
     show_charts(
         charts.frame_picture("1. Real radar (dBZ)", earlier),
         charts.frame_picture("2. Shifted copy" if exact else "2. Ten minutes later", later),
+        charts.phase_picture(reading),
+        charts.outcome_picture(reading),
     )
-    show_charts(charts.phase_picture(reading), charts.outcome_picture(reading))
     st.caption(
         "Radar: Deutscher Wetterdienst, 13 May 2018. The phases come from a classical FFT and are "
         "loaded into two 7-qubit registers. A real storm also grows and decays, which scrambles "
-        f"short waves, so only wave numbers up to {STORM_WAVES} are used for it and its peak is broad."
+        f"short waves, so only wave numbers up to {STORM_WAVES} are used; its peak is broad."
     )
