@@ -1,9 +1,13 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from echocast import InputError
+from echocast.data.cases import DEFAULT_CASE
+from echocast.forecasting.motion import estimate_motion
 from echocast.quantum import precision
 from echocast.quantum.notation import parse_matrix, parse_number, parse_phase
 from echocast.quantum.phase import best_outcome, bits, circular_error, distribution, sample
@@ -117,6 +121,21 @@ def test_a_shift_is_read_as_phase_estimation_reads_it():
     assert reading.displacement == (3, -2)
     assert np.fft.ifftshift(reading.chances.sum(0)) == pytest.approx(distribution(3 / 16, 4))
     assert np.fft.ifftshift(reading.turns)[0, 1] == 3 / 16
+
+
+def test_the_real_storm_is_read_to_move_as_optical_flow_sees_it():
+    radar = DEFAULT_CASE.load().crop(slice(31, 159), slice(50, 178))[:27]
+    earlier, later = np.nan_to_num(radar.values[[24, 26]]).clip(0)
+    flow = 2 * estimate_motion(radar)[earlier > 20].mean(0)
+    assert read_shift(earlier, later, longest_waves=16).displacement == pytest.approx(flow, abs=1)
+
+
+def test_the_closed_form_and_the_export_load_no_torch(tmp_path):
+    script = (
+        "import sys; from echocast.cli.quantum import qpe; import echocast.ui.phase_lessons;"
+        "qpe(qasm=__import__('pathlib').Path(sys.argv[1])); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.qasm"], check=True)
 
 
 def test_the_command(cli, tmp_path):

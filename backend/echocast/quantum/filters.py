@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from echocast.quantum.layouts import QUBITS, ROUND_PARAMETERS, STEPS, Layout
 from echocast.quantum.statevector import apply, pauli, probabilities, rotation, z_values
@@ -16,15 +16,18 @@ _SLOTS = 16
 
 def encode(windows: Tensor) -> Tensor:
     """Load (sample, day, input) values as (sample, 32) states: RX(pi x), RY(pi x) for each day."""
-    angles = math.pi * nn.functional.pad(windows, (0, QUBITS - windows.shape[-1]))
-    x, y = (pauli(axis).to(windows.dtype.to_complex()) for axis in "XY")
-    qubits = torch.eye(2, 1, dtype=x.dtype)
-    for day in angles.unbind(1):
-        qubits = rotation(y, day) @ rotation(x, day) @ qubits
-    state = qubits[:, 0, :, 0]
-    for qubit in range(1, QUBITS):
-        state = (qubits[:, qubit] * state[:, None]).flatten(1)
-    return state
+    half = np.zeros((windows.shape[1], QUBITS, len(windows)), windows.numpy().dtype)
+    half[:, : windows.shape[2]] = windows.numpy().transpose(1, 2, 0) * (math.pi / 2)
+    cos, sin = np.cos(half), np.sin(half)
+    # RY RX is [[keep, -flip*], [flip, keep*]]. Data need no gradient, so NumPy's lighter calls do.
+    keeps, flips = cos**2 + 1j * sin**2, (1 - 1j) * cos * sin
+    zero, one = keeps[0], flips[0]
+    for keep, flip in zip(keeps[1:], flips[1:], strict=True):
+        zero, one = keep * zero - flip.conj() * one, flip * zero + keep.conj() * one
+    state, *higher = np.stack([zero, one], axis=1)
+    for qubit in higher:
+        state = (qubit[:, None] * state).reshape(-1, len(windows))
+    return torch.from_numpy(state.T)
 
 
 class Filters:
@@ -64,45 +67,49 @@ class Filters:
 
     def __call__(self, angles: Tensor, state: Tensor) -> Tensor:
         """<Z> as (..., 5, batch), for angles (..., parameters) and states (..., 32, batch)."""
-        gate_angles = (angles @ self._sharing.flatten(1)).unflatten(-1, (-1, _SLOTS))
+        lead = angles.shape[:-1]
+        gate_angles = (angles @ self._sharing.flatten(1)).view(lead.numel(), -1, _SLOTS)
+        state = state.expand(*lead, -1, -1).reshape(-1, *state.shape[-2:]).contiguous()
         if self.parameter_shift:
-            return _ParameterShift.apply(gate_angles, state, self)
-        return self.run(gate_angles, state)
+            return _ParameterShift.apply(gate_angles, state, self).view(*lead, QUBITS, -1)
+        return self.run(gate_angles, state).view(*lead, QUBITS, -1)
 
     def run(self, gate_angles: Tensor, state: Tensor) -> Tensor:
-        """Like a call, but from the angle of every gate: (..., kind of block, slot)."""
-        return self._finish(state, self._compose(gate_angles).unbind(-3), 0)
+        """Like a call, but from the angle of every gate: (circuit, kind of block, slot)."""
+        return self._read(apply(state, self._steps(gate_angles)))
 
     def shifted_gradient(self, gate_angles: Tensor, state: Tensor, upstream: Tensor) -> Tensor:
         """The gradient for `run`, from two more circuits for every gate.
 
         Gates share parameters, and the rule holds only if one gate at a time is shifted.
         """
-        matrices = self._compose(gate_angles).unbind(-3)
-        gradient = torch.zeros_like(gate_angles)
-        for position, (block, kind) in enumerate(
-            zip(self.layout.blocks, self._kind_of, strict=True)
-        ):
+        steps, gradient = self._steps(gate_angles), torch.zeros_like(gate_angles)
+        for position, kind in enumerate(self._kind_of):
             slots = self._sharing[:, kind].any(0).nonzero()[:, 0]
-            nudges = torch.eye(_SLOTS, dtype=gate_angles.dtype)[slots] * (math.pi / 2)
-            nudges = torch.cat([nudges, -nudges]).view(-1, *[1] * (gate_angles.ndim - 2), _SLOTS)
-            shifted = self._compose(gate_angles[..., kind, :] + nudges, kind)
-            values = self._finish(apply(state, shifted, block.qubits), matrices, position + 1)
-            plus, minus = (values * upstream).sum((-2, -1)).chunk(2)
-            gradient[..., kind, slots] += (plus - minus).movedim(0, -1) / 2
-            state = apply(state, matrices[kind], block.qubits)
+            nudges = torch.eye(_SLOTS, dtype=gate_angles.dtype)[slots, None] * (math.pi / 2)
+            shifted = self._compose(gate_angles[:, kind] + torch.cat([nudges, -nudges]), kind)
+            copies = len(shifted), 1, 1
+            rest = [(matrix.repeat(copies), qubits) for matrix, qubits in steps[position + 1 :]]
+            ends = apply(state.repeat(copies), [(shifted.flatten(0, 1), steps[position][1]), *rest])
+            values = self._read(ends).view(2, len(slots), *upstream.shape)
+            plus, minus = (values * upstream).sum((-2, -1))
+            gradient[:, kind, slots] += (plus - minus).T / 2
+            state = apply(state, [steps[position]])
         return gradient
 
     def _compose(self, gate_angles: Tensor, kind: int | slice = slice(None)) -> Tensor:
         gates = rotation(self._generators[kind], gate_angles) + self._fixed[kind]
-        while gates.shape[-3] > 1:
-            earlier, later = gates.unflatten(-3, (-1, 2)).unbind(-3)
-            gates = later @ earlier
-        return gates.squeeze(-3)
+        for _ in range(_SLOTS.bit_length() - 1):
+            earlier, later = gates.view(-1, 2, 4, 4).unbind(1)
+            gates = torch.bmm(later, earlier)
+        return gates.view(*gate_angles.shape[:-1], 4, 4)
 
-    def _finish(self, state: Tensor, matrices: tuple[Tensor, ...], start: int) -> Tensor:
-        for block, kind in zip(self.layout.blocks[start:], self._kind_of[start:], strict=True):
-            state = apply(state, matrices[kind], block.qubits)
+    def _steps(self, gate_angles: Tensor) -> list[tuple[Tensor, tuple[int, int]]]:
+        matrices = self._compose(gate_angles).unbind(1)
+        blocks = zip(self.layout.blocks, self._kind_of, strict=True)
+        return [(matrices[kind], block.qubits) for block, kind in blocks]
+
+    def _read(self, state: Tensor) -> Tensor:
         chances = probabilities(state)
         if self.shots:
             exact = chances.detach().mT.double().numpy()

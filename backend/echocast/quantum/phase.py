@@ -41,8 +41,13 @@ def distribution(phase: float | Spectrum, qubits: int, *, readout_error: float =
     chances = np.zeros(size)
     for turns, share in phase if isinstance(phase, tuple) else ((phase, 1.0),):
         nearest = round(turns * size)
-        distances = np.arange(-size // 2, size // 2) - (turns * size - nearest)
-        chances += share * np.roll(chance_at(distances, qubits), nearest - size // 2)
+        offset = turns * size - nearest
+        # sin^2(pi N delta) is the same for every outcome, so the nearest one fixes the rest.
+        sines = np.sin((np.arange(-size // 2, size // 2) - offset) * (np.pi / size))
+        around = np.ones(size)
+        np.divide(sines[size // 2], sines, out=around, where=sines != 0)
+        around *= around * (share * chance_at(offset, qubits))
+        chances += np.roll(around, nearest - size // 2)
     for bit in range(qubits if readout_error else 0):
         pairs = chances.reshape(-1, 2, 2**bit)
         pairs += readout_error * (pairs[:, ::-1] - pairs)

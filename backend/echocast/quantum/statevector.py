@@ -1,11 +1,11 @@
 """The state-vector simulator behind phase estimation and the quantum CNN.
 
-A state is (..., 2^n, batch), and qubit k is bit k of an amplitude's index. In a gate's matrix the
-first qubit named is the most significant, as in a Kronecker product.
+A state is (circuit, 2^n, batch), and qubit k is bit k of an amplitude's index. In a gate's matrix
+the first qubit named is the most significant, as in a Kronecker product.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 import torch
 from torch import Tensor
@@ -34,31 +34,43 @@ def rotation(generator: Tensor, angle: Tensor) -> Tensor:
 
 
 def zero_state(qubits: int) -> Tensor:
-    """|0...0> as a batch of one."""
-    return torch.eye(2**qubits, 1, dtype=torch.complex128)
+    """|0...0> for one circuit and a batch of one."""
+    return torch.eye(2**qubits, 1, dtype=torch.complex128)[None]
 
 
-def apply(state: Tensor, matrix: Tensor, qubits: Sequence[int]) -> Tensor:
-    """Apply matrices (..., 2^k, 2^k) to k qubits. Leading axes broadcast."""
-    size, batch = state.shape[-2:]
-    bits = (2,) * (size.bit_length() - 1)
-    axes = [-2 - qubit for qubit in qubits]
-    front = [index - len(bits) - 1 for index in range(len(qubits))]
-    gathered = state.unflatten(-2, bits).movedim(axes, front)
-    turned = matrix @ gathered.reshape(*state.shape[:-2], matrix.shape[-1], -1)
-    lead = turned.shape[:-2]
-    return turned.view(*lead, *bits, batch).movedim(front, axes).reshape(*lead, size, batch)
+def apply(state: Tensor, steps: Iterable[tuple[Tensor, Sequence[int]]]) -> Tensor:
+    """Apply matrices in turn, each to its k qubits.
+
+    Args:
+        state: (circuit, 2^n, batch).
+        steps: Matrices (circuit, 2^k, 2^k), with the qubits that each acts on.
+    """
+    circuits, size, batch = state.shape
+    natural = list(reversed(range(size.bit_length() - 1)))
+    split, order = (circuits, *[2] * len(natural), batch), natural
+
+    def arranged(wanted: list[int]) -> Tensor:
+        return state.view(split).permute(0, *(1 + order.index(qubit) for qubit in wanted), -1)
+
+    # Qubits stay where the last matrix needed them, which saves a copy for every step.
+    for matrix, qubits in steps:
+        wanted = [*qubits, *(qubit for qubit in order if qubit not in qubits)]
+        state = torch.bmm(matrix, arranged(wanted).reshape(circuits, matrix.shape[-1], -1))
+        order = wanted
+    return arranged(natural).reshape(circuits, size, batch)
 
 
 def run(gates: Iterable[Gate], state: Tensor) -> Tensor:
-    """Apply gates one by one."""
-    for gate in gates:
-        matrix = _matrix(gate)
-        for _, value in reversed(gate.controls):
-            idle = torch.eye(len(matrix), dtype=matrix.dtype)
-            matrix = torch.block_diag(*((idle, matrix) if value else (matrix, idle)))
-        state = apply(state, matrix, [qubit for qubit, _ in gate.controls] + [*gate.qubits])
-    return state
+    """Apply gates one by one to a single circuit's state."""
+    return apply(state, map(_step, gates))
+
+
+def _step(gate: Gate) -> tuple[Tensor, list[int]]:
+    matrix = _matrix(gate)
+    for _, value in reversed(gate.controls):
+        idle = torch.eye(len(matrix), dtype=matrix.dtype)
+        matrix = torch.block_diag(*((idle, matrix) if value else (matrix, idle)))
+    return matrix[None], [*(qubit for qubit, _ in gate.controls), *gate.qubits]
 
 
 def probabilities(state: Tensor) -> Tensor:
@@ -68,9 +80,13 @@ def probabilities(state: Tensor) -> Tensor:
 
 def z_values(chances: Tensor) -> Tensor:
     """<Z> of each qubit, (..., n, batch), from the chances (..., 2^n, batch) of basis states."""
-    size = chances.shape[-2]
+    return _z_signs(chances.shape[-2], chances.dtype) @ chances
+
+
+@cache
+def _z_signs(size: int, dtype: torch.dtype) -> Tensor:
     bits = torch.arange(size) >> torch.arange(size.bit_length() - 1)[:, None] & 1
-    return (1 - 2 * bits).to(chances.dtype) @ chances
+    return (1 - 2 * bits).to(dtype)
 
 
 def _matrix(gate: Gate) -> Tensor:

@@ -122,7 +122,8 @@ def _table(rows: list[list[str]], name: str) -> PlantTable:
     dated = _date_column(rows)
     if dated is None:
         raise InputError(
-            "found no column of dates such as 2012-01-31 or 31/01/2012. The table needs a header "
+            "found no column of dates such as 2012-01-31 or 31/01/2012 (day numbers such as "
+            "40939 must be formatted as dates). The table needs a header "
             "and one row a day, with commas, semicolons or tabs between cells."
         )
     cells, skipped = _cells(rows, dated)
