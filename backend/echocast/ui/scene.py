@@ -79,7 +79,7 @@ def open_in_viewer(case: Case, issue: int, steps: int, models: Iterable[str]) ->
 
 
 def _weigh(forecast: Forecast) -> int:
-    logits = forecast.exceedance and forecast.exceedance.logits
+    logits = forecast.exceedance.logits if forecast.exceedance else None
     arrays = (forecast.values, forecast.members, forecast.inflow, logits)
     return sum(array.nbytes for array in arrays if array is not None)
 

@@ -17,7 +17,7 @@ USUAL_STEPS = 12
 MAX_STEPS = 24
 MAX_MODELS = 8
 MAX_MEMBERS = 10
-FORECAST_BUDGET_BYTES = 1_500_000_000
+FORECAST_BUDGET_BYTES = 1_000_000_000
 VIEWS = {
     "forecast": "Forecast",
     "chance": "Chance",
@@ -145,7 +145,7 @@ def _is_box(box: tuple[int, ...] | None, rows: int, columns: int) -> bool:
 def most_steps(scene: Scene, radar: RadarSequence) -> int:
     """The longest horizon at which all the scene's forecasts stay in memory together."""
     # Masks and odds add about half to a forecast, and persistence is always scored beside it.
-    fields = 1.5 * len(scene.models) + scene.members + 1
+    fields = len(scene.models) * (1.5 + scene.members) + 1
     affordable = FORECAST_BUDGET_BYTES / (fields * radar.values[0].nbytes)
     return min(max(int(affordable), 1), MAX_STEPS)
 

@@ -134,7 +134,7 @@ def covered_extent(radar: RadarSequence) -> list[int]:
     for frame in radar.values:
         covered |= ~np.isnan(frame)
     spans = []
-    for occupied in (covered.any(axis=0), covered.any(axis=1)):
+    for occupied in (covered.max(axis=0), covered.max(axis=1)):
         first, end = int(occupied.argmax()), len(occupied) - int(occupied[::-1].argmax())
         margin = math.ceil((end - first) * EXTENT_MARGIN)
         spans.append((max(first - margin, 0), min(end + margin, len(occupied))))

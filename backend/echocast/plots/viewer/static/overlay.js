@@ -16,7 +16,11 @@ class Overlay {
     Object.assign(this, { pen, camera, look, width, height, taken: [] });
 
     const { graticule = [], borders = [], coast = [], towns = [], pixel_km, placed } = reel.map;
-    this.lines(graticule.map((line) => line.points), 0.6, 0.22);
+    this.lines(
+      graticule.map((line) => line.points),
+      0.6,
+      0.22,
+    );
     if (switches.borders) this.lines(borders, 0.9, 0.5);
     this.lines(coast, 2.6, 0.55, look.ground);
     this.lines(coast, 1.1, 0.9);
@@ -43,7 +47,10 @@ class Overlay {
 
   /** Stroke the current path so that it shows on any colour. */
   strokeWithHalo(width, colour = this.look.ink) {
-    for (const [strokeStyle, lineWidth] of [[this.look.ground, width + 2], [colour, width]]) {
+    for (const [strokeStyle, lineWidth] of [
+      [this.look.ground, width + 2],
+      [colour, width],
+    ]) {
       Object.assign(this.pen, { strokeStyle, lineWidth }).stroke();
     }
   }
@@ -53,7 +60,10 @@ class Overlay {
     const box = [x, y - 11, x + this.pen.measureText(text).width, y + 2];
     const inside = box[0] >= 0 && box[1] >= 0 && box[2] <= this.width && box[3] <= this.height;
     const crowds = ([left, top, right, bottom]) =>
-      box[0] < right + room && box[2] > left - room && box[1] < bottom + room && box[3] > top - room;
+      box[0] < right + room &&
+      box[2] > left - room &&
+      box[1] < bottom + room &&
+      box[3] > top - room;
     if (!inside || this.taken.some(crowds)) return false;
     this.taken.push(box);
     const { ink, ground } = this.look;
@@ -90,7 +100,13 @@ class Overlay {
     this.label(text, (left + right - pen.measureText(text).width) / 2, y - 5);
     this.taken.push([left, y - 16, right, y + 2]);
     pen.beginPath();
-    for (const corner of [[left, y - 4], [left, y], [right, y], [right, y - 4]]) pen.lineTo(...corner);
+    for (const corner of [
+      [left, y - 4],
+      [left, y],
+      [right, y],
+      [right, y - 4],
+    ])
+      pen.lineTo(...corner);
     this.strokeWithHalo(1.5);
   }
 
@@ -111,7 +127,9 @@ class Overlay {
     const { pen, camera } = this;
     const [across, down] = camera.scale;
     const stride = Math.ceil(ARROW_GAP / (spacing * Math.min(across, down)));
-    const fastest = Math.max(...vectors.flat().map(([dx, dy]) => Math.hypot(dx * across, dy * down)));
+    const fastest = Math.max(
+      ...vectors.flat().map(([dx, dy]) => Math.hypot(dx * across, dy * down)),
+    );
     const gain = (0.8 * ARROW_GAP) / Math.max(fastest, across);
     pen.beginPath();
     for (let j = stride >> 1; j < vectors.length; j += stride) {
@@ -120,7 +138,11 @@ class Overlay {
         const [dx, dy] = [vectors[j][i][0] * across * gain, vectors[j][i][1] * down * gain];
         if (Math.hypot(dx, dy) < 2) continue;
         const heading = Math.atan2(dy, dx);
-        for (const [turn, length] of [[0, Math.hypot(dx, dy)], [0.5, 5], [-0.5, 5]]) {
+        for (const [turn, length] of [
+          [0, Math.hypot(dx, dy)],
+          [0.5, 5],
+          [-0.5, 5],
+        ]) {
           pen.moveTo(x + dx / 2, y + dy / 2);
           pen.lineTo(
             x + dx / 2 - length * Math.cos(heading + turn),
@@ -141,7 +163,12 @@ class Overlay {
     }
     if (point) {
       const [x, y] = camera.toScreen(point[1] + 0.5, point[0] + 0.5);
-      for (const [dx, dy] of [[1, 0], [0, 1], [-1, 0], [0, -1]]) {
+      for (const [dx, dy] of [
+        [1, 0],
+        [0, 1],
+        [-1, 0],
+        [0, -1],
+      ]) {
         pen.moveTo(x + 4 * dx, y + 4 * dy);
         pen.lineTo(x + 11 * dx, y + 11 * dy);
       }

@@ -129,7 +129,9 @@ class Panel {
 function layOut(count, aspect, width, fullscreen) {
   const scrolledRoom = innerHeight - 200; // The page's heading scrolled away, the controls not.
   const narrowest = scrolledRoom < 2 * (LOWEST_PANEL + HEADING) ? 210 : 280;
-  const rows = Math.ceil(count / Math.max(Math.floor((width + PANEL_GAP) / (narrowest + PANEL_GAP)), 1));
+  const rows = Math.ceil(
+    count / Math.max(Math.floor((width + PANEL_GAP) / (narrowest + PANEL_GAP)), 1),
+  );
   const columns = Math.ceil(count / rows);
   const room = rows > 1 || fullscreen ? scrolledRoom / Math.min(rows, 2) : innerHeight - 345;
   const widest = (width - PANEL_GAP * (columns - 1)) / columns;

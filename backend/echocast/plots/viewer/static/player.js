@@ -23,7 +23,8 @@ class Player {
       const isNow = tick.kind !== "forecast" && tick.lead === 0;
       cell.classList.toggle("now", isNow);
       if (isNow) cell.append(element("span", "", "now"));
-      else if ([0, ticks.length - 1].includes(index)) cell.append(element("span", "", endLabel(tick)));
+      else if ([0, ticks.length - 1].includes(index))
+        cell.append(element("span", "", endLabel(tick)));
       return cell;
     });
     this.root.querySelector(".cells").replaceChildren(...this.cells);
@@ -31,7 +32,10 @@ class Player {
     this.slider.max = ticks.length - 1;
     this.speed.value = kept.speed;
     const lead = kept.leads[clock] ?? ticks[0].lead;
-    this.index = Math.max(ticks.findLastIndex((tick) => tick.lead <= lead), 0);
+    this.index = Math.max(
+      ticks.findLastIndex((tick) => tick.lead <= lead),
+      0,
+    );
     this.refresh();
     if (!this.timer || !kept.playing) this.schedule();
   }
@@ -73,7 +77,9 @@ class Player {
     const { time, detail } = this.ticks[this.index];
     this.root.querySelector(".time").textContent = time;
     this.root.querySelector(".detail").textContent = detail;
-    this.root.querySelector(".play").setAttribute("aria-label", this.kept.playing ? "Pause" : "Play");
+    this.root
+      .querySelector(".play")
+      .setAttribute("aria-label", this.kept.playing ? "Pause" : "Play");
     this.cells.forEach((cell, index) => cell.classList.toggle("current", index === this.index));
     this.slider.value = this.index;
     this.slider.ariaValueText = `${time}, ${detail}`;

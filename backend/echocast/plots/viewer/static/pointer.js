@@ -43,9 +43,11 @@ function followPointer(map, viewer) {
   map.onpointermove = (event) => {
     const { camera } = viewer;
     const spot = spotOf(event);
-    if (drag) drag.moved ||= Math.hypot(spot[0] - drag.spot[0], spot[1] - drag.spot[1]) > CLICK_SLACK;
+    if (drag)
+      drag.moved ||= Math.hypot(spot[0] - drag.spot[0], spot[1] - drag.spot[1]) > CLICK_SLACK;
     if (drag?.moved) {
-      if (drag.boxing) viewer.marks.box = boxBetween(camera.pixelAt(drag.spot), camera.pixelAt(spot));
+      if (drag.boxing)
+        viewer.marks.box = boxBetween(camera.pixelAt(drag.spot), camera.pixelAt(spot));
       else camera.hold(drag.position, spot);
       viewer.redraw();
     }
@@ -82,7 +84,8 @@ function actionOf(event, root) {
   const [target] = event.composedPath();
   if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return null;
   const ours = root.contains(target);
-  const controls = "input, textarea, select, [role=slider], [role=tab], [role=radio], [role=dialog]";
+  const controls =
+    "input, textarea, select, [role=slider], [role=tab], [role=radio], [role=dialog]";
   if (target.closest?.(ours ? "select" : `${controls}, [role=listbox], [role=menu]`)) return null;
   if (event.key === " " && target.closest?.("button, a, summary")) return null;
   return KEYS[event.key.length === 1 ? event.key.toLowerCase() : event.key];

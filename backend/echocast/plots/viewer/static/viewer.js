@@ -1,7 +1,16 @@
 // The viewer: panels on one clock and one camera.
 
 const TWO_LINE_HEADING_BELOW = 330;
-const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
+const COMPASS = [
+  "north",
+  "north-east",
+  "east",
+  "south-east",
+  "south",
+  "south-west",
+  "west",
+  "north-west",
+];
 
 // Outlives any one viewer, so that neither a rerun nor a visit to another page resets playback.
 let kept;
@@ -95,7 +104,9 @@ class Viewer {
     }
     const scales = new Set(shots.map((shot) => shot.scale));
     if (offered.outcome && switches.outcome) scales.add("outcome");
-    this.find(".legends").replaceChildren(...[...scales].map((name) => legendOf(reel.scales[name])));
+    this.find(".legends").replaceChildren(
+      ...[...scales].map((name) => legendOf(reel.scales[name])),
+    );
     this.find(".keys").hidden = reel.origin === "Synthetic";
     this.find(".unknown-key").hidden = !shots.some((shot) => shot.unknown);
     this.panels[0].origin.textContent = reel.origin;
@@ -109,7 +120,12 @@ class Viewer {
     const grid = this.find(".panels");
     if (!this.reel || !grid.clientWidth) return;
     const fullscreen = this.root.matches(":fullscreen");
-    const { rows, columns, screen } = layOut(this.panels.length, this.camera.aspect, grid.clientWidth, fullscreen);
+    const { rows, columns, screen } = layOut(
+      this.panels.length,
+      this.camera.aspect,
+      grid.clientWidth,
+      fullscreen,
+    );
     const layout = `${screen} ${columns} ${devicePixelRatio}`;
     if (!always && layout === this.layout) return;
     this.layout = layout;
@@ -198,7 +214,13 @@ class Viewer {
       play: () => player.toggle(),
       back: () => player.pauseAt(player.index - 1),
       forward: () => player.pauseAt(player.index + 1),
-      now: () => player.pauseAt(Math.max(player.ticks.findIndex((tick) => tick.lead === 0), 0)),
+      now: () =>
+        player.pauseAt(
+          Math.max(
+            player.ticks.findIndex((tick) => tick.lead === 0),
+            0,
+          ),
+        ),
       slower: () => player.changeSpeed(-1),
       faster: () => player.changeSpeed(1),
     };
