@@ -25,7 +25,7 @@ def enter(field, text):
 
 def open_phase_estimation(page):
     page.get_by_role("button", name="Quantum").click()
-    page.get_by_role("link", name="Phase estimation").click()
+    page.get_by_role("menuitem", name="Phase estimation").click()
 
 
 def test_the_lecturer_story(open_page, viewer_on, server, settle):

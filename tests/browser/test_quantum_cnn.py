@@ -32,7 +32,7 @@ def test_an_uploaded_table_is_checked_trained_on_and_scored(open_page, tmp_path,
     expect(page.get_by_text("Kappa on test days")).to_be_visible()
 
     page.get_by_role("radio", name="Preparation").click()
-    expect(page.get_by_text("Test: 16 days")).to_be_visible()
+    expect(page.get_by_text("Test: 16")).to_be_visible()
     page.get_by_role("radio", name="Circuits").click()
     expect(page.get_by_role("img", name="Single filter (63) circuit")).to_be_visible()
     page.get_by_role("radio", name="Beat persistence").click()

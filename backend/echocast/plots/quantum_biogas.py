@@ -15,10 +15,10 @@ from echocast.quantum.settings import WINDOW_DAYS
 def record_chart(output: pd.Series, split: pd.Series) -> go.Figure:
     """The raw output, coloured by split."""
     traces = [
-        go.Scatter(x=part.index, y=part, name=f"{name.title()}: {part.count()} days", mode="lines")
+        go.Scatter(x=part.index, y=part, name=f"{name.title()}: {part.count()}", mode="lines")
         for name, part in output.groupby(split, sort=False)
     ]
-    return chart("The output, split in time order", "", escape(str(output.name)), *traces)
+    return chart("Days of output, split in time order", "", escape(str(output.name)), *traces)
 
 
 def autocorrelation_chart(correlations: pd.Series) -> go.Figure:
@@ -36,7 +36,7 @@ def input_chart(raw: pd.Series, filled: pd.Series, smoothed: pd.Series) -> go.Fi
     return chart(
         "One input, prepared",
         "",
-        escape(str(raw.name)),
+        "",
         go.Scatter(x=smoothed.index, y=smoothed, name="Smoothed", mode="lines"),
         go.Scatter(
             x=gaps.index, y=gaps, name=f"Imputed: {len(gaps)}", mode="markers", marker_size=8

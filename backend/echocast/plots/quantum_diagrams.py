@@ -80,7 +80,7 @@ def dials_svg(amplitudes: Amplitudes) -> str:
     largest, parts = max(abs(amplitudes)) or 1, []
     for outcome, amplitude in enumerate(amplitudes):
         x, y = 40 + 76 * (outcome % columns), 52 + 126 * (outcome // columns)
-        hand = 30 * amplitude / largest
+        hand, disc = cmath.rect(30, cmath.phase(amplitude)), 30 * abs(amplitude) / largest
         parts += [
             _text(x, y - 41, bits(outcome, qubits)),
             f'<circle cx="{x}" cy="{y}" r="30" fill="none" stroke="currentColor" opacity=".4"/>',
@@ -89,7 +89,7 @@ def dials_svg(amplitudes: Amplitudes) -> str:
         if abs(amplitude) > 1e-9:
             degrees = round(math.degrees(cmath.phase(amplitude))) % 360
             parts += [
-                f'<circle cx="{x}" cy="{y}" r="{abs(hand):.1f}" fill="{TEAL}" opacity=".45"/>',
+                f'<circle cx="{x}" cy="{y}" r="{disc:.1f}" fill="{TEAL}" opacity=".45"/>',
                 _line(x, y, x + hand.real, y - hand.imag, 3),
                 _text(x, y + 61, f"{degrees}°"),
             ]

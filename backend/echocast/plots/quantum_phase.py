@@ -104,22 +104,22 @@ def amplification_chart(phase: float, qubits: int) -> go.Figure:
     return figure.update_yaxes(range=[0, 1.05]).update_xaxes(dtick=1)
 
 
-def _picture(title: str, heatmap: go.Heatmap, x: str = "", y: str = "") -> go.Figure:
-    """A square picture with row 0 at the top."""
-    key = {"orientation": "h", "thickness": 8, "y": 1, "tickfont_size": 13, "nticks": 4}
-    figure = chart(title, x, y, heatmap.update(colorbar=key), height=320)
-    figure.update_layout(title_font_size=16, margin={"l": 0, "r": 0, "t": 76})
-    figure.update_xaxes(title_standoff=4, tickangle=0).update_yaxes(title_standoff=4)
-    figure.update_xaxes(constrain="domain", showgrid=False, zeroline=False)
-    return figure.update_yaxes(
-        scaleanchor="x", autorange="reversed", constrain="domain", showgrid=False, zeroline=False
-    )
+def _picture(title: str, heatmap: go.Heatmap, axes: str) -> go.Figure:
+    """A square picture with row 0 at the top, under its colour key."""
+    key = {"orientation": "h", "thickness": 8, "y": 1, "ypad": 2, "nticks": 4}
+    figure = chart(title, axes, "", heatmap.update(colorbar=key), height=320)
+    # Automatic margins misplace the titles of plots with a fixed aspect.
+    bare = {"constrain": "domain", "showgrid": False, "zeroline": False, "automargin": False}
+    figure.update_layout(margin={"l": 36, "r": 8, "t": 76, "b": 56, "pad": 2, "autoexpand": False})
+    figure.update_layout(title={"y": 0.93, "yanchor": "bottom", "font_size": 16})
+    figure.update_xaxes(bare, nticks=4, title_standoff=6)
+    return figure.update_yaxes(bare, nticks=4, scaleanchor="x", autorange="reversed")
 
 
 def frame_picture(title: str, dbz: Floats) -> go.Figure:
     """One radar frame."""
     heatmap = go.Heatmap(z=dbz.astype("f4"), zmin=0, zmax=55, colorscale="Viridis", name="dBZ")
-    return _picture(title, heatmap, "Pixels east", "Pixels south")
+    return _picture(title, heatmap, "Pixels")
 
 
 def phase_picture(reading: ShiftReading) -> go.Figure:
@@ -127,7 +127,7 @@ def phase_picture(reading: ShiftReading) -> go.Figure:
     middle = np.abs(reading.offsets) <= 24
     waves, turns = reading.offsets[middle], reading.turns[np.ix_(middle, middle)]
     heatmap = go.Heatmap(z=turns, x=waves, y=waves, zmin=0, zmax=1, colorscale="Twilight")
-    return _picture("3. Phase change (turns)", heatmap, "Wave number east", "Wave number south")
+    return _picture("3. Phase change (turns)", heatmap, "Wave number")
 
 
 def outcome_picture(reading: ShiftReading) -> go.Figure:
@@ -135,4 +135,4 @@ def outcome_picture(reading: ShiftReading) -> go.Figure:
     middle = np.abs(reading.offsets) <= max(16, *map(abs, reading.displacement))
     steps, chances = reading.offsets[middle], reading.chances[np.ix_(middle, middle)]
     heatmap = go.Heatmap(z=chances.round(6), x=steps, y=steps, zmin=0, colorscale="Viridis")
-    return _picture("4. After the inverse QFT", heatmap, "Shift east", "Shift south")
+    return _picture("4. Chance of each shift", heatmap, "Shift in pixels")

@@ -35,7 +35,7 @@ def parse_dates(cells: pd.Series) -> pd.Series:
         if day_first == month_first and (first != second).any():
             row = (first != second).idxmax()
             raise InputError(
-                f"row {row}: {cells[row]!r} could be day first or month first. "
+                f"row {row}: {cells.at[row]!r} could be day first or month first. "
                 "Write the dates as 2012-01-31."
             )
         day, month = (first, second) if day_first > month_first else (second, first)
@@ -48,7 +48,9 @@ def parse_dates(cells: pd.Series) -> pd.Series:
     days = pd.to_datetime(written, format="mixed", errors="coerce")
     if days.isna().any():
         row = days.isna().idxmax()
-        raise InputError(f"row {row}: {cells[row]!r} is not a date in the order of the other rows.")
+        raise InputError(
+            f"row {row}: {cells.at[row]!r} is not a date in the order of the other rows."
+        )
     return days
 
 

@@ -23,8 +23,8 @@ T = TypeVar("T")
 _RESULTS = "biogas.results"
 _REDRAW_SECONDS = 0.4
 
-_parsed = st.cache_data(parse_table, max_entries=8, show_spinner=False)
-_simulated = st.cache_data(plants.simulated_plant, show_spinner=False)
+_parsed = st.cache_data(max_entries=8, show_spinner=False)(parse_table)
+_simulated = st.cache_data(show_spinner=False)(plants.simulated_plant)
 
 
 def table_choice() -> PlantTable | None:
@@ -108,7 +108,7 @@ def _input_choice(table: PlantTable, target: str) -> tuple[str, ...]:
 
 def fingerprint(table: PlantTable) -> str:
     """Changes whenever the record's values do."""
-    return hashlib.sha256(pd.util.hash_pandas_object(table.values).to_numpy()).hexdigest()
+    return hashlib.sha256(pd.util.hash_pandas_object(table.values).to_numpy().tobytes()).hexdigest()
 
 
 def other_window(settings: Settings) -> Settings:

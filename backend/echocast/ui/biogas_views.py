@@ -49,7 +49,7 @@ def data_view(table: PlantTable, settings: Settings) -> None:
     ranking = rank_inputs(table, target)
     ranking.insert(0, "qubit", pd.Series({name: n for n, name in enumerate(settings.inputs)}))
     columns = {
-        "_index": "Column",
+        "_index": st.column_config.TextColumn("Column"),
         "qubit": st.column_config.NumberColumn("Qubit", format="%d"),
         "gaps": st.column_config.NumberColumn("Gaps", format="percent"),
         "correlation": st.column_config.NumberColumn("Correlation", format="%.2f"),

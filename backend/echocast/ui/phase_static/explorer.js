@@ -1,6 +1,6 @@
 // Draws phase estimation's outcomes. The closed form runs here, so that bars follow a drag.
 const PLOT = { left: 56, width: 596, top: 44, height: 226 };
-const [MOST_BARS, LOG_DECADES, RADIUS, SWEEP_MS] = [128, 6, 118, 2500];
+const [MOST_BARS, LOG_DECADES, RADIUS, SWEEP_MS] = [64, 6, 118, 2500];
 
 const wrap = (value, size) => ((value % size) + size) % size;
 const short = (value, digits = 7) => String(Number(value.toPrecision(digits)));
@@ -82,7 +82,9 @@ function drawBars(svg, view) {
   svg.replaceChildren();
   drawAxis(svg, view, group);
   const shares = sampled && binned(sampled, first, count, group);
-  const every = 2 ** Math.max(0, Math.ceil(Math.log2((8.5 * Math.max(qubits, 5) + 22) / pitch)));
+  const label = (m) => bits(m, qubits).slice(0, qubits - Math.log2(group)) + (group > 1 ? "…" : "");
+  const labelWidth = 8.5 * Math.max(label(0).length, 5);
+  const every = 2 ** Math.max(0, Math.ceil(Math.log2((labelWidth + 22) / pitch)));
   const peak = Math.floor(wrap(best - first, size) / group);
   binned(chances, first, count, group).forEach((p, n) => {
     const [x, m] = [left + n * pitch, wrap(first + n * group, size)];
@@ -95,9 +97,9 @@ function drawBars(svg, view) {
       add(svg, "text", { x: x + pitch / 2, y }, p.toFixed(3));
     }
     const room = Math.min(n + 0.5, count - n - 0.5) * pitch + 4;
-    if ((n - peak) % every || room < 4.3 * Math.max(qubits, 5)) return;
-    add(svg, "text", { x: x + pitch / 2, y: top + height + 22 }, bits(m, qubits));
-    const decimal = short(m / size, Math.max(4, Math.ceil(qubits / 3) + 1));
+    if ((n - peak) % every || room < labelWidth / 2) return;
+    add(svg, "text", { x: x + pitch / 2, y: top + height + 22 }, label(m));
+    const decimal = short(m / size, Math.max(4, Math.ceil(label(0).length / 3) + 1));
     add(svg, "text", { x: x + pitch / 2, y: top + height + 42 }, decimal);
   });
   for (const [phase] of spectrum) {
