@@ -107,11 +107,13 @@ def amplification_chart(phase: float, qubits: int) -> go.Figure:
 def _picture(title: str, heatmap: go.Heatmap, axes: str) -> go.Figure:
     """A square picture with row 0 at the top, under its colour key."""
     key = {"orientation": "h", "thickness": 8, "y": 1, "ypad": 2, "nticks": 4}
-    figure = chart(title, axes, "", heatmap.update(colorbar=key), height=320)
-    # Automatic margins misplace the titles of plots with a fixed aspect.
+    figure = chart("", axes, "", heatmap.update(colorbar=key), height=320)
+    # Automatic margins misplace the axis titles of plots with a fixed aspect.
     bare = {"constrain": "domain", "showgrid": False, "zeroline": False, "automargin": False}
     figure.update_layout(margin={"l": 36, "r": 8, "t": 76, "b": 56, "pad": 2, "autoexpand": False})
-    figure.update_layout(title={"y": 0.93, "yanchor": "bottom", "font_size": 16})
+    # A layout title is pushed off the top by a horizontal colour bar.
+    place = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 1, "yanchor": "bottom", "yshift": 40}
+    figure.add_annotation(place, text=f"<b>{title}</b>", showarrow=False, font_size=15)
     figure.update_xaxes(bare, nticks=4, title_standoff=6)
     return figure.update_yaxes(bare, nticks=4, scaleanchor="x", autorange="reversed")
 
