@@ -1,7 +1,7 @@
 """The pages, in headless Chromium at 1280 x 900 against a server on this computer.
 
 - Viewer against Plotly: from a click until four panels of 25 frames of 384 x 384 are painted,
-  coding and sending included; the better of two fresh tabs. A step is the mean time from one
+  coding and sending included; the best of three idle tabs. A step is the mean time from one
   painted frame to the next when stepping as fast as the browser allows, so 17 ms is its floor.
 - First screen: from starting the server until a forecast is playing, against a one-line app that
   imports torch and writes a word; the better of two starts.
@@ -46,14 +46,19 @@ const attach = Element.prototype.attachShadow;
 Element.prototype.attachShadow = function (options) {
   return (roots[roots.length] = attach.call(this, options));
 };
-const send = WebSocket.prototype.send;
-WebSocket.prototype.send = function (message) {
-  window.sent += 1;
-  send.call(this, message);
+window.WebSocket = class extends WebSocket {
+  constructor(...address) {
+    super(...address);
+    // Streamlit's short "script finished" message ends in protobuf field 6, set to 0.
+    this.addEventListener("message", ({ data }) => {
+      if (data.byteLength < 200 && `${new Uint8Array(data.slice(-2))}` === "48,0") runs += 1;
+    });
+  }
+  send(message) {
+    sent += 1;
+    super.send(message);
+  }
 };
-new MutationObserver((changes) => {
-  if (changes.at(-1).target.dataset.testScriptState === "notRunning") window.runs += 1;
-}).observe(document, { subtree: true, attributeFilter: ["data-test-script-state"] });
 """
 MEAN_STEP = """async (node) => {
   const start = performance.now();
@@ -154,9 +159,9 @@ def against_plotly(browser: Browser) -> Iterator[Row]:
     paint: dict[str, list[float]] = {side: [] for side in SIDES}
     step = {}
     with serving(browser, Path(__file__).with_name("pages_peer.py")) as (server, tabs):
-        for side, (selector, advance) in [*SIDES.items()] * 2:
+        for side, (selector, advance) in [*SIDES.items()] * 3:
             with tabs.new_page() as page:
-                page.goto(server.url)
+                page.goto(server.url, wait_until="networkidle")
                 page.get_by_role("button", name=side).hover()
                 start = time.perf_counter()
                 page.mouse.down()
