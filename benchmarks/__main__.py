@@ -7,7 +7,17 @@ from importlib import import_module
 
 from benchmarks.harness import Row
 
-TOPICS = ("forecasts", "reading", "scores", "training", "exports", "quantum", "pages")
+TOPICS = (
+    "forecasts",
+    "reading",
+    "datasets",
+    "scores",
+    "training",
+    "learning",
+    "exports",
+    "quantum",
+    "pages",
+)
 HEADER = ("Feature", "Interface", "Input", "Time", "Peak MB", "Peer", "Its time", "Ratio", "Note")
 
 
