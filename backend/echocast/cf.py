@@ -58,7 +58,9 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
     about = json.loads(array.attrs[ATTRIBUTE])
     if about["format_version"] > FORMAT_VERSION:
         raise InputError("This forecast was saved by a newer EchoCast. Upgrade to open it.")
-    array = array if "time" in array.dims else array.expand_dims("time")
+    if not {"y", "x"} <= set(array.dims) <= {"member", "time", "y", "x"}:
+        raise InputError(f"Expected the dimensions ([member,] time, y, x), got {array.dims}.")
+    array = array.sortby("time") if "time" in array.dims else array.expand_dims("time")
     if "y" in array.coords:
         array = array.sortby("y", ascending=False).sortby("x")
     values = array.transpose(..., "time", "y", "x").to_numpy()
@@ -76,6 +78,8 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
         simulated=about["simulated"],
         thresholds=tuple(about["thresholds"]),
     )
+    if len(sequence) > 2 and len(sequence.gaps) == len(sequence) - 1:  # Thinned in time.
+        sequence = replace(sequence, step=None)
     if "model" not in about:
         return sequence
     return Forecast(
@@ -83,6 +87,7 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
         model=about["model"],
         issued=about["issued"] and as_utc(datetime.fromisoformat(about["issued"])),
         inputs=about["inputs"],
+        follows=tuple(about["follows"]) if len(sequence) == about["frames"] else (),
         members=members,
         uncovered=np.isnan(sequence.values).all(axis=0),
         warnings=tuple(about["warnings"]),
@@ -160,7 +165,7 @@ def _description(sequence: RadarSequence) -> dict[str, Any]:
     if isinstance(sequence, Forecast):
         issued = sequence.issued and sequence.issued.isoformat()
         about |= {"model": sequence.model, "issued": issued, "warnings": sequence.warnings}
-        about["inputs"] = sequence.inputs
+        about |= {"inputs": sequence.inputs, "follows": sequence.follows, "frames": len(sequence)}
     return about
 
 
@@ -206,7 +211,7 @@ def _grid_coordinates(grid: Grid | None) -> dict[str, Any]:
 
 
 def _read_grid(array: xarray.DataArray, saved: list[Any] | None) -> Grid | None:
-    if saved is None:
+    if saved is None or not {"y", "x"} <= array.coords.keys():
         return None
     dx, dy, crs, in_degrees = saved
     x, y = array["x"].to_numpy().tolist(), array["y"].to_numpy().tolist()

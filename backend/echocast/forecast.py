@@ -1,5 +1,6 @@
 """A forecast: a sequence that also says who made it and how sure it is."""
 
+import zlib
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -12,6 +13,11 @@ from echocast.quantity import DBZ, Field, Quantity, convert
 from echocast.sequence import RadarSequence
 
 LOGIT_STEP = 0.08
+
+
+def checksums(frames: Field) -> tuple[int, ...]:
+    """A number for each of the (time, y, x) frames, by which it can be found again."""
+    return tuple(zlib.crc32(np.ascontiguousarray(frame).data) for frame in frames)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,7 @@ class Forecast(RadarSequence):
         model: The name of the model that made it.
         issued: The time of the last input frame, where known.
         inputs: How many frames, up to the issue time, the model used.
+        follows: Without times, `checksums` of the last input frames, which place it in a record.
         members: (member, time, y, x) ensemble in the same unit, if one was asked for.
         uncovered: (y, x), true where no recent input frame was observed. It is the same for
             every model, and scores leave it out.
@@ -72,6 +79,7 @@ class Forecast(RadarSequence):
     model: str = ""
     issued: datetime | None = None
     inputs: int = 0
+    follows: tuple[int, ...] = ()
     members: Field | None = None
     uncovered: NDArray[np.bool_] | None = None
     inflow: NDArray[np.bool_] | None = None
@@ -101,6 +109,7 @@ class Forecast(RadarSequence):
         ladder = self.exceedance
         return replace(
             super()._select(frames),
+            follows=self.follows if frames.indices(len(self))[::2] == (0, 1) else (),
             members=None if self.members is None else self.members[:, frames],
             inflow=None if self.inflow is None else self.inflow[frames],
             exceedance=ladder and replace(ladder, logits=ladder.logits[frames]),

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from pytest import approx
 
 from echocast import Forecast, InputError, RadarSequence, nowcast, verify
+from echocast.cf import read_forecast, write_netcdf
 from echocast.grid import Grid
 from echocast.quantity import DBZ
 from echocast.scores.sheet import parse_thresholds, scores_csv
@@ -180,3 +181,35 @@ def test_thresholds_as_people_type_them(text):
 
 def test_a_long_step_is_matched_to_the_minute(storm):
     assert tally(storm[12::12], storm).value("mae") == 0
+
+
+@pytest.fixture
+def undated(storm):
+    return replace(storm[20:32].crop(slice(60, 120), slice(60, 120)), times=None)
+
+
+@pytest.mark.parametrize("steps", [3, 12])
+def test_without_times_a_forecast_is_placed_after_its_input_frames(undated, tmp_path, steps):
+    forecast = nowcast(undated[2:6], "flow", steps)
+    write_netcdf(forecast, tmp_path / "forecast.nc")
+    expected = verify(forecast[:6], undated[6 : 6 + steps], metrics="mae").value[0]
+
+    for each in (forecast, read_forecast(tmp_path / "forecast.nc"), forecast.to_xarray()):
+        assert verify(each, undated, metrics="mae").value[0] == expected
+
+
+def test_without_times_a_place_in_the_record_is_never_guessed(undated):
+    forecast = nowcast(undated[:4], "flow", 3)
+    twice = replace(undated, values=np.concatenate([undated.values] * 2))
+
+    for pair in [(forecast[1:], undated), (forecast.to_xarray()[1:], undated), (forecast, twice)]:
+        with pytest.raises(InputError, match="no times to match"):
+            verify(*pair)
+    with pytest.raises(InputError, match="no frame follows"):
+        verify(forecast, undated[:4])
+
+
+def test_a_repeated_scan_is_not_taken_for_the_input(undated):
+    forecast = nowcast(undated[:1], "persistence", 3)
+
+    assert tally(forecast, undated[:3], metrics="mae").by_lead("mae")[0] == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from echocast.errors import ForecastWarning, InputError
-from echocast.forecast import Forecast
+from echocast.forecast import Forecast, checksums
 from echocast.forecasting.forecaster import Forecaster, Request
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
@@ -53,6 +53,8 @@ def nowcast(
         for field in (forecast.values, forecast.members):
             if field is not None:
                 np.copyto(field, np.float32(np.nan), where=uncovered)
+    if past.times is None:
+        forecast = replace(forecast, follows=checksums(past.values[-COVERAGE_FRAMES:]))
     cautions += forecast.warnings
     for caution in cautions:
         warnings.warn(caution, ForecastWarning, stacklevel=2)

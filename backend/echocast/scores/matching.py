@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from echocast.errors import InputError
-from echocast.forecast import Forecast
+from echocast.forecast import Forecast, checksums
 from echocast.grid import Grid
 from echocast.sequence import STEP_TOLERANCE, RadarSequence, as_utc, minutes
 
@@ -17,7 +17,10 @@ MOST_DRIFT = 0.45
 
 
 def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
-    """Each forecast frame's index in `observed`: by time if both have times, else in order."""
+    """Each forecast frame's index in `observed`: by time if both have times, else in order.
+
+    The order starts after the forecast's own input frames, where `observed` holds those too.
+    """
     if not len(forecast) or not len(observed):
         empty = "observation" if len(forecast) else "forecast"
         raise InputError(f"The {empty} has no frames, so there is nothing to score.")
@@ -57,7 +60,10 @@ def _no_match(forecast: RadarSequence, times: Sequence[datetime]) -> InputError:
 
 
 def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
-    if len(forecast) != len(observed):
+    start = _after_inputs(forecast, observed)
+    if start == len(observed):
+        raise InputError("The observation ends with the forecast's input: no frame follows it.")
+    if start is None and len(forecast) != len(observed):
         raise InputError(
             f"The forecast has {len(forecast)} frames and the observation {len(observed)}, with no "
             "times to match them by. Select the observed frames that follow the forecast's input, "
@@ -71,7 +77,20 @@ def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | No
             f"The forecast's step is {minutes(forecast.step):g} min "
             f"but the observation's is {minutes(observed.step):g} min."
         )
-    return list(range(len(forecast)))
+    indices = range(start or 0, (start or 0) + len(forecast))
+    return [index if index < len(observed) else None for index in indices]
+
+
+def _after_inputs(forecast: RadarSequence, observed: RadarSequence) -> int | None:
+    """The index that follows the forecast's last input frames, if `observed` holds them once."""
+    inputs = forecast.follows if isinstance(forecast, Forecast) else ()
+    if not inputs or (len(set(inputs)) == 1 and len(forecast) == len(observed)):
+        return None  # A dry or repeated frame may well come again among the frames that follow.
+    seen = checksums(observed.values)
+    ends = [
+        end for end in range(len(inputs), len(seen) + 1) if seen[end - len(inputs) : end] == inputs
+    ]
+    return ends[0] if len(ends) == 1 else None
 
 
 def _steps_differ(forecast: RadarSequence, observed: RadarSequence) -> bool:

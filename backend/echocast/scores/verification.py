@@ -34,7 +34,7 @@ def verify(
     """Score a forecast. Unobserved pixels are left out, and an undefined score is NaN.
 
     Args:
-        observed: Matched by time where both have times, so it may be the whole record.
+        observed: The frames that follow the input, or the whole record that the input is from.
         thresholds: In `unit`; the observation's own by default.
         metrics: Names such as "csi", "fss", "ssim" or "all"; see `scores.catalogue`.
         unit: Both fields are converted to it; the forecast's unit by default.
@@ -77,7 +77,9 @@ def tally(
         thresholds = observed.thresholds if same else forecast.quantity.thresholds
     if metrics is None:
         metrics = default_metrics(forecast)
-    scoring = Scoring(forecast.quantity.unit, _listed(thresholds), _listed(metrics), strict)
+    scoring = Scoring(
+        forecast.quantity.unit, _listed(thresholds), tuple(map(str, _listed(metrics))), strict
+    )
 
     statistics = scoring.statistics
     frames = []
@@ -111,6 +113,7 @@ def default_metrics(forecast: RadarSequence) -> tuple[str, ...]:
 
 
 def _listed(given: object) -> tuple:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     if isinstance(given, str):
         return tuple(given.split(","))
     return tuple(given) if isinstance(given, Iterable) else (given,)
