@@ -170,3 +170,13 @@ def test_without_a_validation_split_the_last_training_event_validates(storm, tmp
     source = TrainingSource(str(tmp_path), leave_out=("b-",))
 
     assert (source.ids("train"), source.ids("validation")) == (["a-1", "a-2"], ["a-3"])
+
+
+def test_the_typical_step_is_that_of_the_draws_and_not_of_the_most_events(storm):
+    radars = {f"tiles-{tile}": storm(minutes=range(0, 72, 6)) for tile in range(4)}
+    radars |= {f"{radar}-day": storm() for radar in "abc"}
+
+    drawn = windows(radars, WindowShape(3, 2, (8, 8)))
+
+    assert drawn.typical(lambda event: event.step_minutes) == 5
+    assert drawn.typical(lambda event: None) is None

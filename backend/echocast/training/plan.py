@@ -209,10 +209,6 @@ def _card(
     training: Windows,
     start: ModelCard | None,
 ) -> ModelCard:
-    def median(values: list[float | None]) -> float | None:
-        known = sorted(value for value in values if value)
-        return round(known[len(known) // 2], 3) if known else None
-
     source = training.store.source
     if len(units := {event.unit for event in events}) > 1:
         raise InputError(f"{source.title} mixes {' and '.join(sorted(units))}. Train on one.")
@@ -227,8 +223,8 @@ def _card(
         config=config,
         preset=start.preset if start else settings.preset,
         quantity=events[0].unit,
-        step_minutes=median([event.step_minutes for event in events]),
-        pixel_km=median([event.pixel_km for event in events]),
+        step_minutes=training.typical(lambda event: event.step_minutes),
+        pixel_km=training.typical(lambda event: event.pixel_km),
         frames_in=shape.frames_in,
         frames_out=shape.frames_out,
         shape=shape.size,

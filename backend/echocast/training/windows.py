@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,6 +78,16 @@ class Windows:
         for window in codes:
             self._cut(self._draw_event(rng), rng, window)
         return codes
+
+    def typical(self, fact: Callable[[Event], float | None]) -> float | None:
+        """The median of a fact over the windows drawn, among the events that state it."""
+        ids = self.ids if self.balanced else self.ids[:1]
+        shares = np.diff(self._cumulative, prepend=0)
+        facts = zip((fact(self.store[i]) for i in ids), shares, strict=False)
+        if not (known := sorted((value, share) for value, share in facts if value)):
+            return None
+        reached = np.cumsum([share for _, share in known])
+        return round(known[int(np.searchsorted(reached, reached[-1] / 2))][0], 3)
 
     def _weights(self) -> NDArray[np.float64]:
         """Ids of the form `radar-event` are balanced by radar as well as by event."""
