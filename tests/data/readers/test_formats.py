@@ -224,3 +224,13 @@ def test_a_coloured_screenshot_is_refused_with_the_reason(tmp_path, name, answer
 def test_unit_spellings(spellings, unit, factor):
     for spelling in spellings.split("|"):
         assert parse_unit(spelling) == (unit, pytest.approx(factor)), spelling
+
+
+@pytest.mark.parametrize(("byte", "named"), [(50, "grid template, 3.101"), (153, "5.101")])
+def test_an_unknown_grib_template_in_any_message_is_named(make, tmp_path, capfd, byte, named):
+    good = make.mrms(tmp_path / "a.grib2").read_bytes()
+    (tmp_path / "a.grib2").write_bytes(good + good[:byte] + bytes([101]) + good[byte + 1 :])
+
+    with pytest.raises(InputError, match=named):
+        open_radar(tmp_path / "a.grib2")
+    assert not capfd.readouterr().out

@@ -22,6 +22,11 @@ from echocast.errors import InputError
 MRMS_DISCIPLINE = "209"
 MRMS_NO_ECHO_DBZ, MRMS_NO_COVERAGE_DBZ = -99.0, -999.0
 PNG_PACKING = 41
+TEMPLATES = {
+    3: ("grid", 12, {0, 1, 10, 12, 20, 30, 31, 40, 90, 140}),
+    5: ("packing", 9, {0, 2, 3, 4, 40, 41, 42, 200, 40000, 40010}),
+}
+"""By section: what its template describes, where the number stands, and those that are maps."""
 
 
 def recognises(probe: Probe) -> bool:
@@ -36,6 +41,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if length > path.stat().st_size:
         raise InputError(CUT_SHORT)
     check_size(1, int.from_bytes(probe.head[sections[3] + 6 : sections[3] + 10]))
+    _check_templates(path)
     with open_raster(path, "GRIB") as raster:
         tags = {band: raster.tags(band) for band in raster.indexes}
         names = {band: about["GRIB_ELEMENT"] for band, about in tags.items()}
@@ -59,6 +65,27 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         periods=(timedelta(hours=int(hours[1])),) * len(bands) if hours else None,
         **place,
     )
+
+
+def _check_templates(path: Path) -> None:
+    """Refuse what GDAL cannot decode, as its decoder would complain on standard output."""
+    with path.open("rb") as file:
+        while len(head := file.read(16)) == 16 and head.startswith(b"GRIB"):
+            end = file.tell() - 16 + int.from_bytes(head[8:])
+            while (at := file.tell()) < end - 4:
+                section = file.read(16)
+                size, number = struct.unpack_from(">IB", section)
+                if size < 5:
+                    raise OSError("a section has no length")
+                if number in TEMPLATES:
+                    kind, offset, known = TEMPLATES[number]
+                    if (template := int.from_bytes(section[offset : offset + 2])) not in known:
+                        raise InputError(
+                            f"Its {kind} template, {number}.{template}, cannot be read. "
+                            "Unless it is damaged, convert it to a regular grid, simply packed."
+                        )
+                file.seek(at + size)
+            file.seek(4, io.SEEK_CUR)
 
 
 def _coding(tags: dict[str, str]) -> Coding:
