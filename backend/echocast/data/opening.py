@@ -17,7 +17,7 @@ from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unanswered
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource
-from echocast.data.sources import SOURCE_NAMES, example, named_source, recognise
+from echocast.data.sources import example, named_source, recognise, source_name
 from echocast.data.unpacking import is_zip, only_folder, unzipped
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
@@ -42,6 +42,7 @@ def open_radar(
 
     Args:
         source: A file, a folder, a zip, a list of those, an xarray object, or a data set's name.
+            A `Path` is never taken for a name.
         event: Which event, where there are several: a data set's id, a subfolder, a place on an
             event axis, a day such as "2018-05-13", or an id from a comparison.
         options, keywords: What the files do not state, and which part to read; see `ReadOptions`.
@@ -68,7 +69,7 @@ def scan_radar(
     return record.narrowed(options)
 
 
-def _as_list(source: object) -> list[str]:
+def _as_list(source: object) -> list[PathLike]:
     given = [source] if isinstance(source, str | os.PathLike) else source
     paths = list(given) if isinstance(given, Iterable) and not hasattr(given, "shape") else [given]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
@@ -78,12 +79,13 @@ def _as_list(source: object) -> list[str]:
         )
     if not paths or "" in paths:
         raise InputError("No file was given.")
-    return [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)]
+    return [path for path in paths if isinstance(path, str | os.PathLike)]
 
 
 def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptions) -> Record:
     with blaming(Path("The array")):
-        if OWN_ATTRIBUTE in data.attrs and hasattr(data, "dtype"):
+        unrenamed = set(data.dims) <= {"member", "time", "y", "x"}
+        if OWN_ATTRIBUTE in data.attrs and hasattr(data, "dtype") and unrenamed:
             from echocast.cf import from_data_array
 
             return Record(from_data_array(data), "EchoCast array")
@@ -93,13 +95,13 @@ def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptio
 
 
 def _scan_paths(
-    given: list[str], event: str | None, options: ReadOptions, progress: Progress
+    given: list[PathLike], event: str | None, options: ReadOptions, progress: Progress
 ) -> Record:
-    if len(given) == 1 and given[0] in SOURCE_NAMES:
+    if len(given) == 1 and (name := source_name(given[0])):
         if event is None:
-            source, event = example(given[0], options)
+            source, event = example(name, options)
         else:
-            source = named_source(given[0], options)
+            source = named_source(name, options)
         return Record(source.load(event), source.title)
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
     if len(paths) > 1:

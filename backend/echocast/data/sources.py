@@ -30,8 +30,8 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
     from echocast.data.unpacking import is_zip, only_folder, unzipped
 
     options = options or NO_OPTIONS
-    if name_or_path in SOURCE_NAMES:
-        return _narrowed(named_source(str(name_or_path), options), options)
+    if name := source_name(name_or_path):
+        return _narrowed(named_source(name, options), options)
     path = Path(os.path.abspath(os.path.expanduser(name_or_path)))  # noqa: PTH100, PTH111
     if not name_or_path or not os.path.exists(path):  # noqa: PTH110
         raise InputError(
@@ -42,6 +42,13 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
         source.name = str(path)
         return _narrowed(source, options)
     return FolderSource(path, options)
+
+
+def source_name(given: str | os.PathLike[str]) -> str | None:
+    """The one of `SOURCE_NAMES` that text spells. With capitals, a file of that name wins."""
+    if not isinstance(given, str) or given.lower() not in SOURCE_NAMES:
+        return None
+    return given.lower() if given.islower() or not Path(given).exists() else None
 
 
 def recognise(path: Path, options: ReadOptions | None = None) -> EventSource | None:

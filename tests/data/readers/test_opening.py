@@ -3,6 +3,7 @@ import pickle
 import shutil
 import zipfile
 from datetime import timedelta
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -318,3 +319,24 @@ def test_an_upload_that_refers_to_other_files_is_refused(folder, tmp_path, way):
     with pytest.raises(InputError, match="refers to other files"):
         store_upload([("a.h5", upload)], tmp_path / "visitor")
     assert not list((tmp_path / "visitor").iterdir())
+
+
+def test_a_path_is_never_a_data_sets_name_and_names_have_any_case(make, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(open_radar("Moving-MNIST")) == 20
+
+    (tmp_path / "sample").mkdir()
+    make.odim(tmp_path / "sample" / "a.h5")
+    assert len(open_radar(Path("sample"))) == 1
+
+
+def test_our_own_array_opens_after_it_is_thinned_reversed_or_renamed():
+    radar = open_radar("sample", frames=(0, 8))
+    array = radar.to_xarray()
+
+    thinned = open_radar(array[::2])
+    assert (thinned.step, thinned.gaps) == (2 * radar.step, ())
+    for changed in (array[::-1], array.rename(time="t")):
+        opened = open_radar(changed)
+        assert opened.times == radar.times
+        assert_array_equal(opened.values, radar.values)
