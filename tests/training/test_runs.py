@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -190,3 +191,18 @@ def test_fine_tuning_reports_held_out_skill_and_never_keeps_a_loss(trained, arch
     assert after > before if lr else after == before
     assert (UNCHANGED_NOTE in skill["verdict"]) == (lr == 0)
     assert f"{after:.3f}" in skill["verdict"] and "persistence" in skill["scores"]
+
+
+def test_settings_take_what_a_notebook_holds(archive):
+    given = {"steps": np.int64(5), "recipe": {"batch": np.int32(2)}, "leave_out": "mrms"}
+    run = create_run(RunSettings("ConvLSTM", archive, "Small", **given))
+
+    assert find_run(run.id).settings == RunSettings(
+        "convlstm", str(archive), steps=5, recipe={"batch": 2}, leave_out=("mrms",)
+    )
+
+
+@pytest.mark.parametrize("steps", [2.5, "5", float("nan")])
+def test_steps_that_are_no_whole_number_are_refused(steps):
+    with pytest.raises(InputError, match="--steps"):
+        RunSettings("convlstm", steps=steps)

@@ -27,7 +27,7 @@ def export_run(run: Run, path: Path) -> None:
     if not run.weights.is_file():
         raise InputError(f"{run.name} has no weights yet.")
     with writing(path) as partial:
-        if path.suffix == ".safetensors":
+        if path.suffix.lower() == ".safetensors":
             shutil.copyfile(run.weights, partial)
             return
         with zipfile.ZipFile(partial, "w") as archive:

@@ -1,6 +1,5 @@
 """What a user chooses for a training run. Importing this loads no torch."""
 
-import math
 import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -103,12 +102,20 @@ class RunSettings:
     cuda_graph: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "leave_out", tuple(self.leave_out))
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, _plain(value))
+        prefixes = (self.leave_out,) if isinstance(self.leave_out, str) else tuple(self.leave_out)
+        object.__setattr__(self, "leave_out", prefixes)
+        for name in ("model", "preset", "loss", "device"):
+            if isinstance(text := getattr(self, name), str):
+                object.__setattr__(self, name, text.strip().lower())
         presets = network_info(self.model).presets
         if self.preset not in presets:
             raise InputError(f"--preset must be one of {', '.join(presets)}, got {self.preset!r}.")
         for name, limits in _LIMITS.items():
-            _check_range(flag(name), getattr(self, name), *limits)
+            _check_range(flag(name), value := getattr(self, name), *limits)
+            if name != "minutes" and isinstance(value, float):
+                raise InputError(f"{flag(name)} must be a whole number, got {value}.")
         if (loss := self.apply_to(Recipe()).loss) not in (*LOSSES, LIKELIHOOD):
             raise InputError(f"--loss must be one of {', '.join(LOSSES)}, got {loss!r}.")
         for name, weight in self.remedies.items():
@@ -189,6 +196,17 @@ def anchored(name_or_path: str, names: tuple[str, ...]) -> str:
     return str(path.absolute()) if name_or_path not in names and path.exists() else name_or_path
 
 
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers as JSON can store them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
+    if isinstance(value, Path):
+        return str(value.expanduser().absolute())
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _arguments(name: str, value: Any) -> list[str]:
     if isinstance(value, ReadOptions):
         return [word for key, text in value.to_text().items() for word in (flag(key), text)]
@@ -203,5 +221,5 @@ def _arguments(name: str, value: Any) -> list[str]:
 
 
 def _check_range(label: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not (math.isfinite(value) and low <= value <= high):
-        raise InputError(f"{label} must lie between {low:,} and {high:,}, got {value}.")
+    if value is not None and not (isinstance(value, int | float) and low <= value <= high):
+        raise InputError(f"{label} must lie between {low:,} and {high:,}, got {value!r}.")
