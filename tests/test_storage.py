@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from echocast import InputError
@@ -13,3 +15,18 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         raise OSError(28, "No space left on device")
 
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_that_a_reader_holds_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def as_on_windows(source, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with writing(tmp_path / "job.json") as partial:
+        partial.write_text("new")
+
+    assert (tmp_path / "job.json").read_text() == "new"

@@ -140,7 +140,10 @@ class Job:
             except OSError as error:
                 raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         deadline = time.monotonic() + 3 * STOP_GRACE_SECONDS
-        while wait and self.status().active and time.monotonic() < deadline:
+        while wait and time.monotonic() < deadline:
+            # Windows cannot move the folder until the process has let go of its log.
+            if not ((status := self.status()).active or _process_lives(status)):
+                return
             time.sleep(POLL_SECONDS / 2)
 
     def delete(self) -> None:
@@ -303,6 +306,7 @@ def _detach(command: list[str], log: Path) -> psutil.Popen:
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         priority = psutil.BELOW_NORMAL_PRIORITY_CLASS
+        flags |= priority  # From the start: in a virtual environment, its child does the work.
     else:
         flags, priority = 0, min(psutil.Process().nice() + 10, 19)
     with log.open("ab") as output:

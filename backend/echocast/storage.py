@@ -1,6 +1,7 @@
 """Where EchoCast keeps things, and how it writes them whole or not at all."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from echocast.errors import InputError
 
 PACKAGE = Path(__file__).parent
+REPLACE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 
 def home() -> Path:
@@ -43,9 +45,19 @@ def writing(path: Path) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses for as long as a reader, such as a page that watches a run, has it open."""
+    for pause in REPLACE_PAUSES_SECONDS:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    partial.replace(path)

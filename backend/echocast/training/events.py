@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
 from echocast.data.source import EventSource
+from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.sequence import RadarSequence, minutes
 from echocast.storage import home, writing
@@ -162,8 +163,13 @@ class EventStore:
 def _write(event: Event, stem: Path) -> None:
     facts = dict(vars(event))
     for name in ("codes", "echo"):
-        with writing(stem.with_suffix(f".{name}.npy")) as partial:
-            np.save(partial, facts.pop(name))
+        array, path = facts.pop(name), stem.with_suffix(f".{name}.npy")
+        try:
+            with writing(path) as partial:
+                np.save(partial, array)
+        except InputError:  # Windows will not replace a copy that another process has mapped.
+            if not path.exists():
+                raise
     with writing(stem.with_suffix(".json")) as partial:  # Last: it marks the event as whole.
         partial.write_text(json.dumps(facts), encoding="utf-8")
 
