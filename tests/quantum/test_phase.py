@@ -10,7 +10,7 @@ from echocast.data.cases import DEFAULT_CASE
 from echocast.forecasting.motion import estimate_motion
 from echocast.quantum import precision
 from echocast.quantum.notation import parse_matrix, parse_number, parse_phase
-from echocast.quantum.phase import best_outcome, bits, circular_error, distribution, sample
+from echocast.quantum.phase import bits, circular_error, distribution, sample
 from echocast.quantum.shift import read_shift, shifted
 from echocast.quantum.unitary import PRESETS, Unitary
 
@@ -40,7 +40,7 @@ def test_the_closed_form_is_the_fourier_transform_and_keeps_its_bounds(qubits):
         chances = distribution(phase, qubits)
         waves = np.exp(2j * np.pi * phase * np.arange(size))
         assert np.abs(chances - np.abs(np.fft.fft(waves) / size) ** 2).max() < 1e-8
-        best = best_outcome(phase, qubits)
+        best = round(phase * size) % size
         assert best == chances.argmax()
         assert circular_error(best / size, phase) <= 2 ** -(qubits + 1)
         assert precision.best_chance(phase, qubits) == pytest.approx(chances[best])

@@ -54,11 +54,6 @@ def distribution(phase: float | Spectrum, qubits: int, *, readout_error: float =
     return chances
 
 
-def best_outcome(phase: float, qubits: int) -> int:
-    """The outcome nearest the phase."""
-    return round(phase * 2**qubits) % 2**qubits
-
-
 def circular_error(estimate: ArrayLike, phase: ArrayLike) -> Floats:
     """The distance between phases, the short way round the circle."""
     difference = np.subtract(estimate, phase)
