@@ -1,31 +1,32 @@
 """The `echocast` command. Each module adds its commands and imports heavy code only when run."""
 
+import io
 import sys
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
 
+# The help lists the commands in the order of these imports.
+from echocast.cli import (  # noqa: F401  # isort: skip
+    serve,
+    inspecting,
+    forecasting,
+    exporting,
+    scoring,
+    training,
+    runs,
+    studies,
+    datasets,
+    quantum,
+)
 from echocast.cli.console import app
 from echocast.errors import ForecastWarning, InputError
-
-for _module in (
-    "serve",
-    "inspecting",
-    "datasets",
-    "forecasting",
-    "scoring",
-    "training",
-    "studies",
-    "exporting",
-    "quantum",
-):
-    if find_spec(f"echocast.cli.{_module}"):
-        import_module(f"echocast.cli.{_module}")
 
 
 def main() -> None:
     """Run the command line; a user error is one line on standard error and exit status 2."""
     warnings.simplefilter("ignore", ForecastWarning)  # Commands print these in their own words.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives a pipe or file the legacy code page, which cannot spell every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import app, progress_bar
-from echocast.cli.forecasting import IssueOption, _protect, find_frame
+from echocast.cli.console import app, check_output, progress_bar
+from echocast.cli.forecasting import IssueOption, find_frame
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
@@ -73,7 +73,7 @@ def _load(
     record = radar.scan()
     inputs = {frame.contents.path for frame in record.frames or ()} | set(map(Path, radar.paths))
     for path in out:
-        _protect(path, inputs)
+        check_output(path, inputs)
     latest = max(len(record) - 1 - steps, min(3, len(record) - 1))
     issue = latest if at is None else find_frame(record.outline, at)
     wanted = max(frames_wanted(record.outline, model) for model in models or [""])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.console import JsonFlag, app, check_output, print_json, progress_bar
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
@@ -64,7 +64,7 @@ def forecast(
 
     record = radar.scan()
     files = {frame.contents.path for frame in record.frames or ()}
-    _protect(out, files | set(map(Path, radar.paths)))
+    check_output(out, files | set(map(Path, radar.paths)))
     stop = len(record) if at is None else find_frame(record.outline, at) + 1
     past = record[max(stop - frames_wanted(record.outline, model), 0) : stop].load()
     with progress_bar("Forecasting") as progress:
@@ -105,10 +105,3 @@ def find_frame(radar: "RadarSequence", typed: str) -> int:
     if len(found) > 1:
         raise InputError(f"--at {typed} matches {len(found)} frames: give the date too. {span}")
     return found[0]
-
-
-def _protect(out: Path, inputs: set[Path]) -> None:
-    if out.is_dir():
-        raise InputError(f"--out {out} is a folder. Name a file, such as forecast.nc.")
-    if out.exists() and any(out.samefile(path) for path in inputs if path.exists()):
-        raise InputError(f"--out {out} is one of the input files. Choose another name.")

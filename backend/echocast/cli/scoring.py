@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.console import JsonFlag, app, print_json, print_table, progress_bar
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.data.options import ReadOptions
 from echocast.errors import InputError
@@ -130,7 +130,7 @@ def compare(
         print_json(tables.report(result))
     else:
         typer.echo(tables.describe_protocol(result))
-        _print_table(tables.ranking_rows(result))
+        print_table(tables.ranking_rows(result))
         _print_lines(
             tables.conclusion(result),
             result.describe_intervals(),
@@ -177,21 +177,8 @@ def _print_tally(heading: str, result: "Tally") -> None:
     if not rows:
         raise InputError("These scores need --thresholds.")
     typer.echo(heading)
-    _print_table(rows)
+    print_table(rows)
     _print_lines(result.describe(), *result.notes)
-
-
-def _print_table(rows: list[dict[str, str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*rows[0], box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*row.values())
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
 
 
 def _print_lines(*lines: str) -> None:

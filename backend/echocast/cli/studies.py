@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import JsonFlag, app, print_json, progress_bar
+from echocast.cli.console import JsonFlag, app, print_json, print_table, progress_bar
 from echocast.cli.reading import reads_radar
 from echocast.data.options import ReadOptions
 
@@ -144,20 +144,13 @@ def _crew(jobs: int, minutes: float | None) -> "Crew":
 
 
 def _print(findings: "Findings") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
     from echocast.studies.findings import claim_rows, standing_rows
 
-    console = Console(markup=False, highlight=False)
     for outcome in findings.outcomes:
-        console.print(f"\n{outcome.title}", style="bold")
-        for rows in (standing_rows(outcome), claim_rows(outcome)):
-            table = Table(*rows[0])
-            for row in rows:
-                table.add_row(*row.values())
-            console.print(table)
+        typer.secho(f"\n{outcome.title}", bold=True)
+        print_table(standing_rows(outcome))
+        print_table(claim_rows(outcome))
         for aspect, paper, ours in outcome.differences:
-            console.print(f"{aspect}: {ours}" + f" (Paper: {paper})" * bool(paper))
-        console.print(f"Baseline: {outcome.floor}.", *outcome.notes, sep="\n")
-    console.print(f"\n{findings.summary()}", style="bold")
+            typer.echo(f"{aspect}: {ours}" + f" (Paper: {paper})" * bool(paper))
+        typer.echo("\n".join([f"Baseline: {outcome.floor}.", *outcome.notes]))
+    typer.secho(f"\n{findings.summary()}", bold=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from echocast.cli import runs as runs  # Adds `echocast runs`.
 from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.cli.reading import reads_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions, flag
