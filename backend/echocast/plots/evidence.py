@@ -5,6 +5,7 @@ from echocast.plots.exhibit import Exhibit
 from echocast.scores.sheet import scores_csv
 from echocast.scores.tally import Tally
 from echocast.scores.verification import default_metrics, tally
+from echocast.sequence import RadarSequence
 
 FURTHER_METRICS = ("counts", "pooled_csi", "fss", "correlation", "ssim")
 
@@ -35,20 +36,22 @@ def tallies(exhibit: Exhibit) -> dict[str, Tally]:
     }
 
 
-def scored_case(exhibit: Exhibit) -> str:
+def scored_case(title: str, radar: RadarSequence, issue: int, region: tuple[slice, slice]) -> str:
     """What was scored: the case, its issue time and any box."""
-    text = f"{exhibit.title}, issued {exhibit.radar.label(exhibit.issue)}"
-    rows, columns = (
-        range(size)[part]
-        for size, part in zip(exhibit.radar.shape[1:], exhibit.region, strict=True)
-    )
-    if (len(rows), len(columns)) == exhibit.radar.shape[1:]:
+    text = f"{title}, issued {radar.label(issue)}"
+    rows, columns = (range(size)[part] for size, part in zip(radar.shape[1:], region, strict=True))
+    if (len(rows), len(columns)) == radar.shape[1:]:
         return text
     box = f"rows {rows[0]} to {rows[-1]} and columns {columns[0]} to {columns[-1]}"
     return f"{text}, inside the box of {box}"
 
 
+def subject(exhibit: Exhibit) -> str:
+    """`scored_case` of an exhibit."""
+    return scored_case(exhibit.title, exhibit.radar, exhibit.issue, exhibit.region)
+
+
 def csv(exhibit: Exhibit, scored: dict[str, Tally] | None = None) -> bytes:
     """Every score by threshold and lead."""
     tables = {name: one.table() for name, one in (scored or tallies(exhibit)).items()}
-    return scores_csv(scored_case(exhibit), tables)
+    return scores_csv(subject(exhibit), tables)

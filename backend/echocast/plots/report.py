@@ -60,7 +60,7 @@ def _scores(exhibit: Exhibit) -> str:
     tallies = evidence.tallies(exhibit)
     first = next(iter(tallies.values()))
     method = (
-        f"{evidence.scored_case(exhibit)}. An event is a value at or above the threshold; "
+        f"{evidence.subject(exhibit)}. An event is a value at or above the threshold; "
         f"{AGGREGATION}. Unobserved pixels are left out, and n/a means no events."
     )
     notes = dict.fromkeys([*exhibit.notes, *(n for one in tallies.values() for n in one.notes)])

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from echocast.plots.evidence import is_observed
 from echocast.quantity import BRIGHTNESS
 from echocast.scores.sheet import number, score_label
 from echocast.scores.summary import describe_skill
@@ -21,14 +22,9 @@ def _tallies(review: Review) -> tuple[SceneScores, dict[str, Tally]]:
     return scores, scores.tallies(names, (scores.threshold,))
 
 
-def _observed(review: Review) -> bool:
-    exhibit = review.exhibit
-    return any(exhibit.frame(lead + 1) is not None for lead in range(exhibit.steps))
-
-
 def sentence(review: Review) -> None:
     """How good the best of the chosen models was, beside persistence."""
-    if not _observed(review):
+    if not is_observed(review.exhibit):
         st.markdown("Nothing was observed after this issue time, so the forecast has no score yet.")
         return
     scores, tallies = _tallies(review)
@@ -53,7 +49,7 @@ def score_table(review: Review) -> None:
     if review.hidden:
         st.caption("The scores wait for your pick.")
         return
-    if not _observed(review):
+    if not is_observed(review.exhibit):
         st.caption("Pick an earlier issue time to score the forecasts.")
         return
     scores, tallies = _tallies(review)

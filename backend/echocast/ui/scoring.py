@@ -8,6 +8,7 @@ import numpy as np
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
+from echocast.plots.evidence import scored_case
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.scores import vgg
 from echocast.scores.sheet import scores_csv
@@ -104,7 +105,7 @@ def scene_scores(scene: Scene) -> SceneScores:
     threshold = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
     usual = radar.thresholds if quantity == radar.quantity else quantity.thresholds
     return SceneScores(
-        _describe(scene, radar),
+        scored_case(scene.case.title, radar, scene.issue, scene.region),
         forecasts,
         keys,
         truth.crop(*scene.region),
@@ -124,11 +125,3 @@ def useful_until(one: Tally, score: str, threshold: float) -> str:
         return f"{one.leads[judged[-1]]:g} {one.lead_unit} or more"
     held = judged[judged < failed[0]]
     return f"{one.leads[held[-1]]:g} {one.lead_unit}" if len(held) else "never"
-
-
-def _describe(scene: Scene, radar: RadarSequence) -> str:
-    text = f"{scene.case.title}, issued {radar.label(scene.issue)}"
-    if scene.box:
-        top, left, bottom, right = scene.box
-        text += f", inside the box of rows {top} to {bottom - 1} and columns {left} to {right - 1}"
-    return text
