@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -56,3 +58,19 @@ def test_the_box_and_a_threshold_with_no_events_reach_the_csv(open_page, storm):
     assert "13 May 2018" in sheet.case[0] and "rows 40 to 119" in sheet.case[0]
     page.get_by_role("button", name="Score the whole grid").click()
     expect(page.get_by_text("inside the box")).to_have_count(0)
+
+
+def test_a_click_before_the_sidebar_has_loaded_leaves_the_scene_alone(open_page):
+    page, held = open_page("scores?models=persistence&issue=20&steps=2&threshold=35"), []
+    page.route(re.compile(r"/(Slider|NumberInput|Multiselect)\."), lambda route: held.append(route))
+    page.reload()
+    page.get_by_role("tab", name="Performance diagram").click()
+    expect(page.get_by_text("Performance at 35 dBZ")).to_be_visible()
+
+    assert held
+    for route in held:
+        route.continue_()
+
+    expect(page.get_by_test_id("stSliderThumbValue")).to_have_text(["15:40", "10 min"])
+    expect(page.get_by_label("Warning threshold (dBZ)", exact=True)).to_have_value("35")
+    expect(page.get_by_test_id("stMultiSelect").first).to_contain_text("Persistence")

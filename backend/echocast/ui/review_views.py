@@ -1,6 +1,8 @@
 """The choice of view above the viewer, and the reel that each view plays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
@@ -38,9 +40,9 @@ def display_controls(scene: Scene) -> None:
         with st.container(horizontal=True, gap="xsmall"):
             if quantity not in (VIL, BRIGHTNESS):
                 units = map_units(quantity)
-                st.selectbox("Unit", units, width=84, **tie("unit", scene.unit))
+                st.selectbox("Unit", width=84, **_choice("unit", units, scene.unit))
             if scene.unit not in (VIL.unit, BRIGHTNESS.unit):
-                st.selectbox("Colours", PALETTES, **tie("palette", scene.palette))
+                st.selectbox("Colours", **_choice("palette", PALETTES, scene.palette))
         st.toggle(
             "Blind review",
             help="Shuffles the forecasts and hides their names until you have picked the best.",
@@ -61,22 +63,26 @@ def view_choice(scene: Scene) -> None:
             format_func=VIEWS.__getitem__,
             required=True,
             label_visibility="collapsed",
-            **tie("view", view),
+            **tie("view", view, start={"default": view}),
         )
         if view == "members":
             st.selectbox(
                 "Ensemble members",
-                range(1, MAX_MEMBERS + 1),
                 format_func=lambda count: f"{count} member{'s' * (count > 1)}",
                 label_visibility="collapsed",
                 width=150,
-                **tie("members", members),
+                **_choice("members", range(1, MAX_MEMBERS + 1), members),
             )
         if view in EXPLANATIONS:
             st.caption(EXPLANATIONS[view])
     if (view, members) != (scene.view, scene.members):
         change_scene(view=view, members=members)
         st.rerun()
+
+
+def _choice(field: str, options: Sequence[Any], shown: Any) -> dict[str, Any]:
+    """`tie` for a select box."""
+    return {"options": options, **tie(field, shown, start={"index": options.index(shown)})}
 
 
 def reel_of(review: Review) -> reels.Reel:

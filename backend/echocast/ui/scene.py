@@ -1,7 +1,7 @@
 """The scene: which forecasts a visitor is looking at. It lives in the session and in the URL."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -159,20 +159,32 @@ def scene_controls() -> Scene:
             list(titles),
             format_func=titles.__getitem__,
             max_selections=MAX_MODELS,
-            **tie("models", list(scene.models), tuple),
+            **tie("models", list(scene.models), tuple, start={"default": scene.models}),
         )
         _threshold_control(scene, radar)
     return scene
 
 
 def tie(
-    field: str, shown: Any, parse: Callable[[Any], Any] = lambda value: value
+    field: str,
+    shown: Any,
+    parse: Callable[[Any], Any] = lambda value: value,
+    *,
+    start: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Arguments that make a widget show `shown`, and write what it is set to into the scene."""
+    """Arguments that make a widget show `shown`, and write what it is set to into the scene.
+
+    Args:
+        start: How the widget takes `shown` as its first value, if not as `value`.
+    """
     key = f"scene-{field}"
+    tied = {"key": key, "on_change": lambda: change_scene(**{field: parse(st.session_state[key])})}
     if st.session_state.get(key) != shown:
         st.session_state[key] = shown
-    return {"key": key, "on_change": lambda: change_scene(**{field: parse(st.session_state[key])})}
+        return tied
+    # A written value is sent once. A browser that was still loading the widget then has missed
+    # it, and would report the widget's own first value as the visitor's choice.
+    return {**tied, **(start or {"value": shown})}
 
 
 def _time_controls(scene: Scene, radar: RadarSequence) -> None:
