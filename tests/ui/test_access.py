@@ -5,8 +5,11 @@ import pytest
 from echocast import InputError
 from echocast.data.cases import Case
 from echocast.data.uploads import uploads_folder
+from echocast.training.runs import create_run
+from echocast.training.settings import RunSettings
 from echocast.ui import access
 from echocast.ui.cases import fitting_factor, load_case
+from echocast.ui.train_run import visible_runs
 
 
 @pytest.fixture
@@ -68,6 +71,16 @@ def test_uploads_are_private_even_where_the_data_folder_contains_them(visit, hom
 
     assert not access.may_read(upload)
     assert not access.may_read(uploads_folder())
+
+
+def test_a_classroom_sees_no_run_on_the_hosts_other_files(visit, home, tmp_path):
+    for name, data in (("Bundled", "sample"), ("Shared", home / "data"), ("Private", tmp_path)):
+        create_run(RunSettings("convlstm", str(data)), name)
+
+    visit("127.0.0.1")
+    assert len(visible_runs()) == 3
+    visit("0.0.0.0")
+    assert {run.name for run in visible_runs()} == {"Bundled", "Shared"}
 
 
 def test_only_continental_grids_start_coarse():

@@ -1,6 +1,6 @@
 """Choosing and starting a training run."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import streamlit as st
 
@@ -11,15 +11,22 @@ from echocast.networks.registry import NETWORKS
 from echocast.quantity import BRIGHTNESS, DBZ
 from echocast.scores import vgg
 from echocast.studies.fine_tuning import fine_tune_settings
-from echocast.training.runs import Kind, create_run, list_runs
+from echocast.training.runs import Kind, create_run
 from echocast.training.settings import LOSSES, MAX_NAME_LENGTH, REMEDIES, RunSettings
 from echocast.training.splits import TrainingSource
 from echocast.ui.cases import source_options, source_picker
-from echocast.ui.frame import plain, user_errors
-from echocast.ui.train_run import choose_run
+from echocast.ui.frame import page_file, plain, user_errors
+from echocast.ui.train_run import choose_run, visible_runs
 
 KINDS: dict[Kind, str] = {"training": "Train a network", "fine-tune": "Fine-tune on my radar"}
 PRESET = "The preset's"
+_NETWORK, _DATA = "train.first_network", "train-data"
+
+
+def open_form(model: str, data: str) -> NoReturn:
+    """Go to the Train page with this network and data set chosen. Not for callbacks."""
+    st.session_state.update({_NETWORK: model, _DATA: data})
+    st.switch_page(page_file("train"))
 
 
 def start_form() -> None:
@@ -40,10 +47,11 @@ def start_form() -> None:
 
 
 def _training_choices() -> tuple[RunSettings, str]:
+    first = list(NETWORKS).index(st.session_state.get(_NETWORK, "convlstm"))
     model = st.selectbox(
-        "Network", list(NETWORKS), list(NETWORKS).index("convlstm"), lambda one: NETWORKS[one].title
+        "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, "train-network"
     )
-    data = source_picker("train-data")
+    data = source_picker(_DATA)
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
@@ -126,7 +134,7 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
 def _weights_of(model: str) -> dict[str, str]:
     """The title of each set of weights that this network could start from."""
     shipped = any(one.name == model for kind in (DBZ, BRIGHTNESS) for one in ready_models(kind))
-    runs = [run for run in list_runs() if run.settings.model == model and run.weights.is_file()]
+    runs = [run for run in visible_runs() if run.settings.model == model and run.weights.is_file()]
     return ({model: "Shipped weights"} if shipped else {}) | {run.id: run.name for run in runs}
 
 
@@ -140,7 +148,7 @@ def _split(data: str, reading: ReadOptions, kind: Kind) -> str:
 
 def _describe(settings: RunSettings, kind: Kind) -> None:
     info = NETWORKS[settings.model]
-    with st.expander(f"About {info.title}, and the command for this run", not list_runs()):
+    with st.expander(f"About {info.title}, and the command for this run", not visible_runs()):
         st.markdown(f"{plain(info.idea)}  \n**Source:** {plain(info.paper)}.")
         st.markdown(f"**Reconstructed:** {plain(info.reconstructed)}")
         if kind == "fine-tune":

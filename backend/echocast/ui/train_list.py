@@ -9,10 +9,10 @@ from echocast.errors import InputError
 from echocast.networks.registry import NETWORKS
 from echocast.storage import writing
 from echocast.training.exchange import import_run
-from echocast.training.runs import Run, list_runs
+from echocast.training.runs import Run
 from echocast.training.summary import overview, unlike
 from echocast.ui.frame import plain
-from echocast.ui.train_run import choose_run
+from echocast.ui.train_run import choose_run, visible_runs
 
 SCORES = {"mse": "Validation MSE", "persistence_mse": "Persistence MSE", "csi": "Validation CSI"}
 _UPLOAD = "train-import"
@@ -20,7 +20,7 @@ _UPLOAD = "train-import"
 
 def all_runs() -> None:
     """A table of every run, and the curves of those that are chosen."""
-    runs = {run.id: run for run in list_runs()}
+    runs = {run.id: run for run in visible_runs()}
     if len(runs) < 2:
         return
     st.subheader("Compare runs", anchor=False)

@@ -15,11 +15,17 @@ from echocast.training.exchange import export_run
 from echocast.training.runs import Run, list_runs
 from echocast.training.settings import MAX_NAME_LENGTH
 from echocast.training.summary import describe_scores, describe_setup, describe_state
+from echocast.ui.access import may_read
 from echocast.ui.frame import plain, user_errors
 
 POLL_SECONDS = 1.5
 _CHOSEN = "train-run"
 _CHART = {"displayModeBar": False}
+
+
+def visible_runs() -> list[Run]:
+    """The runs, without those whose samples would show data that this visitor may not read."""
+    return [run for run in list_runs() if run.kind == "imported" or may_read(run.settings.data)]
 
 
 def choose_run(run: Run) -> None:
@@ -29,7 +35,7 @@ def choose_run(run: Run) -> None:
 
 def chosen_run() -> None:
     """A list of the runs and the chosen one's panel, which follows it while any run is active."""
-    runs = {run.id: run for run in list_runs()}
+    runs = {run.id: run for run in visible_runs()}
     if not runs:
         st.info(
             "No runs yet. Choose a network on the left and press Start.", icon=":material/info:"
