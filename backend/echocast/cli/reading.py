@@ -13,7 +13,6 @@ from echocast.data.options import ReadOptions, flag
 
 if TYPE_CHECKING:
     from echocast.data.record import Record
-    from echocast.sequence import RadarSequence
 
 PANEL = "Reading radar"
 PATHS = Annotated[
@@ -36,12 +35,6 @@ class RadarInput:
 
         with progress_bar("Reading headers") as progress:
             return scan_radar(self.paths, event=self.event, options=self.options, progress=progress)
-
-    def open(self) -> "RadarSequence":
-        """Read every frame."""
-        record = self.scan()
-        with progress_bar("Reading frames") as progress:
-            return record.load(progress)
 
 
 def reads_radar(command: Callable[..., None]) -> Callable[..., None]:
