@@ -5,6 +5,7 @@ A test fails if any page that it opened showed a Streamlit exception or logged a
 
 import base64
 import io
+import json
 import os
 import re
 import shutil
@@ -134,6 +135,25 @@ def open_page(chromium, server):
     for context in contexts:
         context.close()
     assert not faults, "\n".join(faults)
+
+
+@pytest.fixture
+def add_run(server):
+    """Give the server a run until the test ends. It is untrained: only its handling is tested."""
+    from echocast.forecasting.card import ModelCard
+    from echocast.forecasting.weights import save_weights
+    from echocast.networks.registry import build_network, network_config
+
+    def add(architecture, name, **facts):
+        config = network_config(architecture, frames_in=4, frames_out=6)
+        card = ModelCard(architecture, config, frames_out=6, **facts)
+        folder = server.home / "runs" / f"untrained-{architecture}"
+        save_weights(folder / "weights.safetensors", build_network(architecture, config), card)
+        (folder / "run.json").write_text(json.dumps({"name": name}))
+
+    yield add
+    for folder in server.home.glob("runs/untrained-*"):
+        shutil.rmtree(folder)
 
 
 @pytest.fixture

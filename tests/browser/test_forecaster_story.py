@@ -1,6 +1,5 @@
 """A forecaster reviews a night of real KNMI radar, from the folder to the handover."""
 
-import json
 import re
 import shutil
 
@@ -21,22 +20,10 @@ def knmi(shared_data):
 
 
 @pytest.fixture
-def runs(server):
-    """Two networks, untrained since only their handling is tested; one was made for other data."""
-    from echocast.forecasting.card import ModelCard
-    from echocast.forecasting.weights import save_weights
-    from echocast.networks.registry import build_network, network_config
-
-    folders = []
+def runs(add_run):
+    """Two networks that were made for other data."""
     for architecture, name in (("convlstm", "Coarse network"), ("echonet", "Ensemble network")):
-        config = network_config(architecture, frames_in=4, frames_out=6)
-        card = ModelCard(architecture, config, step_minutes=15, pixel_km=8, frames_out=6)
-        folders.append(server.home / "runs" / f"story-{architecture}")
-        save_weights(folders[-1] / "weights.safetensors", build_network(architecture, config), card)
-        (folders[-1] / "run.json").write_text(json.dumps({"name": name}))
-    yield
-    for folder in folders:
-        shutil.rmtree(folder)
+        add_run(architecture, name, step_minutes=15, pixel_km=8)
 
 
 def open_folder(page, folder):

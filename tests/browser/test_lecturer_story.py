@@ -83,15 +83,16 @@ def test_the_lecturer_story(open_page, viewer_on, server, settle):
 
 def test_minute_3_a_trained_network_wins_on_mean_error_yet_misses_the_core(open_page, viewer_on):
     titles = {model.name: model.title for model in ready_models(DBZ)}
-    if "convlstm" not in titles:
-        pytest.skip("needs the shipped ConvLSTM radar weights")
+    network = next((name for name in ("convlstm", "echonet") if name in titles), None)
+    if network is None:
+        pytest.skip("needs shipped radar weights of ConvLSTM or EchoNet")
     page = open_page("?models=flow&threshold=40")
     viewer = viewer_on(page)
 
-    choose(page, "Models", titles["convlstm"])
+    choose(page, "Models", titles[network])
 
-    expect(viewer.titles).to_have_text(["Observed", titles["flow"], titles["convlstm"]])
-    table = page.get_by_role("table").filter(has_text=titles["convlstm"]).filter(has_text="MAE")
+    expect(viewer.titles).to_have_text(["Observed", titles["flow"], titles[network]])
+    table = page.get_by_role("table").filter(has_text=titles[network]).filter(has_text="MAE")
     expect(table).to_be_visible()
     header, *rows = (row.locator("th, td").all_inner_texts() for row in table.locator("tr").all())
 
@@ -99,5 +100,5 @@ def test_minute_3_a_trained_network_wins_on_mean_error_yet_misses_the_core(open_
         cells = next(row for row in rows if titles[model] == row[0].strip())
         return float(next(c for h, c in zip(header, cells, strict=True) if name in h))
 
-    assert score("convlstm", "MAE") < score("persistence", "MAE")
-    assert score("convlstm", "POD") < score("flow", "POD")
+    assert score(network, "MAE") < score("persistence", "MAE")
+    assert score(network, "POD") < 0.5

@@ -1,21 +1,50 @@
-"""The Studies and Inside a network pages, which show what ships with the package."""
+"""The Studies and Inside a network pages, with whichever weights and findings ship."""
+
+from dataclasses import replace
 
 import pytest
 
-from echocast.studies.findings import SHIPPED_FOLDER, read_findings
+from echocast.forecasting.card import shipped_weights
+from echocast.studies import findings
+from echocast.studies.reruns import Rerun
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
-def test_studies_is_full_on_first_sight(open_page):
+def test_studies_quotes_the_claims_with_any_shipped_verdicts(open_page):
     page = open_page("studies")
-    expect(page.get_by_text(read_findings(SHIPPED_FOLDER, "convlstm").summary())).to_be_visible()
+    expect(page.get_by_text("Cross-entropy 3734 against 4832")).to_be_visible()
 
     page.get_by_role("radio", name="UI-LSTM").click()
 
     claim = page.get_by_role("row").filter(has_text="CSI higher by 0.0495")
-    tests = read_findings(SHIPPED_FOLDER, "ui-lstm").outcomes[0].tests
-    expect(claim).to_contain_text(next(one.verdict for one in tests if "0.0495" in one.quoted))
+    expect(claim).to_contain_text("“UI-LSTM” beats “ConvLSTM” in CSI at 40 dBZ")
+    if shipped := findings.read_findings(findings.SHIPPED_FOLDER, "ui-lstm"):
+        tests = shipped.outcomes[0].tests
+        expect(claim).to_contain_text(next(one.verdict for one in tests if "0.0495" in one.quoted))
+    else:
+        expect(page.get_by_text("not yet measured here")).to_be_visible()
+
+
+def test_a_finished_run_of_a_study_shows_its_verdicts(open_page, server, monkeypatch):
+    monkeypatch.setenv("ECHOCAST_HOME", str(server.home))
+    first = findings.Standing("A", 9, {"CSI": [0.5, 0.4, 0.6]}, {"CSI": [0.6, 0.4]}, True, [])
+    second = replace(first, title="B", scores={"CSI": [0.3, None, None]})
+    test = findings.Test("A", "B", "CSI", "Reported as better", [0.2, 0.1, 0.3], True)
+    outcome = findings.Outcome(
+        "Toy", [first, second], [test], [5, 10], "min", [["Data", "Real", "Toy"]], "persistence", []
+    )
+    rerun = Rerun("adaptive-convlstm", steps=7)
+    rerun.save()
+    findings.Findings(rerun.study, "2020-01-01", [outcome]).save(rerun.folder)
+
+    page = open_page("studies?study=adaptive-convlstm")
+
+    expect(page.get_by_text("Of 1 claims, 1 held")).to_be_visible()
+    expect(page.get_by_role("row", name="“A” beats “B”")).to_contain_text("0.500 against 0.300")
+    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    page.get_by_role("button", name="Delete this run").click()
+    expect(page.get_by_role("tab", name="Rotating digits")).to_be_visible()
 
 
 def test_a_study_runs_in_the_background_and_can_be_stopped(open_page):
@@ -30,7 +59,24 @@ def test_a_study_runs_in_the_background_and_can_be_stopped(open_page):
     expect(page.get_by_text("Stopped: sample")).to_have_count(0)
 
 
-def test_every_view_inside_a_network_is_drawn(open_page):
+def test_a_view_with_no_network_leads_to_training_one(open_page):
+    if shipped_weights("vae", "mnist").is_file():
+        pytest.skip("a VAE ships for digits, so this view is never empty")
+    page = open_page("inside?case=moving-mnist")
+    page.get_by_role("radio", name="VAE: codebook").click()
+    command = "echocast train --model vae --data moving-mnist"
+    expect(page.get_by_test_id("stCode")).to_contain_text(command)
+
+    page.get_by_role("button", name="Set up a run").click()
+
+    expect(page.get_by_role("heading", level=1)).to_have_text("Train")
+    expect(page.get_by_text("and the command for this run")).to_contain_text("VAE")
+    expect(page.get_by_test_id("stCode").first).to_contain_text(command)
+
+
+def test_every_view_inside_a_network_is_drawn(open_page, add_run):
+    for architecture in ("convlstm", "adaptive-convlstm", "vae"):
+        add_run(architecture, f"My {architecture}")
     page = open_page("inside")
     expect(page.get_by_text("Forget gate", exact=True)).to_be_visible()
 

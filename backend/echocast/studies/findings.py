@@ -152,6 +152,11 @@ def show(estimate: Estimate, sign: str = "") -> str:
     return f"{value:{form}}" + ("" if low is None else f" ({low:{form}} to {high:{form}})")
 
 
+def claim_text(winner: str, rival: str, score: str) -> str:
+    """A claim in words, given its score's label."""
+    return f"“{winner}” beats “{rival}” in {score}"
+
+
 def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
     """The table of claims, as text."""
     scores = {standing.title: standing.scores for standing in outcome.standings}
@@ -161,7 +166,7 @@ def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
 
     return [
         {
-            "Claim": f"“{test.winner}” beats “{test.rival}” in {test.score}",
+            "Claim": claim_text(test.winner, test.rival, test.score),
             "Paper (quoted)": test.quoted,
             "Measured": f"{value(test.winner, test.score)} against {value(test.rival, test.score)}",
             "Gain (95% interval)": show(test.gain, "+"),

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import streamlit as st
 
-from echocast.errors import InputError
 from echocast.forecast import Forecast
-from echocast.forecasting.registry import model_card, ready_models
+from echocast.forecasting.registry import model_card
+from echocast.networks.registry import NETWORKS
 from echocast.plots import anatomy
 from echocast.plots.colours import colour_scale
-from echocast.quantity import Field
+from echocast.quantity import BRIGHTNESS, Field
 from echocast.sequence import RadarSequence
 from echocast.ui.cases import case_picker, load_case
 from echocast.ui.frame import plain
 from echocast.ui.memory import SharedResults
-from echocast.ui.scene import Scene, current_scene, forecast_key, tie
+from echocast.ui.scene import Scene, current_scene, forecast_key, model_titles, tie
 
 if TYPE_CHECKING:
     from echocast.networks.insight import LayerMaps
@@ -151,14 +151,24 @@ def case_controls() -> Scene:
 
 
 def inside_view(scene: Scene) -> None:
-    """The chosen view of the chosen network."""
+    """The chosen view of the chosen network. It starts on a view that has a network to show."""
+    trained = _trained(scene)
+    first = max(VIEWS, key=lambda name: bool(trained[name]))
     name = st.segmented_control(
-        "View", list(VIEWS), default=next(iter(VIEWS)), required=True, label_visibility="collapsed"
+        "View",
+        list(VIEWS),
+        default=first,
+        required=True,
+        key="inside-view",
+        label_visibility="collapsed",
     )
-    view = VIEWS[name]
+    view, titles = VIEWS[name], trained[name]
     st.markdown(view.about)
+    if not titles:
+        _offer_training(scene, view)
+        return
     row = st.container(horizontal=True, vertical_alignment="bottom")
-    model = _pick_model(scene, view, row)
+    model = row.selectbox("Network", list(titles), format_func=titles.__getitem__)
     key = forecast_key(scene, model), name, scene.palette
     with st.spinner("Running the network"):
         look = _looks.get(key, lambda: _look(scene, model, view))
@@ -180,18 +190,35 @@ def _weigh(look: Look) -> int:
 _looks: SharedResults[Look] = SharedResults(200_000_000, _weigh)
 
 
-def _pick_model(scene: Scene, view: View, row: Any) -> str:
-    quantity = load_case(scene.case).quantity
-    titles = {
-        info.name: info.title
-        for info in ready_models(quantity)
-        if (card := model_card(info.name, quantity)) and card.architecture == view.architecture
+def _trained(scene: Scene) -> dict[str, dict[str, str]]:
+    """For each view, the titles of the shipped networks and runs that it can show, by name."""
+    quantity, titles = load_case(scene.case).quantity, model_titles(scene)
+    cards = {model: model_card(model, quantity) for model in titles}
+    return {
+        name: {
+            model: titles[model]
+            for model, card in cards.items()
+            if card and card.architecture == view.architecture
+        }
+        for name, view in VIEWS.items()
     }
-    if not titles:
-        raise InputError(
-            f"No trained {view.architecture} forecasts {quantity.name}. Use the Train page."
-        )
-    return row.selectbox("Network", list(titles), format_func=titles.__getitem__)
+
+
+def _offer_training(scene: Scene, view: View) -> None:
+    title = NETWORKS[view.architecture].title
+    digits = load_case(scene.case).quantity == BRIGHTNESS
+    st.info(
+        f"This view needs a trained {title}, and there is none yet for "
+        f"{'digits' if digits else 'radar'}. Train one for a few minutes, on the Train page or "
+        "with the command below, and it appears here.",
+        icon=":material/info:",
+    )
+    data = "moving-mnist" if digits else "sample"
+    st.code(f"echocast train --model {view.architecture} --data {data} --minutes 2", "bash")
+    if st.button(f"Set up a run of {title}", type="primary", icon=":material/model_training:"):
+        from echocast.ui.train_form import open_form
+
+        open_form(view.architecture, data)
 
 
 def _pick_layer(look: Look, row: Any) -> "LayerMaps":

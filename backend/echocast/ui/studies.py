@@ -17,10 +17,10 @@ QUICK_STEPS = 300
 def pick_study() -> str:
     """The study's name, which lives in the URL."""
     asked = st.query_params.get("study")
-    st.session_state.setdefault("study", asked if asked in STUDIES else next(iter(STUDIES)))
     name = st.segmented_control(
         "Study",
         list(STUDIES),
+        default=asked if asked in STUDIES else next(iter(STUDIES)),
         format_func=lambda name: STUDIES[name].title,
         required=True,
         key="study",
@@ -44,7 +44,7 @@ def rerun_form(study: str) -> None:
             1_000_000,
             QUICK_STEPS,
             100,
-            help=f"The shipped results had {STEPS:,}. With few, most verdicts are inconclusive.",
+            help=f"A full run has {STEPS:,}. With few, most verdicts are inconclusive.",
         )
         with st.expander("More settings"):
             seed = st.number_input("Seed", 0, 2**31 - 1, 0)
@@ -58,8 +58,8 @@ def rerun_form(study: str) -> None:
             rerun.start()
         networks = sum(len(experiment.designs) for experiment in STUDIES[study].experiments)
         st.caption(
-            f"It trains {networks} networks, one after another. Experiments that need another kind "
-            "of data than the chosen use the bundled radar or digits."
+            f"It trains {networks} networks, one after another. An experiment that needs digits "
+            "when you chose radar, or the reverse, uses bundled data."
         )
 
 

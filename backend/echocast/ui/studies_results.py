@@ -9,15 +9,19 @@ from streamlit.delta_generator import DeltaGenerator
 
 from echocast.plots import curves
 from echocast.scores.bootstrap import Interval
+from echocast.scores.catalogue import score_named
+from echocast.studies.design import Claim
 from echocast.studies.findings import (
     PERSISTENCE,
     SHIPPED_FOLDER,
     Findings,
     Outcome,
     claim_rows,
+    claim_text,
     read_findings,
     standing_rows,
 )
+from echocast.studies.papers import STUDIES
 from echocast.ui.frame import plain, text_table
 from echocast.ui.studies import describe_rerun, visible_reruns
 
@@ -25,12 +29,14 @@ _BADGES = {"held": "green", "did not hold": "red", "inconclusive": "gray"}
 
 
 def study_results(study: str) -> None:
-    """The shipped findings, or those of one of the user's own runs."""
+    """The findings of a user's own run or the shipped ones; with neither, the claims alone."""
     own = {f"Your run: {describe_rerun(one)}": one for one in visible_reruns(study) if one.finished}
-    rerun = own.get(st.selectbox("Results", [*own, "Shipped with EchoCast"])) if own else None
-    findings = rerun.findings() if rerun else read_findings(SHIPPED_FOLDER, study)
+    shipped = read_findings(SHIPPED_FOLDER, study)
+    choices = [*own, "Shipped with EchoCast"] if shipped else list(own)
+    rerun = own.get(st.selectbox("Results", choices)) if own else None
+    findings = rerun.findings() if rerun else shipped
     if findings is None:
-        st.info("This study has no results yet. Start it from the sidebar.")
+        _untested(study)
         return
     st.markdown(f"**{findings.summary()}** A small network on other data cannot refute a paper.")
     tabs = st.tabs([outcome.title for outcome in findings.outcomes])
@@ -43,6 +49,33 @@ def study_results(study: str) -> None:
         rerun.job.delete()
         st.rerun()
     row.caption(plain(f"Measured on {findings.made} by echocast study {study}."))
+
+
+def _untested(study: str) -> None:
+    st.info(
+        "These are the paper's claims, not yet measured here. **Run study**, in the sidebar, "
+        "trains the entrants in the background and gives each claim a verdict.",
+        icon=":material/info:",
+    )
+    experiments = STUDIES[study].experiments
+    for tab, one in zip(st.tabs([one.title for one in experiments]), experiments, strict=True):
+        with tab:
+            text_table(map(_quoted, one.claims))
+            text_table(
+                {"Aspect": aspect, "Details": text}
+                for aspect, text in (
+                    ("The paper's data", one.paper_data),
+                    ("The paper's budget", one.paper_budget),
+                    ("Entrants here", ", ".join(f"“{title}”" for title in one.entrants)),
+                    ("Method here", one.departures),
+                )
+            )
+
+
+def _quoted(claim: Claim) -> dict[str, str]:
+    score = score_named(claim.score).title
+    score += f" at {claim.threshold:g} dBZ" if claim.threshold else ""
+    return {"Claim": claim_text(claim.winner, claim.rival, score), "Paper (quoted)": claim.quoted}
 
 
 def _download(findings: Findings, row: DeltaGenerator) -> None:
