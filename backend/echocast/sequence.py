@@ -56,6 +56,7 @@ class RadarSequence:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
+        object.__setattr__(self, "quantity", quantity_named(self.quantity))
         if self.values.ndim != 3 or 0 in self.values.shape[1:]:
             raise InputError(
                 f"Expected (time, y, x), got {self.values.shape}. Select one level or channel."
@@ -88,6 +89,8 @@ class RadarSequence:
 
     def __getitem__(self, frames: slice | int) -> Self:
         """Select frames. A single index gives a sequence of one frame."""
+        if not isinstance(frames, slice | int | np.integer):
+            raise InputError(f"Select frames by a slice or one index, not {frames!r:.60}.")
         if not isinstance(frames, slice):
             index = range(len(self))[frames]
             frames = slice(index, index + 1)

@@ -24,7 +24,7 @@ def test_times_are_taken_as_people_type_them():
     spellings = ["2018-05-13T16:00", "2018-05-13 16:00 utc", "201805131600", "2018-05-13T18:00+02"]
 
     assert {radar.label(find_frame(radar, text)) for text in spellings} == {"2018-05-13 16:00 UTC"}
-    with pytest.raises(echocast.InputError, match="matches no frame. The frames run from"):
+    with pytest.raises(echocast.InputError, match=r"matches no frame\. The frames run from"):
         find_frame(radar, "16:02")
 
 

@@ -27,7 +27,7 @@ MOST_GROWTH_DBZ = 20
 """No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
 
 DETAIL_MINUTES = 15.0
-LASTING_DETAIL = 0.3
+LASTING_DETAIL = 0.2
 
 
 class EchoNetForecaster(Forecaster):
@@ -93,7 +93,7 @@ class EchoNetForecaster(Forecaster):
         )
 
     def _run(self, dbz: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
-        """For each lead, (level, y, x) log-odds and the (y, x, 2) distance that the rain has come."""
+        """For each lead, (level, y, x) log-odds and how far, (y, x, 2), the rain has come."""
         place = pick_device(device)
         network = self.network.to(place)
         past = torch.from_numpy(DBZ.scale(dbz))[None, :, None].to(place)

@@ -1,5 +1,7 @@
 """From log-odds on EchoNet's ladder of levels to fields of dBZ."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ NEVER = -12.0
 AREA_GAIN = 1.1
 """A little more area than expected wins more hits than it costs in false alarms."""
 
-LEAST_CHANCE = 0.02
+LEAST_CHANCE = 0.06
 _BINS = 240
 _EDGES = np.linspace(NEVER, -NEVER, _BINS + 1)[::-1]
 _CHANCES = 1 / (1 + np.exp(-(_EDGES[1:] + _EDGES[:-1]) / 2))
@@ -23,7 +25,7 @@ _CHANCES = 1 / (1 + np.exp(-(_EDGES[1:] + _EDGES[:-1]) / 2))
 
 def make_falling(logits: Field) -> Field:
     """In place, make each of (level, y, x) strictly less likely than the level below."""
-    for lower, upper in zip(logits, logits[1:], strict=False):
+    for lower, upper in pairwise(logits):
         np.minimum(upper, lower - 0.02, out=upper)
     return logits
 
