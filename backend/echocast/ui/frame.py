@@ -1,9 +1,10 @@
 """What surrounds every page: navigation, heading, and user errors shown as plain messages."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -95,6 +96,20 @@ def user_errors() -> Iterator[None]:
         yield
     except InputError as error:
         st.error(plain(str(error)), icon=":material/error:")
+
+
+def showing(key: str, shown: Any, start: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Arguments that make a widget show `shown`.
+
+    Args:
+        start: How the widget takes `shown` as its first value, if not as `value`.
+    """
+    if st.session_state.get(key) != shown:
+        st.session_state[key] = shown
+        return {"key": key}
+    # A written value is sent once. A browser that was still loading the widget then has missed
+    # it, and would report the widget's own first value as the visitor's choice.
+    return {"key": key, **(start or {"value": shown})}
 
 
 def plain(text: object) -> str:

@@ -10,7 +10,7 @@ from echocast.errors import InputError
 from echocast.ui import shelf
 from echocast.ui.access import may_read, served_to_network
 from echocast.ui.cases import current_case, load_case
-from echocast.ui.frame import plain, user_errors
+from echocast.ui.frame import plain, showing, user_errors
 from echocast.ui.scene import Scene, fit, set_scene
 
 MOST_LISTED = 20
@@ -38,11 +38,9 @@ def _form(scene: Scene) -> None:
     issued = load_case(scene.case).label(scene.issue)
     suggested = f"{scene.case.title[:80]}, {issued}"
     name = st.text_input("Name", placeholder=suggested, max_chars=shelf.MAX_NAME_LENGTH)
-    if st.session_state.get(_BOX) != current_notes():
-        st.session_state[_BOX] = current_notes()
     st.text_area(
         "Notes",
-        key=_BOX,
+        **showing(_BOX, current_notes()),
         max_chars=shelf.MAX_NOTES_LENGTH,
         on_change=lambda: notes.update({scene.case: st.session_state[_BOX]}),
         help="They are saved with the case, and go into the HTML report.",

@@ -13,7 +13,7 @@ from echocast.forecasting.registry import load_forecaster, model_version, ready_
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, VIL, Quantity, convert, quantity_named
 from echocast.sequence import RadarSequence, minutes
 from echocast.ui.cases import case_picker, choose_case, current_case, load_case, version
-from echocast.ui.frame import HOME_PAGE, page_file
+from echocast.ui.frame import HOME_PAGE, page_file, showing
 from echocast.ui.memory import SharedResults
 from echocast.ui.scene_settings import (
     FORECAST_BUDGET_BYTES,
@@ -172,19 +172,11 @@ def tie(
     *,
     start: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Arguments that make a widget show `shown`, and write what it is set to into the scene.
-
-    Args:
-        start: How the widget takes `shown` as its first value, if not as `value`.
-    """
+    """`showing`, for a widget that also writes what it is set to into the scene."""
     key = f"scene-{field}"
-    tied = {"key": key, "on_change": lambda: change_scene(**{field: parse(st.session_state[key])})}
-    if st.session_state.get(key) != shown:
-        st.session_state[key] = shown
-        return tied
-    # A written value is sent once. A browser that was still loading the widget then has missed
-    # it, and would report the widget's own first value as the visitor's choice.
-    return {**tied, **(start or {"value": shown})}
+    return showing(key, shown, start) | {
+        "on_change": lambda: change_scene(**{field: parse(st.session_state[key])})
+    }
 
 
 def _time_controls(scene: Scene, radar: RadarSequence) -> None:
