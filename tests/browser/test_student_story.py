@@ -53,13 +53,18 @@ def saved(page, name):
     return download.value.path()
 
 
-def open_the_array(page, path):
+def open_the_array(page, path, settle):
     page.get_by_placeholder("Path").fill(str(path))
     page.get_by_placeholder("Path").press("Enter")
-    expect(page.get_by_text("does not say all that is needed")).to_be_visible()
-    choose(page, "Axes", "etyx")
-    choose(page, "Unit", "dBZ")
-    choose(page, "First row", "north")
+    expect(page.get_by_text("leaves this open")).to_be_visible()
+    for label, answer, question in (
+        ("Axes", "etyx", "What are the axes"),
+        ("Unit", "dBZ", "What are the values"),
+        ("First row", "north", "Where does the first row"),
+    ):
+        choose(page, label, answer)
+        expect(page.get_by_text(question)).to_have_count(0)
+        settle(page)
     enter(page, {re.compile("^Step"): 5})
     choose(page, "Event", "0")
     expect(page.get_by_text("Grey was not measured")).to_be_visible()
@@ -82,7 +87,7 @@ def compare(page):
 
 def test_a_student_compares_models(open_page, own_array, settle):
     page = open_page("data")
-    open_the_array(page, own_array)
+    open_the_array(page, own_array, settle)
 
     go(page, "Train")
     choose(page, "Data", "cells.npy")
