@@ -14,7 +14,7 @@ from echocast.errors import InputError
 from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
 from echocast.quantity import DBZ, RAIN_RATE, ZR, quantity_named
-from echocast.sequence import RadarSequence, as_utc, minutes
+from echocast.sequence import RadarSequence, as_utc, minutes, never_observed
 from echocast.storage import writing
 
 FORMAT_VERSION = 1
@@ -89,7 +89,7 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
         inputs=about["inputs"],
         follows=tuple(about["follows"]) if len(sequence) == about["frames"] else (),
         members=members,
-        uncovered=np.isnan(sequence.values).all(axis=0),
+        uncovered=never_observed(sequence.values),
         warnings=tuple(about["warnings"]),
     )
 

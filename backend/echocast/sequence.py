@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -211,6 +212,11 @@ def block_mean(frame: Field, factor: int) -> Field:
     share = cv2.resize(observed.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     with np.errstate(invalid="ignore"):
         return np.asarray(total / share, np.float32)
+
+
+def never_observed(frames: Field) -> NDArray[np.bool_]:
+    """(y, x) mask of the pixels that are missing in every one of (time, y, x) frames."""
+    return np.asarray(np.isnan(frames).all(axis=0))
 
 
 def as_utc(time: datetime) -> datetime:

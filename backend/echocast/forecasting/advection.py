@@ -25,9 +25,8 @@ def pixel_positions(shape: tuple[int, ...]) -> Field:
 def sample(field: NDArray, positions: Field, *, outside: float | None = None) -> Field:
     """Bilinear values at (y, x, 2) `positions`; beyond the grid, `outside` or the nearest edge."""
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    return cv2.remap(  # type: ignore[call-overload]
-        field, positions, None, cv2.INTER_LINEAR, borderMode=border, borderValue=outside or 0
-    )
+    values = cv2.remap(field, positions, None, cv2.INTER_LINEAR, None, border, outside or 0)
+    return np.asarray(values, np.float32)
 
 
 def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Field]:
@@ -48,7 +47,7 @@ def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Fi
 
 def comes_from_outside(observed: NDArray[np.bool_], origin: Field) -> NDArray[np.bool_]:
     """Where `origin`, one of `departures`, lies off the grid or on an unobserved pixel."""
-    return cv2.remap(observed.view(np.uint8), origin, None, cv2.INTER_NEAREST) == 0  # type: ignore[call-overload]
+    return cv2.remap(observed.view(np.uint8), origin, None, cv2.INTER_NEAREST) == 0
 
 
 def trace_inflow(last: Field, motion: Field, steps: int) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from echocast.forecasting.ladder import FLOOR_DBZ, NEVER, likeliest_field, make_
 from echocast.networks.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.networks.tracking import resized
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
-from echocast.sequence import RadarSequence, minutes
+from echocast.sequence import RadarSequence, minutes, never_observed
 
 WORKING_KM = 2.0
 USUAL_KM, USUAL_MINUTES = 1.0, 5.0
@@ -57,7 +57,7 @@ class EchoNetForecaster(Forecaster):
         coarse_dbz = coarse.to(DBZ).values
         last = convert(past.values[-1], past.quantity, DBZ, past.zr)
         painter = _Painter(last, coarse_dbz[-1], factor)
-        covered = ~np.isnan(coarse_dbz).all(axis=0)
+        covered = ~never_observed(coarse_dbz)
 
         values = np.empty((steps, *last.shape), np.float32)
         inflow = np.empty(values.shape, bool)

@@ -1,7 +1,7 @@
 """What every model is to `nowcast`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from echocast.errors import InputError
@@ -53,4 +53,4 @@ def following(past: RadarSequence, values: Field) -> Forecast:
             raise InputError("One frame does not show the time step. Give at least two frames.")
         issued = past.times[-1]
         times = tuple(issued + past.step * lead for lead in range(1, len(values) + 1))
-    return Forecast(**vars(past.plain()) | {"values": values, "times": times}, issued=issued)
+    return Forecast(**vars(replace(past.plain(), values=values, times=times)), issued=issued)

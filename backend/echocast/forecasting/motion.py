@@ -75,4 +75,4 @@ def _smooth(sums: Field, sigma: float) -> Field:
     wide = cv2.GaussianBlur(cv2.resize(sums, small, interpolation=cv2.INTER_AREA), (0, 0), sigma)
     wide += 0.05 * cv2.GaussianBlur(wide, (0, 0), 3 * sigma) + 0.001 * sums.mean(axis=(0, 1))
     blended = cv2.GaussianBlur(sums, (0, 0), sigma) + 0.1 * resize(wide, sums.shape)
-    return blended[..., :2] / np.maximum(blended[..., 2:], 1e-20)
+    return np.divide(blended[..., :2], np.maximum(blended[..., 2:], 1e-20), dtype=np.float32)

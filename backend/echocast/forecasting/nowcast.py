@@ -12,7 +12,7 @@ from echocast.forecast import Forecast, checksums
 from echocast.forecasting.forecaster import Forecaster, Request
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, never_observed
 
 MAX_STEPS = 288
 MAX_MEMBERS = 100
@@ -48,7 +48,7 @@ def nowcast(
     recent, cautions = _usable_frames(past, forecaster, name)
     forecast = forecaster.forecast(recent, steps, Request(members, seed, device, progress))
 
-    uncovered = np.isnan(past.values[-COVERAGE_FRAMES:]).all(axis=0)
+    uncovered = never_observed(past.values[-COVERAGE_FRAMES:])
     if uncovered.any():
         for field in (forecast.values, forecast.members):
             if field is not None:

@@ -115,7 +115,7 @@ def weights_path(model: str, quantity: Quantity) -> Path | None:
 def model_card(model: str, quantity: Quantity) -> ModelCard | None:
     """What the model's weights say of themselves."""
     path = weights_path(model, quantity)
-    return path and read_card(path)
+    return read_card(path) if path else None
 
 
 def model_version(model: str, quantity: Quantity) -> str:
