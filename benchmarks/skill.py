@@ -112,7 +112,7 @@ def _table(title: str, rows: dict[str, dict[str, float]]) -> None:
     events = list(next(iter(rows.values())))
     print(f"\n| {title} | {' | '.join(events)} | Mean |\n|{'---|' * (len(events) + 2)}")
     for name, row in rows.items():
-        values = [*row.values(), np.nanmean(list(row.values()))]
+        values = [*row.values(), np.nanmean([row[event] for event in row if event != "pooled"])]
         print(f"| {name} | {' | '.join(f'{value:.3f}' for value in values)} |")
 
 

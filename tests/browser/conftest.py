@@ -108,8 +108,11 @@ def start_server(chromium, tmp_path_factory):
 
 
 @pytest.fixture
-def open_page(chromium, server):
-    """Open a path such as "train" or "?steps=6" as a new visitor, and return the page."""
+def open_page(chromium, server, start_server):
+    """Open a path such as "train" or "?steps=6" as a new visitor, and return the page.
+
+    It asks for `start_server` so that pages close before any further server stops.
+    """
     contexts, faults = [], []
 
     def note_error(message):

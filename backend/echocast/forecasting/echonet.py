@@ -120,7 +120,9 @@ class _Painter:
         self.positions = pixel_positions(self.shape)
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
-        self.detail = self.echo - self.enlarge(np.fmax(coarse_dbz, FLOOR_DBZ / 2))
+        # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
+        smooth = self.enlarge(np.maximum(coarse_dbz, FLOOR_DBZ / 2))
+        self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
 
     def enlarge(self, field: Field) -> Field:
         whole = resize(field, (field.shape[0] * self.factor, field.shape[1] * self.factor))

@@ -14,10 +14,12 @@ RUNG_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
 NEVER = -12.0
 """Log-odds that stand for "cannot happen"."""
 
-AREA_GAIN = 1.1
+AREA_GAIN = 1.05
 """A little more area than expected wins more hits than it costs in false alarms."""
 
-LEAST_CHANCE = 0.06
+LEAST_CHANCE, MOST_CHANCE = 0.06, 0.33
+"""Whatever the area, a level is never drawn at less than the one, and always at the other."""
+
 _BINS = 240
 _EDGES = np.linspace(NEVER, -NEVER, _BINS + 1)[::-1]
 _CHANCES = 1 / (1 + np.exp(-(_EDGES[1:] + _EDGES[:-1]) / 2))
@@ -63,4 +65,4 @@ def _cut(logits: Field, mask: NDArray[np.uint8]) -> float:
     counts[0] += np.count_nonzero(mask & (logits >= -NEVER))
     area = AREA_GAIN * (counts * _CHANCES)[_CHANCES > LEAST_CHANCE / 4].sum()
     cut = np.interp(area, np.concatenate([[0], counts.cumsum()]), _EDGES)
-    return float(np.clip(cut, np.log(LEAST_CHANCE), 0))
+    return float(np.clip(cut, *(np.log(p / (1 - p)) for p in (LEAST_CHANCE, MOST_CHANCE))))

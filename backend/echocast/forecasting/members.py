@@ -12,7 +12,7 @@ from echocast.quantity import Field
 LIFETIME_MINUTES = 15.0
 """How long a pattern 10 km across lasts. Larger ones last longer."""
 
-TILT = 0.0
+_RAREST_LOGIT = 8.0  # Rarer draws would reach levels that the ladder rules out.
 _SPARE_DRAWS = 1 << 18
 
 
@@ -28,7 +28,7 @@ class MemberDrawer:
         cycles[0, 0] = 1 / max(self.shape)
         lifetime = LIFETIME_MINUTES * (pixel_km / cycles / 10) ** 0.8
         self.memory = np.exp(-step_minutes / lifetime).astype(np.float32)
-        power = _ring_power(last_dbz, self.shape, cycles) * cycles**TILT
+        power = _ring_power(last_dbz, self.shape, cycles)
         self.renewal = np.sqrt(power / power.max() * (1 - self.memory**2)).astype(np.float32)
         self.variance = np.zeros_like(self.renewal)
         self.spectra = np.zeros((members, *cycles.shape), np.complex64)
@@ -70,7 +70,7 @@ def _as_logistic(normal: Field) -> Field:
     result *= 0.070566
     result += 1.5976
     result *= normal
-    return result
+    return np.clip(result, -_RAREST_LOGIT, _RAREST_LOGIT, out=result)
 
 
 def _ring_power(frame: Field, shape: tuple[int, int], cycles: np.ndarray) -> np.ndarray:

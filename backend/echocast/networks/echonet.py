@@ -9,7 +9,7 @@ Leads count in steps, not minutes: how fast the input frames change tells the ne
 predictability is lost, which is what lets one set of weights serve other steps and pixel sizes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -45,8 +45,6 @@ class Config:
     writer: Widths = (32, 48, 64, 64)
     carried: Width = 10
     leads: Count = 3
-    learned_motion: bool = True
-    heavy: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class EchoNet(Network):
         coarse = torch.cat([wide / 3, middle - wide, narrow - middle, speed / 3, 2 * evidence], 1)
         maps = self.reader(torch.cat([fine_maps, resized(coarse, fine_maps)], dim=1)).float()
         carried, staying, steering = maps.split([self.config.carried, _STAYING, _MOTION_MAPS], 1)
-        steering = functional.avg_pool2d(steering, CELL // PATCH) * self.config.learned_motion
+        steering = functional.avg_pool2d(steering, CELL // PATCH)
         near, far = (_steer(fits, half) for half in steering.chunk(2, dim=1))
         coverage = functional.avg_pool2d(observed[:, -1:], PATCH)
         return Storm(last, coverage, carried, staying, near, far)
@@ -153,7 +151,7 @@ class EchoNet(Network):
         rank = torch.arange(len(LEVELS_DBZ), device=past.device).view(-1, 1, 1)
         reached = (truth >= (rank + 1) * _ECHO_FLOOR - 1e-6).float()
         # The high levels are rare: unweighted, they would hardly count.
-        importance = (1 + self.config.heavy * 0.45) ** rank.clamp(max=7) / 4
+        importance = 1.45 ** rank.clamp(max=7) / 4
         valid = (~truth.isnan()).float()
         errors = functional.binary_cross_entropy_with_logits(logits, reached, reduction="none")
         return ((errors * importance).mean(dim=1, keepdim=True) * valid).sum() / (valid.sum() + 1)
@@ -176,23 +174,23 @@ def _steer(fits: list[Tensor], steering: Tensor) -> Tensor:
 
 
 PRESETS = {"small": Config(), "paper": Config()}
-_RECIPE = Recipe(
+_LAPTOP = Recipe(
     optimiser="adamw",
     lr=2e-3,
     betas=(0.9, 0.99),
     weight_decay=0.05,
     schedule="cosine",
-    batch=32,
-    steps=12_000,
+    batch=12,
+    steps=16_000,
     loss="likelihood",
     clip=1,
     frames_in=FRAMES,
     frames_out=LONGEST_LEAD,
     pixel_km=2,
-    crop=128,
+    crop=64,
     zoom=(0.7, 1.4),
     intensity=(-3, 8),
     strides=(1, 1, 1, 2),
     average=0.998,
 )
-RECIPES = {"small": _RECIPE, "paper": _RECIPE}
+RECIPES = {"small": _LAPTOP, "paper": replace(_LAPTOP, batch=32, crop=128)}

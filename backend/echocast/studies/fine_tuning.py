@@ -22,8 +22,6 @@ MOST_CASES = 24
 """Forecasts of each model on each held-out split."""
 LEAST_GAIN = 0.03
 """A smaller gain on validation counts only if its interval shows that it is not noise."""
-ECHONET_RECIPE = {"batch": 8, "crop": 96}
-"""A few minutes on a laptop buy too few steps at the size that EchoNet was trained with."""
 
 
 def fine_tune_settings(
@@ -34,14 +32,12 @@ def fine_tune_settings(
     device: str = "auto",
 ) -> RunSettings:
     """The settings for `create_run(settings, kind="fine-tune")`."""
-    start = starting_from(model)
     return replace(
-        start,
+        starting_from(model),
         data=folder,
         reading=reading,
         minutes=minutes,
         device=device,
-        recipe=ECHONET_RECIPE if start.model == "echonet" else {},
         checks=5,
         validation_windows=32,
     )
