@@ -59,3 +59,11 @@ def test_listing_does_not_load_torch(argument):
 
     assert "typer" in imported
     assert "torch" not in imported
+
+
+def test_a_forecast_does_not_load_torchs_compiler(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "echocast", "forecast", "sample"]
+    result = subprocess.run([*command, "--out", tmp_path / "f.nc"], capture_output=True, text=True)
+
+    assert "torch.nn" in result.stderr.split()
+    assert "torch._dynamo" not in result.stderr.split()

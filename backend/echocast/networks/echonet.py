@@ -84,12 +84,17 @@ class EchoNet(Network):
         given = PATCH**2 + 1 + config.carried + _STAYING + 5
         self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2)
         self.multiple = max(PATCH * self.reader.multiple, PATCH * self.writer.multiple, CELL)
-        with torch.no_grad():
-            self.reader.head.weight[-_MOTION_MAPS:] = 0
-            assert self.writer.head.bias is not None
-            rarity = torch.linspace(-1, -8, len(LEVELS_DBZ)).repeat_interleave(PATCH**2)
-            self.writer.head.bias.copy_(rarity / _LOGIT_GAIN)
-            self.writer.head.weight *= 0.2
+        if not self.reader.head.weight.is_meta:  # See `layers.draw_normal`.
+            self._start_from_advection()
+
+    @torch.no_grad()
+    def _start_from_advection(self) -> None:
+        """No correction to the motion at first, and each level rarer than the one below."""
+        self.reader.head.weight[-_MOTION_MAPS:] = 0
+        assert self.writer.head.bias is not None
+        rarity = torch.linspace(-1, -8, len(LEVELS_DBZ)).repeat_interleave(PATCH**2)
+        self.writer.head.bias.copy_(rarity / _LOGIT_GAIN)
+        self.writer.head.weight *= 0.2
 
     def read(self, past: Tensor) -> Storm:
         """Take in (batch, time, 1, y, x) frames, NaN where unobserved; the maps come out padded."""

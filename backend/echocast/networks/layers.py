@@ -26,11 +26,17 @@ def conv(
     return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=bias)
 
 
+def draw_normal(weight: Tensor, std: float) -> None:
+    """Set first weights. On the meta device that would only load torch's compiler, for seconds."""
+    if not weight.is_meta:
+        nn.init.normal_(weight, std=std)
+
+
 def leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
     """The layer and a leaky ReLU, with first weights that keep the signal's size."""
     spread = layer.stride[0] ** 2 if layer.transposed else 1
     fan_in = layer.in_channels // layer.groups * layer.kernel_size[0] ** 2 / spread
-    nn.init.normal_(layer.weight, std=(2 / (1 + SLOPE**2) / fan_in) ** 0.5)
+    draw_normal(layer.weight, (2 / (1 + SLOPE**2) / fan_in) ** 0.5)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
     return nn.Sequential(layer, nn.LeakyReLU(SLOPE))

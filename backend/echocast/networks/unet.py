@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from echocast.networks.layers import conv
+from echocast.networks.layers import conv, draw_normal
 
 TILE = 512
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     layer = conv(inputs, outputs, stride=stride)
-    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    draw_normal(layer.weight, (2 / (9 * inputs)) ** 0.5)
     return nn.Sequential(layer, nn.ReLU(inplace=True))
 
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 MOST_CASES = 24
 """Forecasts of each model on each held-out split."""
-LEAST_GAIN = 0.03
-"""A smaller gain on validation counts only if its interval shows that it is not noise."""
+LEAST_GAIN, LEAST_CASES = 0.03, 8
+"""A smaller gain on validation, or one on fewer forecasts, must show that it is not noise."""
 
 
 def fine_tune_settings(
@@ -76,6 +76,8 @@ def _tune_and_score(run: Run, progress: Progress) -> None:
 def _has_gained(validation: "Comparison") -> bool:
     if validation.verdict("after", "before") == "better":
         return True
+    if validation.protocol.cases < LEAST_CASES:
+        return False
     before, after = (
         validation[name].tally.value(validation.primary) for name in ("before", "after")
     )
