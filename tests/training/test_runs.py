@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -179,8 +180,10 @@ def test_listing_runs_loads_no_torch(trained):
     assert result.returncode == 0 and trained.id in result.stdout, result.stderr
 
 
-@pytest.mark.parametrize("lr", [0.03, 0])
-def test_fine_tuning_reports_held_out_skill_and_never_keeps_a_loss(trained, archive, lr):
+@pytest.mark.parametrize(("lr", "days", "kept"), [(0.03, 8, True), (0, 8, False), (0.03, 1, False)])
+def test_fine_tuning_keeps_only_a_gain_that_enough_forecasts_show(trained, archive, lr, days, kept):
+    for day in range(1, days):
+        shutil.copy(archive / "validation/a-validation.echo", archive / f"validation/a-{day}.echo")
     settings = fine_tune_settings(str(archive), 5, trained.id, device="cpu").to_dict()
     settings |= {"steps": 150, "recipe": {"lr": lr, "batch": 2}, "validation_windows": 2}
     run = create_run(RunSettings.from_dict(settings), kind="fine-tune")
@@ -188,8 +191,8 @@ def test_fine_tuning_reports_held_out_skill_and_never_keeps_a_loss(trained, arch
     skill = fine_tune(run)
 
     before, after = (next(iter(skill["scores"][name].values())) for name in ("before", "after"))
-    assert after > before if lr else after == before
-    assert (UNCHANGED_NOTE in skill["verdict"]) == (lr == 0)
+    assert after > before if kept else after == before
+    assert (UNCHANGED_NOTE in skill["verdict"]) != kept
     assert f"{after:.3f}" in skill["verdict"] and "persistence" in skill["scores"]
 
 
