@@ -21,7 +21,7 @@ from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
 from echocast.quantity import DBZ
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, never_observed
 from echocast.storage import writing
 
 WEAKEST_DBZ = 5
@@ -122,7 +122,7 @@ def _days(source: str, radar: RadarSequence) -> Iterator[tuple[str, RadarSequenc
 def _tiles(radar: RadarSequence) -> Iterator[tuple[str, RadarSequence]]:
     """A national grid cut to its coverage, or a continental one as overlapping tiles."""
     if max(radar.shape[1:]) < CONTINENTAL_PIXELS:
-        covered = np.asarray(~np.isnan(radar.values).all(axis=0))
+        covered = ~never_observed(radar.values)
         if covered.any():
             rows, columns = (np.flatnonzero(covered.any(axis=axis)) for axis in (1, 0))
             yield "", radar.crop(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))

@@ -11,7 +11,6 @@ import torch
 from echocast.errors import InputError
 from echocast.forecast import Exceedance, Forecast
 from echocast.forecasting.advection import comes_from_outside, pixel_positions, resize, sample
-from echocast.forecasting.card import ModelCard
 from echocast.forecasting.devices import has_bfloat16, pick_device
 from echocast.forecasting.forecaster import Forecaster, Request, following
 from echocast.forecasting.ladder import FLOOR_DBZ, NEVER, likeliest_field, make_falling
@@ -36,9 +35,8 @@ class EchoNetForecaster(Forecaster):
     min_frames = max_frames = FRAMES
     draws_members = True
 
-    def __init__(self, network: EchoNet, card: ModelCard) -> None:
+    def __init__(self, network: EchoNet) -> None:
         self.network = network.eval()
-        self.card = card
 
     def frames_used(self, step: timedelta | None) -> int:
         return 1 + (FRAMES - 1) * _stride(step)

@@ -121,13 +121,13 @@ def model_card(model: str, quantity: Quantity) -> ModelCard | None:
 def model_version(model: str, quantity: Quantity) -> str:
     """Text that changes whenever the model's weights do, for cache keys."""
     path = weights_path(model, quantity)
-    return model if path is None else f"{path}@{path.stat().st_mtime_ns}"
+    return model if path is None else _file_version(path)
 
 
 def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
     """The forecaster for a name, a run or a weights file."""
     if path := weights_path(model, quantity):
-        return _trained(path, model_version(model, quantity))
+        return _trained(path, _file_version(path))
     from echocast.forecasting.baselines import Flow, Persistence, Rover
 
     name, _, variant = model.strip().lower().partition(":")
@@ -145,8 +145,12 @@ def _trained(path: Path, version: str) -> "Forecaster":
 
     network, card = load_weights(path)
     if isinstance(network, EchoNet):
-        return EchoNetForecaster(network, card)
+        return EchoNetForecaster(network)
     return NetworkForecaster(network, card)
+
+
+def _file_version(path: Path) -> str:
+    return f"{path}@{path.stat().st_mtime_ns}"
 
 
 def _run_weights(run_id: str) -> Path:
