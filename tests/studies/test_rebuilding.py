@@ -77,6 +77,18 @@ def test_an_order_is_known_by_its_data_and_budget_not_by_a_path(archive):
     assert replace(order, data=Data.named(archive)).stamp != order.stamp
 
 
+def test_a_budget_in_minutes_lifts_the_usual_steps_and_is_in_the_card(rebuild):
+    budget = Budget(steps=None, batch=2, minutes=0.005)
+    tuned = Order(Design("fc-lstm", start=Design("fc-lstm")), rebuild.radar, budget)
+
+    assert rebuild.train(budget) == {}
+
+    card = read_card(rebuild.out / "fc-lstm.radar.safetensors")
+    assert card.notes[-1].startswith("Budget: 0.005 minutes, which gave") and card.seconds >= 0.3
+    assert (tuned.settings().steps, tuned.settings().minutes) == (None, 0.00125)
+    assert replace(tuned, budget=replace(budget, minutes=1)).stamp != tuned.stamp
+
+
 def test_only_takes_networks_and_domains():
     assert [str(one) for one in select(["VAE", "echonet"])] == [
         "vae.radar",

@@ -8,8 +8,9 @@ from echocast.studies import findings, papers
 from echocast.studies.comparison import compare
 from echocast.studies.design import Claim, Experiment, Study
 from echocast.studies.driver import orders_of, plan_study, run_studies
-from echocast.studies.orders import Budget, Data, Design
+from echocast.studies.orders import Budget, Data, Design, digest
 from echocast.studies.rebuilding import Rebuild
+from echocast.studies.reruns import list_reruns
 from echocast.studies.shipping import SHIPPED, select
 from echocast.studies.workers import Crew
 
@@ -94,6 +95,16 @@ def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
     assert findings.read_findings(tmp_path, "toy") == found
 
 
+def test_a_stored_request_with_no_minutes_still_finds_its_folder(home):
+    request = {"study": "vae", "data": "", "options": {}, "steps": 300, "batch": None, "seed": 0}
+    request |= {"cases": None, "radar_loss": "rain-weighted"}
+    folder = home / "studies" / f"vae-{digest(request)}"
+    folder.mkdir(parents=True)
+    (folder / "request.json").write_text(json.dumps({"format_version": 1, "request": request}))
+
+    assert [one.folder for one in list_reruns("vae")] == [folder]
+
+
 def test_newer_findings_are_refused(tmp_path):
     (tmp_path / "vae.json").write_text('{"format_version": 2}')
 
@@ -107,6 +118,7 @@ def test_newer_findings_are_refused(tmp_path):
         (["study", "lstm"], "Unknown study"),
         (["study", "vae", "--data", "moving-mnist"], "needs radar"),
         (["study", "vae", "--steps", 0], "--steps"),
+        (["study", "vae", "--minutes", 0], "--minutes"),
         (["weights", "--data", "sample", "--deadline", 0], "Out of time"),
     ],
 )

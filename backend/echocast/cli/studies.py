@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from echocast.studies.workers import Crew
 
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps for each network.")]
+Minutes = Annotated[
+    float | None, typer.Option(help="Training time for each network, in place of steps.")
+]
 Batch = Annotated[int | None, typer.Option(help="Windows in a step; each recipe's by default.")]
 Seed = Annotated[int, typer.Option(help="Decides first weights and batches.")]
 Loss = Annotated[
@@ -45,6 +48,7 @@ def study(
     reading: ReadOptions,
     data: Annotated[str, typer.Option(help="A data set or path; bundled data by default.")] = "",
     steps: Steps = None,
+    minutes: Minutes = None,
     batch: Batch = None,
     seed: Seed = 0,
     radar_loss: Loss = "",
@@ -63,15 +67,16 @@ def study(
     """Rerun a paper's experiments with equal budgets, and say whether its claims held."""
     from echocast.data.sources import SOURCE_NAMES
     from echocast.studies.driver import run_studies
-    from echocast.studies.orders import STEPS
+    from echocast.studies.orders import Budget
     from echocast.studies.papers import STUDIES
     from echocast.studies.reruns import Rerun
     from echocast.training.settings import anchored
 
     crew = _crew(jobs, deadline)
-    source, steps = data and anchored(data, SOURCE_NAMES), STEPS if steps is None else steps
+    source, loss = data and anchored(data, SOURCE_NAMES), _loss(radar_loss)
+    steps = Budget(steps, minutes=minutes).or_usual().steps
     reruns = {
-        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, _loss(radar_loss))
+        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, loss, minutes)
         for one in (STUDIES if name.lower() == "all" else [name.lower()])
     }
     plans = {one: rerun.plan() for one, rerun in reruns.items()}
@@ -100,6 +105,7 @@ def weights(
     ] = "",
     stage: Annotated[Stage, typer.Option(help="Train, score, or both.")] = Stage.ALL,
     steps: Steps = None,
+    minutes: Minutes = None,
     batch: Batch = None,
     seed: Seed = 0,
     radar_loss: Loss = "",
@@ -120,10 +126,9 @@ def weights(
     crew, chosen = _crew(jobs, deadline), select(only.split(",") if only else [])
     rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases)
     if stage != Stage.SCORE:
+        budget = Budget(steps, batch, seed, _loss(radar_loss), minutes)
         with progress_bar("Training") as progress:
-            require_finished(
-                rebuild.train(Budget(steps, batch, seed, _loss(radar_loss)), entrants, progress)
-            )
+            require_finished(rebuild.train(budget, entrants, progress))
     if stage != Stage.TRAIN:
         with progress_bar("Scoring") as progress:
             require_finished(rebuild.score(progress))

@@ -75,6 +75,7 @@ def compare(
         source = open_source(fspath(source))
     steps = source.frames_out if steps is None else steps
     _check_counts(steps=steps, frames_in=frames_in, every=every, cases=cases, members=members)
+    split = split.strip().lower()
     events = chosen_events(source, split, cases)
     first = first_frame(source, events)
     runners = [

@@ -195,7 +195,7 @@ def _rounded(values: Iterable[float]) -> list[float | None]:
 def _differences(
     sitting: Sitting, result: Comparison, standings: list[Standing], models: dict[str, Model]
 ) -> list[list[str]]:
-    experiment, source, steps = sitting.experiment, sitting.data.open(), sitting.budget.steps
+    experiment, source = sitting.experiment, sitting.data.open()
     cards = [read_card(model) for model in models.values() if isinstance(model, Path)]
     simulated = "Simulated. " * (source.simulated and not experiment.digits)
     data = (
@@ -203,9 +203,9 @@ def _differences(
         f"{describe_test(result)}"
     )
     sizes = [one.parameters for one in standings if one.parameters]
-    budget = f"{steps:,} steps each"
+    budget = f"{sitting.budget} each"
     if any(design.start for design in experiment.designs.values()):
-        budget = f"{steps:,} shared steps, then {FINE_TUNING_SHARE:.0%} more each"
+        budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
     if sitting.budget.batch:
         budget += f", in batches of {sitting.budget.batch}"
     if sitting.data.domain == "radar" and sitting.budget.radar_loss:

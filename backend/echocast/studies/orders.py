@@ -31,7 +31,7 @@ STEPS = 2000
 RADAR_LOSS = "rain-weighted"
 """On plain MSE, small networks fade the storm cores that CSI counts."""
 FINE_TUNING_SHARE = 0.25
-"""A design that starts from another's weights gets this share of the steps again."""
+"""A design that starts from another's weights gets this share of the budget again."""
 ARCHIVE = "radar archive"
 
 
@@ -97,12 +97,29 @@ class Budget:
 
     Attributes:
         radar_loss: The loss on radar, for designs that name none.
+        minutes: Time to train for. With `steps` too, training ends at whichever comes first.
     """
 
     steps: int | None = STEPS
     batch: int | None = None
     seed: int = 0
     radar_loss: str | None = RADAR_LOSS
+    minutes: float | None = None
+
+    def __str__(self) -> str:
+        steps = f"{self.steps:,} steps" if self.steps else ""
+        minutes = f"{self.minutes:g} minutes" if self.minutes else ""
+        return " or ".join(filter(None, (steps, minutes)))
+
+    def or_usual(self) -> "Budget":
+        """With `STEPS`, unless steps or minutes were chosen."""
+        chosen = self.steps is not None or self.minutes is not None
+        return self if chosen else replace(self, steps=STEPS)
+
+    def part(self, share: float) -> "Budget":
+        """This share of the steps and the minutes."""
+        steps = self.steps and max(round(self.steps * share), 1)
+        return replace(self, steps=steps, minutes=self.minutes and self.minutes * share)
 
 
 @dataclass(frozen=True)
@@ -119,7 +136,9 @@ class Order:
     @property
     def stamp(self) -> str:
         """Equal for two orders only if they train the same thing."""
-        budget = {"steps": self.budget.steps, "batch": self.budget.batch, "seed": self.budget.seed}
+        given = self.budget
+        timed = {"minutes": float(given.minutes)} if given.minutes else {}
+        budget = {"steps": given.steps, "batch": given.batch, "seed": given.seed, **timed}
         return digest([asdict(replace(self.design, loss=self.loss)), self.data.checksum, budget])
 
     @property
@@ -139,19 +158,21 @@ class Order:
 
     def settings(self, device: str = "auto", init: Path | None = None) -> RunSettings:
         """The run that fills it. It never stops early, so that budgets are equal."""
-        design, steps, batch = self.design, self.budget.steps, self.budget.batch
+        design = self.design
+        budget = self.budget.part(FINE_TUNING_SHARE) if design.start else self.budget
         return RunSettings(
             design.model,
             self.data.name,
             design.preset,
             self.data.options,
             options=design.options,
-            recipe={} if batch is None else {"batch": batch},
+            recipe={} if budget.batch is None else {"batch": budget.batch},
             loss=self.loss,
             remedies=design.remedies,
             init=str(init) if init else None,
-            steps=max(round(steps * FINE_TUNING_SHARE), 1) if steps and design.start else steps,
-            seed=self.budget.seed,
+            steps=budget.steps,
+            minutes=budget.minutes,
+            seed=budget.seed,
             patience=0,
             device=device,
         )
@@ -217,8 +238,10 @@ def fill(order: Order, path: Path, init: Path | None, device: str, progress: Pro
     run = Run(folder, order.name, settings, created="").save()
     fit(run, progress)
     network, card = load_weights(run.weights)
+    timed = f"{settings.minutes:g} minutes, which gave " if settings.minutes else ""
+    steps = run.recall("facts")["step"]
     note = (
-        f"Budget: {how.steps:,} steps of {how.batch} windows on the {how.loss} loss, of which "
+        f"Budget: {timed}{steps:,} steps of {how.batch} windows on the {how.loss} loss, of which "
         f"the best on validation was kept. Order {order.stamp}."
     )
     card = replace(card, data=order.data.label, notes=(*card.notes, note))

@@ -9,7 +9,7 @@ from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.studies.driver import orders_of, plan_study
 from echocast.studies.exams import Exam, Model
-from echocast.studies.orders import STEPS, Budget, Data, place, training_tasks
+from echocast.studies.orders import Budget, Data, place, training_tasks
 from echocast.studies.papers import STUDIES
 from echocast.studies.shipping import (
     BASELINES,
@@ -55,10 +55,10 @@ class Rebuild:
         """Train what `out` lacks, and return why anything is unfinished.
 
         Args:
-            budget: With no steps, EchoNet gets its recipe's and the others `STEPS`.
+            budget: With no steps or minutes, EchoNet gets its recipe's and the others `STEPS`.
             entrants: Also train the studies' other entrants, into this folder.
         """
-        usual = replace(budget, steps=STEPS if budget.steps is None else budget.steps)
+        usual = budget.or_usual()
         own = replace(budget, radar_loss=None)
         chosen = self.only or [one for one in SHIPPED if one.network != ECHONET]
         orders = [

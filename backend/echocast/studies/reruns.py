@@ -30,16 +30,20 @@ class Rerun:
     study: str
     data: str = ""
     options: dict[str, Any] = field(default_factory=dict)
-    steps: int = STEPS
+    steps: int | None = STEPS
     batch: int | None = None
     seed: int = 0
     cases: int | None = None
     radar_loss: str | None = RADAR_LOSS
+    minutes: float | None = None
 
     @property
     def folder(self) -> Path:
         """Where its job and findings are."""
-        return home() / "studies" / f"{self.study}-{digest(asdict(self))}"
+        request = asdict(self)
+        if self.minutes is None:  # Stored requests may lack it, and must keep their folders.
+            del request["minutes"]
+        return home() / "studies" / f"{self.study}-{digest(request)}"
 
     @property
     def job(self) -> Job:
@@ -51,14 +55,17 @@ class Rerun:
         """Whether `findings` will answer."""
         return (self.folder / f"{self.study}.json").is_file()
 
+    @property
+    def budget(self) -> Budget:
+        """What each entrant gets."""
+        return Budget(self.steps, self.batch, self.seed, self.radar_loss, self.minutes)
+
     def plan(self) -> list["Sitting"]:
         """Its experiments, ready for `run_studies`. Unusable data or budgets are refused here."""
         from echocast.studies.driver import orders_of, plan_study
 
         data = Data.named(self.data, ReadOptions.from_dict(self.options)) if self.data else None
-        sittings = plan_study(
-            self.study, data, Budget(self.steps, self.batch, self.seed, self.radar_loss), self.cases
-        )
+        sittings = plan_study(self.study, data, self.budget, self.cases)
         orders_of(sittings)
         return sittings
 

@@ -70,7 +70,7 @@ def visible_reruns(study: str) -> list[Rerun]:
 
 def describe_rerun(rerun: Rerun) -> str:
     """What tells one rerun from another."""
-    text = f"{Path(rerun.data).name or 'bundled data'}, {rerun.steps:,} steps, seed {rerun.seed}"
+    text = f"{Path(rerun.data).name or 'bundled data'}, {rerun.budget}, seed {rerun.seed}"
     text += f", batches of {rerun.batch}" if rerun.batch else ""
     text += f", {rerun.radar_loss or 'preset'} loss" if rerun.radar_loss != RADAR_LOSS else ""
     return text + (f", {rerun.cases} test forecasts" if rerun.cases else "")
