@@ -14,6 +14,7 @@ from echocast.forecasting import ladder
 from echocast.forecasting.advection import pixel_positions
 from echocast.forecasting.card import shipped_weights
 from echocast.forecasting.members import MemberDrawer
+from echocast.forecasting.nowcast import last_frame
 from echocast.grid import Grid
 from echocast.networks import unet
 from echocast.networks.echonet import LEVELS_DBZ
@@ -71,6 +72,15 @@ def test_chances_fall_with_the_threshold_and_members_follow_them(forecast):
     assert np.nanmax(np.diff(chances, axis=0)) <= 1e-6
     share = (forecast.members >= 20).sum() / len(forecast.members)
     assert share == pytest.approx(np.nansum(chances[1]), rel=0.15)
+
+
+@pytest.mark.parametrize("model", ["echonet", "flow"])
+def test_the_last_frame_alone_is_that_of_the_whole_forecast(case, model):
+    alone, whole = last_frame(case[0], model, 5), echocast.nowcast(case[0], model, 5)[-1]
+
+    np.testing.assert_array_equal(alone.values, whole.values)
+    np.testing.assert_array_equal(alone.inflow, whole.inflow)
+    assert (alone.times, alone.issued) == (whole.times, whole.issued)
 
 
 def test_the_same_seed_gives_the_same_members(case, forecast):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -18,6 +19,9 @@ from echocast.networks.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.networks.tracking import resized
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, minutes, never_observed
+
+if TYPE_CHECKING:
+    from echocast.forecasting.members import MemberDrawer
 
 WORKING_KM = 2.0
 USUAL_KM, USUAL_MINUTES = 1.0, 5.0
@@ -42,52 +46,44 @@ class EchoNetForecaster(Forecaster):
         return 1 + (FRAMES - 1) * _stride(step)
 
     def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        return self._forecast(past, range(1, steps + 1), request)
+
+    def forecast_last(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        return replace(self._forecast(past, range(steps, steps + 1), request), exceedance=None)
+
+    def _forecast(self, past: RadarSequence, leads: range, request: Request) -> Forecast:
         if past.quantity == BRIGHTNESS:
             raise InputError(
                 "echonet forecasts radar, not brightness. Use flow or another network."
             )
-        pixel_km = past.grid.pixel_km if past.grid else USUAL_KM
-        step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
-        factor = max(round(WORKING_KM / pixel_km), 1)
         stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
-        inputs = past[-1 - (FRAMES - 1) * stride :: stride]
-        coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(factor)
-        coarse_dbz = coarse.to(DBZ).values
-        last = convert(past.values[-1], past.quantity, DBZ, past.zr)
-        painter = _Painter(last, coarse_dbz[-1], factor)
-        covered = ~never_observed(coarse_dbz)
+        painter = _Painter(past[-1 - (FRAMES - 1) * stride :: stride])
+        step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
 
-        values = np.empty((steps, *last.shape), np.float32)
+        values = np.empty((len(leads), *past.shape[1:]), np.float32)
         inflow = np.empty(values.shape, bool)
-        ladder = np.empty((steps, len(LEVELS_DBZ), *covered.shape), np.int8)
-        members = drawer = None
-        if request.members:
-            from echocast.forecasting.members import MemberDrawer
+        ladder = np.empty((len(leads), len(LEVELS_DBZ), *painter.covered.shape), np.int8)
+        members = np.empty((request.members or 0, *values.shape), np.float32)
+        drawer = painter.drawer(len(members), request.seed, step_minutes) if len(members) else None
 
-            members = np.empty((request.members, *values.shape), np.float32)
-            drawer = MemberDrawer(painter.echo, len(members), request.seed, pixel_km, step_minutes)
-
-        leads = [lead / stride for lead in range(1, steps + 1)]
-        for index, (logits, shift) in enumerate(self._run(coarse_dbz, leads, request.device)):
+        results = self._run(painter.coarse_dbz, [lead / stride for lead in leads], request.device)
+        for index, (logits, shift) in enumerate(results):
             origin = painter.origin(shift)
-            fresh = math.exp(-(index + 1) * step_minutes / DETAIL_MINUTES)
-            detail = sample(painter.detail, origin, outside=0)
-            field = painter.enlarge(np.maximum(likeliest_field(logits, covered), FLOOR_DBZ / 2))
-            field += detail * (fresh + (1 - fresh) * LASTING_DETAIL)
+            field = painter.field(logits, origin, leads[index] * step_minutes)
             values[index] = _in_unit_of(past, field)
             inflow[index] = comes_from_outside(painter.observed, origin)
             ladder[index] = Exceedance.encode(logits)
-            if drawer and members is not None:
+            if drawer:
                 fine = np.stack([painter.enlarge(level) for level in logits])
                 for member, field in zip(members, drawer.draw(fine, origin), strict=True):
                     member[index] = _in_unit_of(past, field)
-            request.progress(index + 1, steps)
+            request.progress(index + 1, len(leads))
         return replace(
-            following(past, values),
-            members=members,
+            following(past, values, leads[0]),
+            members=members if drawer else None,
             inflow=inflow,
-            exceedance=Exceedance(LEVELS_DBZ, ladder, (factor, factor)),
-            warnings=_cautions(past, leads[-1]),
+            exceedance=Exceedance(LEVELS_DBZ, ladder, (painter.factor,) * 2),
+            warnings=_cautions(past, leads[-1] / stride),
         )
 
     def _run(self, dbz: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
@@ -110,24 +106,42 @@ class EchoNetForecaster(Forecaster):
 
 
 class _Painter:
-    """Carries results from the working grid to the input's, `factor` times finer."""
+    """Carries the input to the working grid, `factor` times coarser, and results back."""
 
-    def __init__(self, last_dbz: Field, coarse_dbz: Field, factor: int) -> None:
-        self.factor = factor
+    def __init__(self, inputs: RadarSequence) -> None:
+        self.pixel_km = inputs.grid.pixel_km if inputs.grid else USUAL_KM
+        self.factor = max(round(WORKING_KM / self.pixel_km), 1)
+        coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(self.factor)
+        self.coarse_dbz = coarse.to(DBZ).values
+        self.covered = ~never_observed(self.coarse_dbz)
+        last_dbz = convert(inputs.values[-1], inputs.quantity, DBZ, inputs.zr)
         self.shape = last_dbz.shape
         self.positions = pixel_positions(self.shape)
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
         # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
-        smooth = self.enlarge(np.maximum(coarse_dbz, FLOOR_DBZ / 2))
+        smooth = self.enlarge(np.maximum(self.coarse_dbz[-1], FLOOR_DBZ / 2))
         self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
+
+    def field(self, logits: Field, origin: Field, lead_minutes: float) -> Field:
+        fresh = math.exp(-lead_minutes / DETAIL_MINUTES)
+        field = sample(self.detail, origin, outside=0)
+        field *= fresh + (1 - fresh) * LASTING_DETAIL
+        field += self.enlarge(np.maximum(likeliest_field(logits, self.covered), FLOOR_DBZ / 2))
+        return field
+
+    def drawer(self, members: int, seed: int, step_minutes: float) -> "MemberDrawer":
+        from echocast.forecasting.members import MemberDrawer
+
+        return MemberDrawer(self.echo, members, seed, self.pixel_km, step_minutes)
 
     def enlarge(self, field: Field) -> Field:
         whole = resize(field, (field.shape[0] * self.factor, field.shape[1] * self.factor))
         return whole[: self.shape[0], : self.shape[1]]
 
     def origin(self, shift: Field) -> Field:
-        return self.positions - self.enlarge(shift * self.factor)
+        travelled = self.enlarge(shift * self.factor)
+        return np.subtract(self.positions, travelled, out=travelled)
 
 
 def _stride(step: timedelta | None) -> int:

@@ -44,13 +44,19 @@ class Forecaster(ABC):
         `past` has no gaps and no wholly missing frame. `nowcast` masks the result's coverage.
         """
 
+    def forecast_last(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        """The last frame of `forecast`, without its chances or the memory of the other frames."""
+        last = self.forecast(past, steps, request)[-1]
+        inflow = None if last.inflow is None else last.inflow.copy()
+        return replace(last, values=last.values.copy(), inflow=inflow, exceedance=None)
 
-def following(past: RadarSequence, values: Field) -> Forecast:
-    """A forecast of `values` that continues `past`, with its grid, unit and notes."""
+
+def following(past: RadarSequence, values: Field, first: int = 1) -> Forecast:
+    """A forecast of `values` that continues `past` from lead `first`, with its grid and notes."""
     issued = times = None
     if past.times is not None:
         if past.step is None:
             raise InputError("One frame does not show the time step. Give at least two frames.")
         issued = past.times[-1]
-        times = tuple(issued + past.step * lead for lead in range(1, len(values) + 1))
+        times = tuple(issued + past.step * lead for lead in range(first, first + len(values)))
     return Forecast(**vars(replace(past.plain(), values=values, times=times)), issued=issued)

@@ -35,8 +35,7 @@ def estimate_motion(past: RadarSequence) -> Field:
 def coarse_motion(past: RadarSequence) -> Field:
     """`estimate_motion` before it is enlarged: the same vectors on a coarser grid."""
     recent = past[-FRAMES:]
-    if recent.gaps:
-        recent = recent[recent.gaps[-1] :]
+    recent = recent[max(recent.gaps, default=0) :]
     if len(recent) < 2:
         raise InputError("Motion needs 2 input frames one step apart.")
     rows, columns = past.shape[1:]

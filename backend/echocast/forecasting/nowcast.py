@@ -38,22 +38,39 @@ def nowcast(
         members: The size of an ensemble to add, from a model that draws one.
         device: "auto", "cpu", "cuda" or "mps".
     """
+    return _run(past, model, steps, Request(members, seed, device, progress), last_only=False)
+
+
+def last_frame(past: RadarSequence, model: str, steps: int) -> Forecast:
+    """`nowcast(past, model, steps)[-1]` without its chances, which some models give much sooner."""
+    return _run(past, model, steps, Request(), last_only=True)
+
+
+def _run(
+    past: RadarSequence,
+    model: str | PathLike[str] | None,
+    steps: int,
+    request: Request,
+    *,
+    last_only: bool,
+) -> Forecast:
     if not isinstance(past, RadarSequence):
         raise InputError(f"Expected a RadarSequence, got {type(past).__name__}. Use open_radar.")
     name = default_model(past.quantity) if model is None else fspath(model)
-    _check_size(past, steps, members, seed)
+    _check_size(past, steps, request.members, request.seed)
     forecaster = load_forecaster(name, past.quantity)
-    if members and not forecaster.draws_members:
+    if request.members and not forecaster.draws_members:
         raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
     recent, cautions = _usable_frames(past, forecaster, name)
-    forecast = forecaster.forecast(recent, steps, Request(members, seed, device, progress))
+    run = forecaster.forecast_last if last_only else forecaster.forecast
+    forecast = run(recent, steps, request)
 
     uncovered = never_observed(past.values[-COVERAGE_FRAMES:])
     if uncovered.any():
         for field in (forecast.values, forecast.members):
             if field is not None:
                 np.copyto(field, np.float32(np.nan), where=uncovered)
-    if past.times is None:
+    if past.times is None and not last_only:
         forecast = replace(forecast, follows=checksums(past.values[-COVERAGE_FRAMES:]))
     cautions += forecast.warnings
     for caution in cautions:

@@ -251,7 +251,7 @@ def _look(scene: Scene, model: str, view: View) -> Look:
     forecast = nowcast(past, model, STEPS)
     forecaster = load_forecaster(model, past.quantity)
     assert isinstance(forecaster, NetworkForecaster)
-    past = past[max([len(past) - forecaster.max_frames, *past.gaps, 0]) :]
+    past = past[-forecast.inputs :]
     frames = forecaster.prepare(past)
     found = view.watch(insight, forecaster.network, frames)
     return Look(past, forecast, frames.shape[1:], found, scene.palette)

@@ -100,28 +100,26 @@ def _members(scene: Scene, model: str) -> int | None:
     return None
 
 
-def _nowcast(scene: Scene, model: str) -> Forecast:
-    from echocast.forecasting.nowcast import nowcast
-
-    past = load_case(scene.case)[: scene.issue + 1]
-    return nowcast(past, model, scene.steps, members=_members(scene, model))
-
-
 def scene_forecast(scene: Scene, model: str) -> Forecast:
     """One model's forecast over the whole grid, in the case's unit; computed once for all tabs."""
-    return _forecasts.get(forecast_key(scene, model), lambda: _nowcast(scene, model))
+    from echocast.forecasting.nowcast import nowcast
+
+    return _forecasts.get(
+        forecast_key(scene, model),
+        lambda: nowcast(_past(scene), model, scene.steps, members=_members(scene, model)),
+    )
 
 
 def final_frame(scene: Scene, model: str) -> Forecast:
     """The last frame of `scene_forecast`, kept without the frames that lead up to it."""
-    alone = replace(scene, members=0)
+    from echocast.forecasting.nowcast import last_frame
 
-    def compute() -> Forecast:
-        last = _nowcast(alone, model)[-1]
-        inflow = None if last.inflow is None else last.inflow.copy()
-        return replace(last, values=last.values.copy(), inflow=inflow, exceedance=None)
+    key = forecast_key(replace(scene, members=0), model), "last"
+    return _forecasts.get(key, lambda: last_frame(_past(scene), model, scene.steps))
 
-    return _forecasts.get((forecast_key(alone, model), "last"), compute)
+
+def _past(scene: Scene) -> RadarSequence:
+    return load_case(scene.case)[: scene.issue + 1]
 
 
 def scene_truth(scene: Scene) -> RadarSequence:
