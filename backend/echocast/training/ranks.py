@@ -11,6 +11,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from echocast.errors import InputError
 from echocast.jobs import POLL_SECONDS, Stopped, describe_failure
 from echocast.progress import Progress, silent
@@ -55,7 +57,7 @@ def train_in_ranks(run: Run, progress: Progress) -> None:
     finally:
         for rank in ranks:
             rank.kill()
-            rank.communicate()
+            rank.wait()
     if any(codes):
         killed = "A training process was killed, perhaps for lack of memory."
         raise InputError(run.recall("failure").get("message", killed))
@@ -71,21 +73,24 @@ def _start_rank(run: Run, rank: int, port: int) -> subprocess.Popen[bytes]:
     meeting = {"NODE_RANK": 0, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "echocast.training.ranks", str(run.folder)],
-        stdin=subprocess.PIPE,
+        [sys.executable, "-P", "-m", "echocast.training.ranks", str(run.folder), str(os.getpid())],
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         env=defaults | inherited | {name: str(value) for name, value in (place | meeting).items()},
     )
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)  # Returns when the parent's end of the pipe closes.
+def _exit_with(parent: psutil.Process) -> None:
+    """Polled: on Windows, a blocking read of a pipe would stall every library that loads."""
+    with suppress(psutil.NoSuchProcess):
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(POLL_SECONDS)
     os._exit(1)
 
 
-def _be_a_rank(run: Run) -> None:
+def _be_a_rank(run: Run, parent: psutil.Process) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent, which asks to stop.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     from echocast.training.loop import train_here
 
     try:
@@ -100,4 +105,4 @@ def _be_a_rank(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    _be_a_rank(Run.read(Path(sys.argv[1])))
+    _be_a_rank(Run.read(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])))
