@@ -153,6 +153,27 @@ def test_zoom_changes_the_pixel_size_and_a_shift_spares_dry_and_missing():
     assert dry == 0 and wet == pytest.approx(0.6) and missing.isnan()
 
 
+def test_contrast_stretches_echo_about_20_dbz():
+    dbz = torch.tensor([0, 20, 40]).view(1, 1, 1, 3)
+    codes = (dbz / 80 * events.TOP_CODE).round().to(torch.uint8)
+
+    stretched = Augmentation((1, 3), contrast=(1.5, 1.5))(codes).flatten() * 80
+
+    assert stretched.tolist() == pytest.approx([0, 20, 50], abs=0.3)
+
+
+def test_a_spin_keeps_distances_and_marks_the_corners_missing():
+    torch.manual_seed(0)
+    y, x = torch.meshgrid(*[torch.arange(41) - 20] * 2, indexing="ij")
+    cone = (torch.hypot(y * 1.0, x * 1.0) * 8).round().to(torch.uint8).expand(30, 1, 41, 41)
+
+    spun = Augmentation((41, 41), spin=45)(cone)[:, 0, 0] * events.TOP_CODE
+
+    disc = y**2 + x**2 <= 19**2
+    assert (spun - cone[:, 0])[:, disc].abs().max() < 2
+    assert spun[:, 0, 0].isnan().sum() > 25
+
+
 def test_a_lone_record_is_validated_on_a_block_that_training_never_sees(storm, tmp_path):
     write_event(storm(80), tmp_path / "train" / "a.echo")
 

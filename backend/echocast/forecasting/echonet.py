@@ -29,6 +29,9 @@ PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
 MOST_GROWTH_DBZ = 20
 """No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
 
+CONFIDENCE = 0.9
+"""A factor on the log-odds behind chances and members: on new events the network is too sure."""
+
 DETAIL_MINUTES = 15.0
 LASTING_DETAIL = 0.2
 
@@ -72,6 +75,7 @@ class EchoNetForecaster(Forecaster):
             field = painter.field(logits, origin, leads[index] * step_minutes)
             values[index] = _in_unit_of(past, field)
             inflow[index] = comes_from_outside(painter.observed, origin)
+            logits *= CONFIDENCE
             ladder[index] = Exceedance.encode(logits)
             if drawer:
                 fine = np.stack([painter.enlarge(level) for level in logits])

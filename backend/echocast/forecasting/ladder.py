@@ -17,7 +17,7 @@ NEVER = -12.0
 AREA_GAIN = 1.05
 """A little more area than expected wins more hits than it costs in false alarms."""
 
-LEAST_CHANCE, MOST_CHANCE = 0.06, 0.33
+LEAST_CHANCE, MOST_CHANCE = 0.035, 0.33
 """Whatever the area, a level is never drawn at less than the one, and always at the other."""
 
 _BINS = 240

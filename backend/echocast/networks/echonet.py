@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from echocast.networks.base import Network, Rollout, Teacher
-from echocast.networks.options import Count, Width, Widths
+from echocast.networks.options import Count, Percent, Width, Widths
 from echocast.networks.recipe import Recipe
 from echocast.networks.tracking import CELL, WINDOWS_CELLS, moved, resized, track, travel
 from echocast.networks.unet import UNet
@@ -29,6 +29,7 @@ PATCH = 2
 _ECHO_FLOOR = 5 / DBZ.high
 _STAYING = 4
 _LOGIT_GAIN = 4
+_SCORED_ROWS = 3
 _MOTION_MAPS = 2 * (len(WINDOWS_CELLS) + 2)
 
 
@@ -39,12 +40,14 @@ class Config:
     Attributes:
         carried: How many learned maps move with the rain.
         leads: How many leads of each window a training step scores.
+        dropout: The percentage of the U-Nets' coarser maps that a training step blanks.
     """
 
     reader: Widths = (32, 48, 64, 96, 96)
     writer: Widths = (32, 48, 64, 64)
     carried: Width = 10
     leads: Count = 3
+    dropout: Percent = 5
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,11 @@ class EchoNet(Network):
         super().__init__()
         self.config = config
         seen = (FRAMES + 2) * PATCH**2 + 2 * len(WINDOWS_CELLS) + 2
-        self.reader = UNet(seen, config.reader, config.carried + _STAYING + _MOTION_MAPS)
+        self.reader = UNet(
+            seen, config.reader, config.carried + _STAYING + _MOTION_MAPS, config.dropout / 100
+        )
         given = PATCH**2 + 1 + config.carried + _STAYING + 5
-        self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2)
+        self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2, config.dropout / 100)
         self.multiple = max(PATCH * self.reader.multiple, PATCH * self.writer.multiple, CELL)
         if not self.reader.head.weight.is_meta:  # See `layers.draw_normal`.
             self._start_from_advection()
@@ -153,6 +158,8 @@ class EchoNet(Network):
         truth = future.take_along_dim(leads[..., None, None, None] - 1, dim=1).flatten(0, 1)
         leads = leads.flatten().float()
         logits = self.crop(self.write(storm, leads, storm.shift(leads)), past)
+        # Neighbouring rows teach much the same, and the loss costs as much as the convolutions.
+        logits, truth = (maps[..., ::_SCORED_ROWS, :] for maps in (logits, truth))
         rank = torch.arange(len(LEVELS_DBZ), device=past.device).view(-1, 1, 1)
         reached = (truth >= (rank + 1) * _ECHO_FLOOR - 1e-6).float()
         # The high levels are rare: unweighted, they would hardly count.
@@ -183,18 +190,20 @@ _LAPTOP = Recipe(
     optimiser="adamw",
     lr=2e-3,
     betas=(0.9, 0.99),
-    weight_decay=0.05,
+    weight_decay=0.1,
     schedule="cosine",
-    batch=12,
-    steps=16_000,
+    batch=6,
+    steps=11_000,
     loss="likelihood",
     clip=1,
     frames_in=FRAMES,
     frames_out=LONGEST_LEAD,
     pixel_km=2,
-    crop=64,
+    crop=96,
     zoom=(0.7, 1.4),
-    intensity=(-3, 8),
+    spin=45,
+    intensity=(-3, 5),
+    contrast=(0.85, 1.3),
     strides=(1, 1, 1, 2),
     average=0.998,
 )

@@ -14,6 +14,7 @@ Widths = tuple[Width, ...]
 Kernel = Annotated[int, range(1, 16, 2)]
 Count = Annotated[int, range(1, 17)]
 Frames = Annotated[int, range(1, 257)]
+Percent = Annotated[int, range(91)]
 Links = Annotated[int, range(50)]
 
 MOST_ITEMS = 12

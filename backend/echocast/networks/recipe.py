@@ -24,7 +24,9 @@ class Recipe:
         pixel_km: The working resolution, to which finer radar is coarsened; None keeps the data's.
         crop: The side of random training crops in working pixels; None keeps whole frames.
         zoom: The range of a random factor on the working resolution.
+        spin: The largest random rotation, in degrees.
         intensity: The range of a random shift of echoes, in dBZ.
+        contrast: The range of a random factor on each echo's distance from 20 dBZ.
         strides: Time subsamplings to choose from.
         average: The decay of a moving average of the weights, which is what is kept; 0 for none.
     """
@@ -46,7 +48,9 @@ class Recipe:
     pixel_km: float | None = None
     crop: int | None = None
     zoom: tuple[float, float] = (1.0, 1.0)
+    spin: float = 0.0
     intensity: tuple[float, float] = (0.0, 0.0)
+    contrast: tuple[float, float] = (1.0, 1.0)
     strides: tuple[int, ...] = (1,)
     average: float = 0.0
 

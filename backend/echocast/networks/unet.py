@@ -22,10 +22,14 @@ class UNet(nn.Module):
     """Maps (batch, inputs, y, x) to (batch, outputs, y, x); y and x divide by `multiple`.
 
     Skips are added rather than joined, and the finest level, which costs most, has two layers.
+    In training, a share `dropout` of the coarser maps is blanked.
     """
 
-    def __init__(self, inputs: int, widths: Sequence[int], outputs: int) -> None:
+    def __init__(
+        self, inputs: int, widths: Sequence[int], outputs: int, dropout: float = 0
+    ) -> None:
         super().__init__()
+        self.dropout = nn.Dropout2d(dropout)
         self.multiple = 2 ** (len(widths) - 1)
         self.stem = _layer(inputs, widths[0])
         steps = list(pairwise(widths))
@@ -53,7 +57,7 @@ class UNet(nn.Module):
     def _whole(self, maps: Tensor) -> Tensor:
         skips = [self.stem(maps.contiguous(memory_format=torch.channels_last))]
         for down in self.down:
-            skips.append(down(skips[-1]))
+            skips.append(self.dropout(down(skips[-1])))
         maps = skips.pop()
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             coarse = narrow(maps)

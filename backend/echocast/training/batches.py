@@ -13,6 +13,8 @@ from echocast.quantity import DBZ
 from echocast.training.events import MISSING_CODE, TOP_CODE
 from echocast.training.windows import Windows
 
+_FAINT, _PIVOT = (dbz / DBZ.high for dbz in (10, 20))
+
 
 class Batches(Dataset[Tensor]):
     """The batch of each step. It depends on the seed, the step and the rank alone.
@@ -58,32 +60,50 @@ class Augmentation:
     Attributes:
         size: (rows, columns) of the result. Windows are cut larger by the greatest zoom.
         turn: Flip and transpose.
-        zoom, intensity: As in `Recipe`.
+        zoom, spin, intensity, contrast: As in `Recipe`.
     """
 
     size: tuple[int, int]
     turn: bool = False
     zoom: tuple[float, float] = (1.0, 1.0)
+    spin: float = 0.0
     intensity: tuple[float, float] = (0.0, 0.0)
+    contrast: tuple[float, float] = (1.0, 1.0)
 
     def __call__(self, codes: Tensor) -> Tensor:
         frames = decode(_turned(codes) if self.turn else codes)
-        if self.zoom != (1, 1):
-            frames = self._zoomed(frames.squeeze(2)).unsqueeze(2)
-        if self.intensity != (0, 0):
-            shift = frames.new_empty(len(frames), 1, 1, 1, 1).uniform_(*sorted(self.intensity))
-            shifted = (frames + shift / (DBZ.high - DBZ.low)).clamp_(0, 1)
-            frames = torch.where(frames > 0, shifted, frames)
+        if self.zoom != (1, 1) or self.spin:
+            frames = self._resampled(frames.squeeze(2)).unsqueeze(2)
+        if self.intensity != (0, 0) or self.contrast != (1, 1):
+            frames = self._recalibrated(frames)
         return frames
 
-    def _zoomed(self, frames: Tensor) -> Tensor:
-        factor = frames.new_empty(len(frames), 1, 1, 1).uniform_(*sorted(self.zoom))
-        y, x = (
-            (2 * torch.arange(side, device=frames.device) + 1 - side) / cut
-            for side, cut in zip(self.size, frames.shape[2:], strict=True)
+    def _resampled(self, frames: Tensor) -> Tensor:
+        """Corners that turn out of the window are missing."""
+        factor = _uniform(frames, self.zoom)
+        angle = _uniform(frames, (-self.spin, self.spin)).deg2rad()
+        rows, columns = (
+            2 * torch.arange(side, device=frames.device) + 1 - side for side in self.size
         )
-        grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1) * factor
-        return functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)
+        x, y = (axis * factor[..., 0] for axis in torch.meshgrid(columns, rows, indexing="xy"))
+        cos, sin = angle[..., 0].cos(), angle[..., 0].sin()
+        across, down = (x * cos - y * sin) / frames.shape[3], (x * sin + y * cos) / frames.shape[2]
+        grid = torch.stack([across, down], dim=-1)
+        inside = torch.where(grid.abs().amax(dim=-1) <= 1, 0, torch.nan)[:, None]
+        sampled = functional.grid_sample(frames, grid, padding_mode="border", align_corners=False)
+        return sampled.add_(inside)
+
+    def _recalibrated(self, frames: Tensor) -> Tensor:
+        """The change fades out over the faintest echo, so that dry stays dry and edges stay put."""
+        shift = _uniform(frames, self.intensity) / (DBZ.high - DBZ.low)
+        gain = _uniform(frames, self.contrast) - 1
+        change = torch.addcmul(shift - gain * _PIVOT, frames, gain)
+        return frames.addcmul(change, (frames / _FAINT).clamp_(max=1)).clamp_(0, 1)
+
+
+def _uniform(frames: Tensor, limits: tuple[float, float]) -> Tensor:
+    """One random number for each window."""
+    return frames.new_empty(len(frames), *[1] * (frames.ndim - 1)).uniform_(*sorted(limits))
 
 
 def _turned(codes: Tensor) -> Tensor:

@@ -67,10 +67,11 @@ class Training(LightningModule):
     def on_train_start(self) -> None:
         """Set up what needs the network to be on its device."""
         plan, settings, shared = self.plan, self.plan.settings, self.trainer.world_size > 1
+        how = plan.recipe
         turn = settings.augment and plan.card.quantity != BRIGHTNESS.unit
         self.stepper = Stepper(
             self.objective,
-            Augmentation(plan.card.shape, turn, plan.recipe.zoom, plan.recipe.intensity),
+            Augmentation(plan.card.shape, turn, how.zoom, how.spin, how.intensity, how.contrast),
             mixed_precision=settings.mixed_precision,
             cuda_graph=settings.cuda_graph and not shared,
             backward=self.manual_backward if shared else Tensor.backward,

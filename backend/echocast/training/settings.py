@@ -53,7 +53,9 @@ _RECIPE_LIMITS = {
     "pixel_km": (0.01, 100),
     "crop": (8, 2048),
     "zoom": (0.25, 4),
+    "spin": (0, 180),
     "intensity": (-40, 40),
+    "contrast": (0.25, 4),
     "strides": (1, 12),
     "average": (0, 0.999999),
 }
