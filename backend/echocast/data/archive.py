@@ -15,8 +15,9 @@ import numpy as np
 
 from echocast.data.opening import open_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.packed import CREDIT_NAME, SUFFIX, write_event
+from echocast.data.packed import CREDIT_NAME, write_event
 from echocast.data.source import Split
+from echocast.data.unpacking import PACKED_SUFFIX
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
@@ -88,7 +89,7 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
     written = []
     for done, record in enumerate(records, start=1):
         for split, event, radar in _events(record, archive):
-            written.append(folder / split / f"{event}{SUFFIX}")
+            written.append(folder / split / f"{event}{PACKED_SUFFIX}")
             write_event(replace(_in_dbz(radar, split), name=event), written[-1])
         progress(done, len(records))
     learned_from = (record.event.split("-")[0] for record in records if record.split != "test")

@@ -5,9 +5,7 @@ A `.echo` file is a compressed NumPy archive of three arrays: `levels`, the dist
 """
 
 import json
-import lzma
 import zipfile
-import zlib
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -16,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from echocast.data.source import SPLITS, EventSource, Split
+from echocast.data.unpacking import PACKED_SUFFIX, ZIP_FAULTS
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import ZR, quantity_named
@@ -23,21 +22,9 @@ from echocast.sequence import RadarSequence
 from echocast.storage import writing
 
 FORMAT_VERSION = 1
-SUFFIX = ".echo"
 CREDIT_NAME = "credit.txt"
 MAX_UNPACKED_BYTES = 2**31
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    ArithmeticError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    zlib.error,
-)
+_DAMAGE = (*ZIP_FAULTS, LookupError, TypeError, ArithmeticError)
 
 
 def write_event(radar: RadarSequence, path: Path) -> None:
@@ -135,8 +122,10 @@ class PackedSource(EventSource):
 
 def _event_files(path: Path) -> dict[Split, dict[str, Path]]:
     def inside(folder: Path) -> dict[str, Path]:
-        return {file.stem: file for file in sorted(folder.glob(f"[!.]*{SUFFIX}"))}
+        return {file.stem: file for file in sorted(folder.glob(f"[!.]*{PACKED_SUFFIX}"))}
 
     files = {split: inside(path / split) for split in SPLITS}
-    files["test"] |= {path.stem: path} if path.suffix == SUFFIX and path.is_file() else inside(path)
+    files["test"] |= (
+        {path.stem: path} if path.suffix == PACKED_SUFFIX and path.is_file() else inside(path)
+    )
     return files

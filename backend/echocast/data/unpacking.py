@@ -1,6 +1,7 @@
 """Zips and gzipped files, unpacked within stated limits."""
 
 import gzip
+import lzma
 import os
 import tempfile
 import zipfile
@@ -9,12 +10,21 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from echocast.data.packed import SUFFIX as PACKED_SUFFIX
 from echocast.errors import InputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_MEMBERS = 20_000
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+PACKED_SUFFIX = ".echo"
+ZIP_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OSError,
+)
+"""All that `zipfile` raises on a damaged, encrypted or unsupported archive."""
 
 
 def is_npz(path: Path) -> bool:
@@ -42,7 +52,7 @@ def extract(source: Path | IO[bytes], name: str, folder: Path) -> None:
                 folder.mkdir(parents=True, exist_ok=True)
                 archive.extractall(folder)
                 return
-    except _ZIP_FAULTS as error:
+    except ZIP_FAULTS as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot unpack {name}, which may be cut short: {cause}.") from error
     raise InputError(
@@ -51,9 +61,14 @@ def extract(source: Path | IO[bytes], name: str, folder: Path) -> None:
     )
 
 
+def folder_name(archive: Path) -> str:
+    """What a zip's folder is called. The stem of `...zip` would mean the folder above."""
+    return archive.stem.rstrip(". ") or "zip"
+
+
 def unzipped(path: Path) -> Path:
     """A zip's files, in a folder that lasts as long as this process."""
-    return Path(_unzipped(path, _version(path)).name) / path.stem
+    return Path(_unzipped(path, _version(path)).name) / folder_name(path)
 
 
 def gunzipped(path: Path) -> Path:
@@ -80,7 +95,7 @@ def _version(path: Path) -> tuple[int, int]:
 @cache
 def _unzipped(path: Path, version: tuple[int, int]) -> tempfile.TemporaryDirectory[str]:
     scratch = tempfile.TemporaryDirectory(prefix="echocast-")
-    extract(path, path.name, Path(scratch.name) / path.stem)
+    extract(path, path.name, Path(scratch.name) / folder_name(path))
     return scratch
 
 

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from echocast.data.unpacking import extract, is_hidden, is_zip, only_folder
+from echocast.data.unpacking import extract, folder_name, is_hidden, is_zip, only_folder
 from echocast.errors import InputError
 from echocast.storage import home
 
@@ -63,7 +63,7 @@ def _save(content: IO[bytes], path: Path) -> None:
         shutil.copyfileobj(content, file)
     if is_zip(path):
         path.unlink()
-        extract(content, path.name, path.with_suffix(""))
+        extract(content, path.name, path.with_name(folder_name(path)))
 
 
 def _check_self_contained(path: Path) -> None:

@@ -4,12 +4,12 @@ import json
 import math
 import shutil
 import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+from echocast.data.unpacking import ZIP_FAULTS
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.storage import writing
@@ -19,7 +19,6 @@ from echocast.training.settings import MAX_NAME_LENGTH, RunSettings
 MEMBERS = {"weights.safetensors": 2**31, "run.json": 2**20, "log.jsonl": 2**26}
 """The files of an export, each with the most bytes that are accepted."""
 KINDS: tuple[Literal["train", "validation"], ...] = ("train", "validation")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
 def export_run(run: Run, path: Path) -> None:
@@ -53,7 +52,7 @@ def import_run(path: Path, name: str = "") -> Run:
             return _adopt(packed.weights, packed.settings, name or packed.name, rows)
         except InputError as error:
             raise InputError(str(error).replace(temporary, str(path))) from error
-        except (*_DAMAGE, LookupError, TypeError, AttributeError, ValueError) as error:
+        except (*ZIP_FAULTS, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a whole exported EchoCast run ({error}).") from error
 
 

@@ -303,6 +303,30 @@ def test_an_uploaded_zip_stays_in_the_visitors_folder(folder, tmp_path):
     assert (stored.name, corner(open_radar(stored))) == ("storm", [0, 5, 10])
 
 
+@pytest.mark.parametrize("name", ["...zip", "..zip", ". .zip"])
+def test_a_zip_named_with_dots_is_unpacked_and_checked_like_any_other(folder, tmp_path, name):
+    shutil.copy(shutil.make_archive(tmp_path / "a", "zip", folder), tmp_path / name)
+    with h5py.File(folder / "link.h5", "w") as file:
+        file["data"] = h5py.ExternalLink(str(folder / "a.h5"), "/")
+    upload = io.BytesIO(Path(shutil.make_archive(tmp_path / "b", "zip", folder)).read_bytes())
+
+    assert unpacking.unzipped(tmp_path / name).name == "zip"
+    with pytest.raises(InputError, match="refers to other files"):
+        store_upload([(name, upload)], tmp_path / "visitor")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_zip_is_refused_however_it_was_compressed(folder, tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        archive.write(folder / "a.h5", "a.h5")
+    content = bytearray((tmp_path / "a.zip").read_bytes())
+    content[44:120] = b"\xff" * 76
+    (tmp_path / "a.zip").write_bytes(content)
+
+    with pytest.raises(InputError, match=r"Cannot unpack a\.zip"):
+        open_radar(tmp_path / "a.zip")
+
+
 @pytest.mark.parametrize("way", ["link", "storage", "virtual"])
 def test_an_upload_that_refers_to_other_files_is_refused(folder, tmp_path, way):
     upload, other = io.BytesIO(), str(folder / "a.h5")
