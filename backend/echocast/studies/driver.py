@@ -206,6 +206,8 @@ def _differences(
     budget = f"{sitting.budget} each"
     if any(design.start for design in experiment.designs.values()):
         budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
+    if sitting.budget.minutes:
+        budget += ", so slower networks take fewer steps"
     if sitting.budget.batch:
         budget += f", in batches of {sitting.budget.batch}"
     if sitting.data.domain == "radar" and sitting.budget.radar_loss:
