@@ -108,7 +108,7 @@ def colour_scale(quantity: Quantity, palette: str = DEFAULT_PALETTE) -> ColourSc
 def probability_scale() -> ColourScale:
     """For chances from 0 to 1, in whole percent. Its ticks read in percent."""
     levels = np.arange(101) / 100
-    colours = _sample("plasma_r", levels)
+    colours = _sample("plasma_r", 0.7 * levels)  # Its darkest end would vanish on a dark map.
     colours[:, 3] = np.interp(levels, (0, 0.4), (70, 255))  # Slight chances recede on any ground.
     ticks = (0.1, 0.3, 0.5, 0.7, 0.9)
     return _scale("Chance", "%", levels, colours, ticks, (0.05, 1), tick_factor=100)

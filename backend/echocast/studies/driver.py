@@ -207,7 +207,8 @@ def _differences(
     if any(design.start for design in experiment.designs.values()):
         budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
     if sitting.budget.minutes:
-        budget += ", so slower networks take fewer steps"
+        steps = [card.steps for card in cards]
+        budget += f" (the weights kept had {min(steps):,} to {max(steps):,} steps)"
     if sitting.budget.batch:
         budget += f", in batches of {sitting.budget.batch}"
     if sitting.data.domain == "radar" and sitting.budget.radar_loss:
