@@ -83,9 +83,7 @@ def test_the_lecturer_story(open_page, viewer_on, server, settle):
 
 def test_minute_3_a_trained_network_wins_on_mean_error_yet_misses_the_core(open_page, viewer_on):
     titles = {model.name: model.title for model in ready_models(DBZ)}
-    network = next((name for name in ("convlstm", "echonet") if name in titles), None)
-    if network is None:
-        pytest.skip("needs shipped radar weights of ConvLSTM or EchoNet")
+    network = "convlstm"
     page = open_page("?models=flow&threshold=40")
     viewer = viewer_on(page)
 
@@ -100,5 +98,5 @@ def test_minute_3_a_trained_network_wins_on_mean_error_yet_misses_the_core(open_
         cells = next(row for row in rows if titles[model] == row[0].strip())
         return float(next(c for h, c in zip(header, cells, strict=True) if name in h))
 
-    assert score(network, "MAE") < score("persistence", "MAE")
+    assert score(network, "MAE") < score("flow", "MAE")
     assert score(network, "POD") < 0.5

@@ -135,8 +135,10 @@ def test_rain_rate_gives_the_same_forecast(case, forecast):
 
 
 def test_input_outside_its_range_is_flagged():
-    with pytest.warns(ForecastWarning, match="time step of 2 to 15 min, not 30"):
+    with pytest.warns(ForecastWarning, match="time step of 2 to 15 min, not 30") as caught:
         echocast.nowcast(moving_storm(2, 30), steps=1)
+
+    assert caught[0].filename == __file__
 
 
 def test_tiles_leave_no_seams(case, monkeypatch):

@@ -41,6 +41,7 @@ def awkward_scenes():
 
 
 @pytest.mark.parametrize("model", READY)
+@pytest.mark.filterwarnings("ignore::echocast.errors.ForecastWarning")
 def test_awkward_weather_gives_a_value_wherever_there_is_coverage(model):
     for name, values in awkward_scenes().items():
         forecast = echocast.nowcast(radar(values), model, 3)

@@ -74,7 +74,7 @@ def _run(
         forecast = replace(forecast, follows=checksums(past.values[-COVERAGE_FRAMES:]))
     cautions += forecast.warnings
     for caution in cautions:
-        warnings.warn(caution, ForecastWarning, stacklevel=2)
+        warnings.warn(caution, ForecastWarning, stacklevel=3)
     return replace(
         forecast, model=Path(name).name, inputs=len(recent), uncovered=uncovered, warnings=cautions
     )
