@@ -1,10 +1,9 @@
-"""The Studies and Inside a network pages, with whichever weights and findings ship."""
+"""The Studies and Inside a network pages, with the shipped weights and findings."""
 
 from dataclasses import replace
 
 import pytest
 
-from echocast.forecasting.card import shipped_weights
 from echocast.studies import findings
 from echocast.studies.reruns import Rerun
 
@@ -19,11 +18,8 @@ def test_studies_quotes_the_claims_with_any_shipped_verdicts(open_page):
 
     claim = page.get_by_role("row").filter(has_text="CSI higher by 0.0495")
     expect(claim).to_contain_text("“UI-LSTM” beats “ConvLSTM” in CSI at 40 dBZ")
-    if shipped := findings.read_findings(findings.SHIPPED_FOLDER, "ui-lstm"):
-        tests = shipped.outcomes[0].tests
-        expect(claim).to_contain_text(next(one.verdict for one in tests if "0.0495" in one.quoted))
-    else:
-        expect(page.get_by_text("not yet measured here")).to_be_visible()
+    tests = findings.read_findings(findings.SHIPPED_FOLDER, "ui-lstm").outcomes[0].tests
+    expect(claim).to_contain_text(next(one.verdict for one in tests if "0.0495" in one.quoted))
 
 
 def test_a_finished_run_of_a_study_shows_its_verdicts(open_page, server, monkeypatch):
@@ -59,25 +55,9 @@ def test_a_study_runs_in_the_background_and_can_be_stopped(open_page):
     expect(page.get_by_text("Stopped: sample")).to_have_count(0)
 
 
-def test_a_view_with_no_network_leads_to_training_one(open_page):
-    if shipped_weights("vae", "mnist").is_file():
-        pytest.skip("a VAE ships for digits, so this view is never empty")
-    page = open_page("inside?case=moving-mnist")
-    page.get_by_role("radio", name="VAE: codebook").click()
-    command = "echocast train --model vae --data moving-mnist"
-    expect(page.get_by_test_id("stCode")).to_contain_text(command)
-
-    page.get_by_role("button", name="Set up a run").click()
-
-    expect(page.get_by_role("heading", level=1)).to_have_text("Train")
-    expect(page.get_by_text("and the command for this run")).to_contain_text("VAE")
-    expect(page.get_by_test_id("stCode").first).to_contain_text(command)
-
-
-def test_every_view_inside_a_network_is_drawn(open_page, add_run):
-    for architecture in ("convlstm", "adaptive-convlstm", "vae"):
-        add_run(architecture, f"My {architecture}")
-    page = open_page("inside")
+@pytest.mark.parametrize("case", ["", "?case=moving-mnist"])
+def test_every_view_inside_a_shipped_network_is_drawn(open_page, case):
+    page = open_page(f"inside{case}")
     expect(page.get_by_text("Forget gate", exact=True)).to_be_visible()
 
     for view, title in (

@@ -9,10 +9,9 @@ import streamlit as st
 
 from echocast.forecast import Forecast
 from echocast.forecasting.registry import model_card
-from echocast.networks.registry import NETWORKS
 from echocast.plots import anatomy
 from echocast.plots.colours import colour_scale
-from echocast.quantity import BRIGHTNESS, Field
+from echocast.quantity import Field
 from echocast.sequence import RadarSequence
 from echocast.ui.cases import case_picker, load_case
 from echocast.ui.frame import plain
@@ -151,22 +150,18 @@ def case_controls() -> Scene:
 
 
 def inside_view(scene: Scene) -> None:
-    """The chosen view of the chosen network. It starts on a view that has a network to show."""
-    trained = _trained(scene)
-    first = max(VIEWS, key=lambda name: bool(trained[name]))
+    """The chosen view of the chosen network."""
     name = st.segmented_control(
         "View",
         list(VIEWS),
-        default=first,
+        default=next(iter(VIEWS)),
         required=True,
         key="inside-view",
         label_visibility="collapsed",
     )
-    view, titles = VIEWS[name], trained[name]
+    view = VIEWS[name]
+    titles = _trained(scene, view.architecture)
     st.markdown(view.about)
-    if not titles:
-        _offer_training(scene, view)
-        return
     row = st.container(horizontal=True, vertical_alignment="bottom")
     model = row.selectbox("Network", list(titles), format_func=titles.__getitem__)
     key = forecast_key(scene, model), name, scene.palette
@@ -190,35 +185,14 @@ def _weigh(look: Look) -> int:
 _looks: SharedResults[Look] = SharedResults(200_000_000, _weigh)
 
 
-def _trained(scene: Scene) -> dict[str, dict[str, str]]:
-    """For each view, the titles of the shipped networks and runs that it can show, by name."""
-    quantity, titles = load_case(scene.case).quantity, model_titles(scene)
-    cards = {model: model_card(model, quantity) for model in titles}
+def _trained(scene: Scene, architecture: str) -> dict[str, str]:
+    """The titles of the shipped network and the runs of an architecture, by name."""
+    quantity = load_case(scene.case).quantity
     return {
-        name: {
-            model: titles[model]
-            for model, card in cards.items()
-            if card and card.architecture == view.architecture
-        }
-        for name, view in VIEWS.items()
+        model: title
+        for model, title in model_titles(scene).items()
+        if (card := model_card(model, quantity)) and card.architecture == architecture
     }
-
-
-def _offer_training(scene: Scene, view: View) -> None:
-    title = NETWORKS[view.architecture].title
-    digits = load_case(scene.case).quantity == BRIGHTNESS
-    st.info(
-        f"This view needs a trained {title}, and there is none yet for "
-        f"{'digits' if digits else 'radar'}. Train one for a few minutes, on the Train page or "
-        "with the command below, and it appears here.",
-        icon=":material/info:",
-    )
-    data = "moving-mnist" if digits else "sample"
-    st.code(f"echocast train --model {view.architecture} --data {data} --minutes 2", "bash")
-    if st.button(f"Set up a run of {title}", type="primary", icon=":material/model_training:"):
-        from echocast.ui.train_form import open_form
-
-        open_form(view.architecture, data)
 
 
 def _pick_layer(look: Look, row: Any) -> "LayerMaps":

@@ -44,7 +44,7 @@ def rerun_form(study: str) -> None:
             1_000_000,
             QUICK_STEPS,
             100,
-            help=f"A full run has {STEPS:,}. With few, most verdicts are inconclusive.",
+            help=f"`echocast study` takes {STEPS:,}. With few, most verdicts are inconclusive.",
         )
         with st.expander("More settings"):
             seed = st.number_input("Seed", 0, 2**31 - 1, 0)

@@ -1,32 +1,24 @@
 """Choosing and starting a training run."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 import streamlit as st
 
 from echocast.data.options import ReadOptions
-from echocast.errors import InputError
 from echocast.forecasting.registry import ready_models
 from echocast.networks.registry import NETWORKS
-from echocast.quantity import BRIGHTNESS, DBZ
+from echocast.quantity import DBZ
 from echocast.scores import vgg
 from echocast.studies.fine_tuning import fine_tune_settings
 from echocast.training.runs import Kind, create_run
 from echocast.training.settings import LOSSES, MAX_NAME_LENGTH, REMEDIES, RunSettings
 from echocast.training.splits import TrainingSource
 from echocast.ui.cases import source_options, source_picker
-from echocast.ui.frame import page_file, plain, user_errors
+from echocast.ui.frame import plain, user_errors
 from echocast.ui.train_run import choose_run, visible_runs
 
 KINDS: dict[Kind, str] = {"training": "Train a network", "fine-tune": "Fine-tune on my radar"}
 PRESET = "The preset's"
-_NETWORK, _DATA = "train.first_network", "train-data"
-
-
-def open_form(model: str, data: str) -> NoReturn:
-    """Go to the Train page with this network and data set chosen. Not for callbacks."""
-    st.session_state.update({_NETWORK: model, _DATA: data})
-    st.switch_page(page_file("train"))
 
 
 def start_form() -> None:
@@ -47,11 +39,11 @@ def start_form() -> None:
 
 
 def _training_choices() -> tuple[RunSettings, str]:
-    first = list(NETWORKS).index(st.session_state.get(_NETWORK, "convlstm"))
+    first = list(NETWORKS).index("convlstm")
     model = st.selectbox(
         "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, "train-network"
     )
-    data = source_picker(_DATA)
+    data = source_picker("train-data")
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
@@ -124,8 +116,6 @@ def _recipe_choices() -> dict[str, Any]:
 def _fine_tuning_choices() -> tuple[RunSettings, str]:
     data = source_picker("fine-tune-data")
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
-    if not models:
-        raise InputError("There are no trained weights to fine-tune. Train a network first.")
     model = st.selectbox("Model", models, format_func=models.__getitem__)
     minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g")
     return fine_tune_settings(data, minutes, model, source_options(data)), ""
@@ -133,9 +123,8 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
 
 def _weights_of(model: str) -> dict[str, str]:
     """The title of each set of weights that this network could start from."""
-    shipped = any(one.name == model for kind in (DBZ, BRIGHTNESS) for one in ready_models(kind))
     runs = [run for run in visible_runs() if run.settings.model == model and run.weights.is_file()]
-    return ({model: "Shipped weights"} if shipped else {}) | {run.id: run.name for run in runs}
+    return {model: "Shipped weights"} | {run.id: run.name for run in runs}
 
 
 @st.cache_data(max_entries=32, ttl=60, show_spinner="Reading the data")
