@@ -13,8 +13,7 @@ from echocast.studies.findings import SHIPPED_FOLDER, read_findings
 from echocast.studies.papers import STUDIES
 from echocast.studies.shipping import SHIPPED, SHORTFALL, bundled_exam, figures
 
-PRESENT = [one for one in SHIPPED if one.path.is_file()]
-every_file = pytest.mark.parametrize("one", PRESENT, ids=str)
+every_file = pytest.mark.parametrize("one", SHIPPED, ids=str)
 SAMPLES = {"radar": ("sample", "sevir", "cikm"), "mnist": ("moving-mnist",)}
 TEST_EVENTS = {STORM, "meteoswiss-20160711", "bom-20180616", "nju-002"}
 
@@ -27,11 +26,11 @@ def past_of(name):
 
 
 def test_the_weights_take_at_most_20_mb():
-    assert sum(one.path.stat().st_size for one in PRESENT) <= 20e6
+    assert sum(one.path.stat().st_size for one in SHIPPED) <= 20e6
 
 
 def test_every_shipped_file_has_a_name_by_which_it_is_found():
-    assert set(SHIPPED[0].path.parent.glob("*.safetensors")) == {one.path for one in PRESENT}
+    assert set(SHIPPED[0].path.parent.glob("*.safetensors")) == {one.path for one in SHIPPED}
     assert {path.stem for path in SHIPPED_FOLDER.glob("*.json")} <= set(STUDIES)
 
 
