@@ -35,6 +35,7 @@ def open_folder(page, folder):
 
 def add_model(page, title):
     page.get_by_role("combobox", name="Models").click()
+    page.get_by_role("combobox", name="Models").fill(title)
     page.get_by_role("option", name=title, exact=True).click()
     page.keyboard.press("Escape")
     expect(page.locator(".panel .title").last).to_contain_text(title)

@@ -33,6 +33,8 @@ def button(page, name):
 
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
+    if label == "Models":  # The list is longer than its box.
+        page.get_by_role("combobox", name=label).fill(option)
     page.get_by_role("option", name=option).first.click()
 
 
