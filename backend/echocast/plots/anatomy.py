@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 from PIL import Image

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 from PIL import Image

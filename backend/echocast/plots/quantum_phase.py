@@ -1,6 +1,7 @@
 """Charts of how sure phase estimation is, and of a shift seen as a phase."""
 
 import numpy as np
+import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 
 from echocast.quantum.phase import MAX_QUBITS, Floats

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 

@@ -3,6 +3,7 @@
 import json
 import math
 
+import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
