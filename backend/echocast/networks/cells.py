@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from echocast.networks.layers import SLOPE, Joint, Maps, OverTime, conv, zeros
+from echocast.networks.layers import SLOPE, Joint, Maps, OverTime, conv, parts, zeros
 
 State = tuple[Tensor, ...]
 """A cell's memory, with its output H first."""
@@ -25,14 +25,14 @@ class Gates(nn.Module):
         self.record: list[Tensor] | None = None
 
     def forward(self, sums: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        write, keep, news, show = sums.chunk(4, dim=1)
+        write, keep, news, show = parts(sums, 4)
         if self.peepholes is not None:
             peep_write, peep_keep, peep_show = self.peepholes.to(sums.dtype)[..., None, None]
-            write, keep = write.addcmul(peep_write, memory), keep.addcmul(peep_keep, memory)
+            write, keep = write + peep_write * memory, keep + peep_keep * memory
         write, keep = write.sigmoid(), keep.sigmoid()
         memory = torch.addcmul(keep * memory, write, news.tanh())
         if self.peepholes is not None:
-            show = show.addcmul(peep_show, memory)
+            show = show + peep_show * memory
         show = show.sigmoid()
         if self.record is not None:
             self.record.append(torch.stack([write, keep, show], dim=1))

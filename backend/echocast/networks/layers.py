@@ -64,6 +64,17 @@ def zeros(like: Tensor, channels: int, shrink: int = 1) -> Tensor:
     return lowered(state.zero_())
 
 
+def parts(maps: Tensor, count: int) -> Maps:
+    """Equal groups of channels, such as a cell's gates.
+
+    A CPU gets each as a block of its own. Slices of channels-last maps are runs of a few dozen
+    numbers, too short for vector instructions: a sigmoid takes five times as long on them.
+    """
+    if not (maps.is_cpu and maps.stride(1) == 1):
+        return maps.chunk(count, dim=1)
+    return [part.contiguous(memory_format=torch.channels_last) for part in maps.chunk(count, dim=1)]
+
+
 class OverTime(nn.Sequential):
     """Applies its layers to every map of a sequence in one batched call."""
 

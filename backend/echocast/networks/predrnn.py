@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from echocast.networks.autoregressive import Autoregressive
 from echocast.networks.cells import State
-from echocast.networks.layers import OverTime, Patches, conv, zeros
+from echocast.networks.layers import OverTime, Patches, conv, parts, zeros
 from echocast.networks.options import Count, Kernel, Width
 from echocast.networks.recipe import LAPTOP, Recipe
 
@@ -24,7 +24,7 @@ class Config:
 
 def remember(sums: Tensor, memory: Tensor) -> Tensor:
     """f * memory + i * tanh(g) from sums ordered i, f, g, with +1 inside the forget gate."""
-    write, keep, news = sums.chunk(3, dim=1)
+    write, keep, news = parts(sums, 3)
     return torch.addcmul((keep + 1).sigmoid() * memory, write.sigmoid(), news.tanh())
 
 
