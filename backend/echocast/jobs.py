@@ -25,7 +25,7 @@ from filelock import FileLock, Timeout
 
 from echocast.errors import InputError
 from echocast.progress import Progress
-from echocast.storage import writing
+from echocast.storage import write_json
 
 State = Literal["new", "queued", "running", "finished", "stopped", "failed", "interrupted"]
 POLL_SECONDS = 0.25
@@ -169,8 +169,7 @@ class Job:
 
     def _write(self, status: Status) -> None:
         if self.folder.is_dir():
-            with writing(self.folder / "job.json") as partial:
-                partial.write_text(json.dumps(asdict(status)), encoding="utf-8")
+            write_json(self.folder / "job.json", asdict(status))
 
     def _update(self, **changes: object) -> None:
         self._write(replace(self._read(), **changes))  # type: ignore[arg-type]

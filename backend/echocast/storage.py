@@ -1,11 +1,13 @@
 """Where EchoCast keeps things, and how it writes them whole or not at all."""
 
+import json
 import os
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from echocast.errors import InputError
 
@@ -51,6 +53,30 @@ def writing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write a JSON file whole or not at all."""
+    with writing(path) as partial:
+        partial.write_text(json.dumps(content) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def stored_json(path: Path, version: int, name: str = "") -> Iterator[dict[str, Any]]:
+    """Yield a JSON file of format `version` or older. Whatever the block cannot use is damage.
+
+    Args:
+        name: What messages call the file, if not by its path.
+    """
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] > version:
+            raise InputError(f"{name or path} was saved by a newer EchoCast. Upgrade to open it.")
+        yield stored
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{name or path} is damaged or has been deleted.") from error
 
 
 def _replace(partial: Path, path: Path) -> None:

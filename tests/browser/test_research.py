@@ -10,7 +10,7 @@ from echocast.studies.reruns import Rerun
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
-def test_studies_quotes_the_claims_with_any_shipped_verdicts(open_page):
+def test_studies_quotes_the_claims_with_the_shipped_verdicts(open_page):
     page = open_page("studies")
     expect(page.get_by_text("Cross-entropy 3734 against 4832")).to_be_visible()
 
@@ -36,7 +36,7 @@ def test_a_finished_run_of_a_study_shows_its_verdicts(open_page, server, monkeyp
 
     page = open_page("studies?study=adaptive-convlstm")
 
-    expect(page.get_by_text("Of 1 claims, 1 held")).to_be_visible()
+    expect(page.get_by_text("Claims that held: 1 of 1")).to_be_visible()
     expect(page.get_by_role("row", name="“A” beats “B”")).to_contain_text("0.500 against 0.300")
     expect(page.locator(".js-plotly-plot")).to_have_count(2)
     page.get_by_role("button", name="Delete this run").click()
@@ -67,3 +67,12 @@ def test_every_view_inside_a_shipped_network_is_drawn(open_page, case):
     ):
         page.get_by_role("radio", name=view).click()
         expect(page.get_by_text(title)).to_be_visible()
+
+
+def test_ones_own_run_comes_first_and_can_be_looked_inside(open_page, add_run):
+    add_run("convlstm", "My <b>own</b>")
+    page = open_page("inside")
+
+    expect(page.get_by_text("Forget gate", exact=True)).to_be_visible()
+    page.get_by_role("combobox", name="Network").click()
+    expect(page.get_by_role("option")).to_have_text(["My <b>own</b>", "ConvLSTM"])

@@ -16,6 +16,7 @@ from echocast.forecasting.card import ModelCard
 from echocast.quantity import DBZ
 from echocast.scores import bootstrap
 from echocast.scores.verification import tally
+from echocast.studies import leaderboard
 from echocast.studies import leaderboard_tables as tables
 from echocast.studies.comparison import compare
 from echocast.studies.leaderboard import Request, create_entry, list_entries, work
@@ -228,3 +229,14 @@ def test_a_kept_comparison_repeats_exactly():
 def test_bad_requests_are_named(options, message):
     with pytest.raises(InputError, match=message):
         compare(["flow"], Cells([1]), **options)
+
+
+@pytest.mark.parametrize("content", ['{"format_version": 1, "request": {"old": 1}}', "[]", "{"])
+def test_a_damaged_comparison_is_named(home, content):
+    entry = leaderboard.create_entry(leaderboard.Request(["flow"], "sample"))
+    for name in ("request.json", "result.json"):
+        (entry.folder / name).write_text(content)
+
+    for read in (entry.request, entry.result):
+        with pytest.raises(InputError, match=r"\.json is damaged"):
+            read()

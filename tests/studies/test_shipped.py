@@ -31,7 +31,7 @@ def test_the_weights_take_at_most_20_mb():
 
 def test_every_shipped_file_has_a_name_by_which_it_is_found():
     assert set(SHIPPED[0].path.parent.glob("*.safetensors")) == {one.path for one in SHIPPED}
-    assert {path.stem for path in SHIPPED_FOLDER.glob("*.json")} <= set(STUDIES)
+    assert {path.stem for path in SHIPPED_FOLDER.glob("*.json")} == set(STUDIES)
 
 
 @every_file
@@ -73,8 +73,6 @@ def test_every_model_forecasts_the_samples(one):
 @pytest.mark.parametrize("name", STUDIES)
 def test_shipped_findings_test_the_claims_as_they_are_written_today(name):
     found = read_findings(SHIPPED_FOLDER, name)
-    if found is None:
-        pytest.skip("no findings ship for this study")
 
     for outcome, experiment in zip(found.outcomes, STUDIES[name].experiments, strict=True):
         stated = [(one.winner, one.rival, one.quoted) for one in experiment.claims]

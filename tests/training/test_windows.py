@@ -8,6 +8,7 @@ from echocast.data.packed import PackedSource, write_event
 from echocast.data.source import EventSource
 from echocast.errors import InputError
 from echocast.grid import Grid
+from echocast.networks.recipe import Recipe
 from echocast.quantity import DBZ, RAIN_RATE
 from echocast.sequence import RadarSequence
 from echocast.training import events
@@ -145,9 +146,9 @@ def test_a_window_turns_as_a_whole_in_all_eight_ways():
 
 def test_zoom_changes_the_pixel_size_and_a_shift_spares_dry_and_missing():
     ramp = torch.arange(8, dtype=torch.uint8).expand(1, 1, 8, 8) * 10
-    zoomed = Augmentation((4, 4), zoom=(2, 2))(ramp) * events.TOP_CODE
+    zoomed = Augmentation((4, 4), recipe=Recipe(zoom=(2, 2)))(ramp) * events.TOP_CODE
     codes = torch.tensor([0, 127, MISSING_CODE], dtype=torch.uint8).view(1, 1, 1, 3)
-    dry, wet, missing = Augmentation((1, 3), intensity=(8, 8))(codes).flatten()
+    dry, wet, missing = Augmentation((1, 3), recipe=Recipe(intensity=(8, 8)))(codes).flatten()
 
     assert zoomed[0, 0, 0, 0].tolist() == pytest.approx([5, 25, 45, 65])
     assert dry == 0 and wet == pytest.approx(0.6) and missing.isnan()
@@ -157,7 +158,7 @@ def test_contrast_stretches_echo_about_20_dbz():
     dbz = torch.tensor([0, 20, 40]).view(1, 1, 1, 3)
     codes = (dbz / 80 * events.TOP_CODE).round().to(torch.uint8)
 
-    stretched = Augmentation((1, 3), contrast=(1.5, 1.5))(codes).flatten() * 80
+    stretched = Augmentation((1, 3), recipe=Recipe(contrast=(1.5, 1.5)))(codes).flatten() * 80
 
     assert stretched.tolist() == pytest.approx([0, 20, 50], abs=0.3)
 
@@ -167,7 +168,7 @@ def test_a_spin_keeps_distances_and_marks_the_corners_missing():
     y, x = torch.meshgrid(*[torch.arange(41) - 20] * 2, indexing="ij")
     cone = (torch.hypot(y * 1.0, x * 1.0) * 8).round().to(torch.uint8).expand(30, 1, 41, 41)
 
-    spun = Augmentation((41, 41), spin=45)(cone)[:, 0, 0] * events.TOP_CODE
+    spun = Augmentation((41, 41), recipe=Recipe(spin=45))(cone)[:, 0, 0] * events.TOP_CODE
 
     disc = y**2 + x**2 <= 19**2
     assert (spun - cone[:, 0])[:, disc].abs().max() < 2

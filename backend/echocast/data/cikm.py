@@ -19,7 +19,7 @@ from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import DBZ
 from echocast.sequence import RadarSequence
-from echocast.storage import home, writing
+from echocast.storage import home, write_json
 
 FRAMES, SIDE = 15, 101
 HEIGHTS_KM = (0.5, 1.5, 2.5, 3.5)
@@ -218,8 +218,8 @@ def _line_starts(path: Path) -> list[tuple[str, int]]:
                 raise InputError(f"In {path}, sample {len(starts) + 1} is not `id,label,values`.")
             position += len(line)
     if status.st_size > _REMEMBER_ABOVE_BYTES:
-        with suppress(InputError), writing(remembered) as partial:
-            partial.write_text(json.dumps(starts), encoding="utf-8")
+        with suppress(InputError):
+            write_json(remembered, starts)
     return starts
 
 

@@ -51,7 +51,7 @@ def domain_of(quantity: Quantity) -> str:
 
 def default_model(quantity: Quantity) -> str:
     """The best ready model for a quantity."""
-    return "echonet" if shipped_weights("echonet", domain_of(quantity)).is_file() else "flow"
+    return "echonet" if domain_of(quantity) == "radar" else "flow"
 
 
 def list_models() -> list[ModelInfo]:
@@ -70,7 +70,7 @@ def list_models() -> list[ModelInfo]:
 
 
 def ready_models(quantity: Quantity) -> list[ModelInfo]:
-    """The models and training runs that can forecast this quantity now."""
+    """The training runs, then the models, that can forecast this quantity now."""
     domain = domain_of(quantity)
     trained = [info for info in list_models() if domain in info.weights]
     runs = []
@@ -82,7 +82,7 @@ def ready_models(quantity: Quantity) -> list[ModelInfo]:
         if (card.quantity == BRIGHTNESS.unit) == (quantity == BRIGHTNESS):
             summary = f"Your {card.architecture} run, trained on {card.data}."
             runs.append(ModelInfo(run_id, title, summary, trainable=True, weights=(domain,)))
-    return [*BASELINES, *trained, *runs, *ROVER_VARIANTS]
+    return [*runs, *BASELINES, *trained, *ROVER_VARIANTS]
 
 
 def weights_path(model: str, quantity: Quantity) -> Path | None:

@@ -1,7 +1,7 @@
 """How a network is trained, as plain data. Importing this loads no torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Schedule = Literal["constant", "cosine", "one-cycle", "tenth-at-half", "staircase"]
@@ -53,6 +53,10 @@ class Recipe:
     contrast: tuple[float, float] = (1.0, 1.0)
     strides: tuple[int, ...] = (1,)
     average: float = 0.0
+
+    def unvaried(self) -> "Recipe":
+        """The recipe without its random changes to the windows."""
+        return replace(self, zoom=(1, 1), spin=0, intensity=(0, 0), contrast=(1, 1), strides=(1,))
 
     def lr_factor(self, done: float) -> float:
         """The factor on every learning rate once this share of the run is done."""

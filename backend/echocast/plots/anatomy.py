@@ -1,19 +1,16 @@
 """A network's inner maps as Plotly figures, in the pixel coordinates of the network's input."""
 
-import base64
-import io
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from numpy.typing import NDArray
-from PIL import Image
 from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
 from echocast.plots.colours import ColourScale
+from echocast.plots.figures import FRAME, png_address
 from echocast.quantity import Field
 
 if TYPE_CHECKING:
@@ -36,10 +33,8 @@ class Backdrop:
 
     def trace(self, opacity: float = 1.0) -> go.Image:
         """The frame, stretched over the network's grid."""
-        buffer = io.BytesIO()
-        Image.fromarray(self.scale.table[self.scale.encode(self.frame)]).save(buffer, "PNG")
+        source = png_address(self.scale.table[self.scale.encode(self.frame)])
         dy, dx = np.divide(self.shape, self.frame.shape)
-        source = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         place = {"x0": dx / 2, "y0": dy / 2, "dx": dx, "dy": dy}
         return go.Image(source=source, opacity=opacity, hoverinfo="skip", **place)
 
@@ -138,8 +133,7 @@ def _panels(backdrop: Backdrop, titles: tuple[str, ...], height: int, rows: int 
 def _frame(figure: go.Figure, backdrop: Backdrop, height: int) -> go.Figure:
     """Make every panel a square-pixel map of the network's grid, with north up."""
     rows, columns = backdrop.shape
-    axis = {"showticklabels": False, "showgrid": False, "zeroline": False, "constrain": "domain"}
-    axis |= {"showline": True, "mirror": True, "linecolor": "#8793a0"}
+    axis = FRAME | {"showticklabels": False}
     figure.update_xaxes(axis, range=(0, columns))
     figure.update_yaxes(axis, range=(rows, 0), autorange=False, constraintoward="top")
     figure.for_each_yaxis(lambda one: one.update(scaleanchor=one.anchor))

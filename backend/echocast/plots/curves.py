@@ -4,25 +4,23 @@ Every figure has one trace for each model, in the same order, so that a model ke
 under any theme. Persistence is the grey dashed yardstick.
 """
 
-import html
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
+from echocast.plots.figures import GREY, layout, plain_label
 from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.scores.sheet import score_label
 from echocast.scores.tally import Tally
 
 Tallies = Mapping[str, Tally]
-Curve = Callable[[Tally], tuple[ArrayLike, ArrayLike]]
+T = TypeVar("T")
 
 YARDSTICK = "Persistence"
-GREY = "#8793a0"
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down", "x")
 
 
@@ -34,6 +32,13 @@ def by_lead(tallies: Tallies, score: str, threshold: float | None = None) -> go.
     if score.startswith("fss_") and "counts" in first.sums:
         _guide(figure, first.leads, first.by_lead("useful_fss", threshold), "Useful above")
     return _mark_ideal(figure, score)
+
+
+def stored_by_lead(
+    values: Mapping[str, Sequence[float | None]], leads: Sequence[float], unit: str, label: str
+) -> go.Figure:
+    """`by_lead` for scores that were kept without their tallies."""
+    return _titles(_figure(values, lambda one: (leads, one)), f"Lead ({unit})", label)
 
 
 def by_threshold(tallies: Tallies, score: str) -> go.Figure:
@@ -139,7 +144,7 @@ def intervals(found: Mapping[str, Interval], label: str) -> go.Figure:
     return _titles(figure.update_layout(height=max(300, 36 * len(found))), label, "")
 
 
-def _figure(tallies: Tallies, curve: Curve) -> go.Figure:
+def _figure(tallies: Mapping[str, T], curve: Callable[[T], tuple[Any, Any]]) -> go.Figure:
     traces = []
     for place, title in enumerate(_ordered(tallies)):
         x, y = curve(tallies[title])
@@ -156,17 +161,6 @@ def _figure(tallies: Tallies, curve: Curve) -> go.Figure:
             )
         )
     return go.Figure(traces, layout())
-
-
-def layout() -> dict[str, Any]:
-    """The size, margins and legend that all curves share."""
-    return {
-        "height": 300,
-        "margin": {"l": 0, "r": 10, "t": 10, "b": 0},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "showlegend": True,
-        "hovermode": "x unified",
-    }
 
 
 def _guide(
@@ -206,10 +200,5 @@ def _first(tallies: Tallies) -> Tally:
     return next(iter(tallies.values()))
 
 
-def _ordered(tallies: Tallies) -> list[str]:
+def _ordered(tallies: Mapping[str, object]) -> list[str]:
     return sorted(tallies, key=lambda title: title == YARDSTICK)
-
-
-def plain_label(title: str) -> str:
-    """Plotly reads tags in labels, and mathematics between dollar signs."""
-    return html.escape(title, quote=False).replace("$", "&#36;")

@@ -1,6 +1,7 @@
 """An exhibit's scores, as the CSV export and the report give them."""
 
 from echocast.errors import InputError
+from echocast.forecast import Forecast
 from echocast.plots.exhibit import Exhibit
 from echocast.scores.sheet import scores_csv
 from echocast.scores.tally import Tally
@@ -15,40 +16,51 @@ def is_observed(exhibit: Exhibit) -> bool:
     return any(exhibit.frame(lead) is not None for lead in range(1, exhibit.steps + 1))
 
 
-def tallies(exhibit: Exhibit) -> dict[str, Tally]:
-    """Each forecast's scores inside the region, at the usual thresholds and the warning one."""
-    if not is_observed(exhibit):
-        raise InputError("Nothing was observed after this issue time, so there are no scores.")
+def thresholds(exhibit: Exhibit) -> tuple[float, ...]:
+    """The usual thresholds and the warning one, in the unit of the scores."""
     radar, quantity = exhibit.radar, exhibit.score_quantity
-    truth = radar[exhibit.issue + 1 : exhibit.issue + 1 + exhibit.steps].crop(*exhibit.region)
-    thresholds = set(radar.thresholds if quantity == radar.quantity else quantity.thresholds)
-    if exhibit.score_threshold is not None:
-        thresholds.add(exhibit.score_threshold)
+    usual = radar.thresholds if quantity == radar.quantity else quantity.thresholds
+    warning = () if exhibit.score_threshold is None else (exhibit.score_threshold,)
+    return tuple(sorted({*warning, *map(float, usual)}))
+
+
+def scored_frames(exhibit: Exhibit) -> tuple[dict[str, Forecast], RadarSequence]:
+    """The forecasts, and the frames observed after the issue time, inside the region."""
+    if not is_observed(exhibit):
+        raise InputError(
+            "Nothing was observed after this issue time, so there are no scores. "
+            "Pick an earlier one."
+        )
+    radar, region = exhibit.radar, exhibit.region
+    truth = radar[exhibit.issue + 1 : exhibit.issue + 1 + exhibit.steps].crop(*region)
+    steps = exhibit.steps if radar.times else len(truth)
+    return {name: one.crop(*region)[:steps] for name, one in exhibit.forecasts.items()}, truth
+
+
+def tallies(exhibit: Exhibit) -> dict[str, Tally]:
+    """Each forecast's scores."""
+    forecasts, truth = scored_frames(exhibit)
     return {
         name: tally(
-            forecast.crop(*exhibit.region)[: exhibit.steps if radar.times else len(truth)],
+            forecast,
             truth,
-            thresholds=sorted(thresholds),
+            thresholds=thresholds(exhibit),
             metrics=default_metrics(forecast) + FURTHER_METRICS,
-            unit=quantity,
+            unit=exhibit.score_quantity,
         )
-        for name, forecast in exhibit.forecasts.items()
+        for name, forecast in forecasts.items()
     }
 
 
-def scored_case(title: str, radar: RadarSequence, issue: int, region: tuple[slice, slice]) -> str:
+def subject(exhibit: Exhibit) -> str:
     """What was scored: the case, its issue time and any box."""
-    text = f"{title}, issued {radar.label(issue)}"
-    rows, columns = (range(size)[part] for size, part in zip(radar.shape[1:], region, strict=True))
-    if (len(rows), len(columns)) == radar.shape[1:]:
+    text = f"{exhibit.title}, issued {exhibit.radar.label(exhibit.issue)}"
+    shape = exhibit.radar.shape[1:]
+    rows, columns = (range(size)[part] for size, part in zip(shape, exhibit.region, strict=True))
+    if (len(rows), len(columns)) == shape:
         return text
     box = f"rows {rows[0]} to {rows[-1]} and columns {columns[0]} to {columns[-1]}"
     return f"{text}, inside the box of {box}"
-
-
-def subject(exhibit: Exhibit) -> str:
-    """`scored_case` of an exhibit."""
-    return scored_case(exhibit.title, exhibit.radar, exhibit.issue, exhibit.region)
 
 
 def csv(exhibit: Exhibit, scored: dict[str, Tally] | None = None) -> bytes:

@@ -17,6 +17,11 @@ from echocast.sequence import STEP_TOLERANCE, RadarSequence, minutes
 OBSERVED = "Observed"
 
 
+def judged_quantity(radar: RadarSequence, unit: str) -> Quantity:
+    """That of the maps' unit, but VIL is always judged as VIL."""
+    return VIL if radar.quantity == VIL else quantity_named(unit or radar.quantity)
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     """One (y, x) map. `unknown` is true where rain would have to come from outside coverage."""
@@ -77,8 +82,8 @@ class Exhibit:
 
     @property
     def score_quantity(self) -> Quantity:
-        """What thresholds and errors are written in: the maps' unit, but VIL is judged as VIL."""
-        return VIL if self.radar.quantity == VIL else self.quantity
+        """What thresholds and errors are written in."""
+        return judged_quantity(self.radar, self.unit)
 
     @property
     def score_threshold(self) -> float | None:

@@ -1,18 +1,15 @@
 """A first look at radar files: one frame, stored numbers whose meaning is open, and a histogram."""
 
-import base64
-import io
 import math
 from typing import Any
 
 import numpy as np
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from numpy.typing import NDArray
-from PIL import Image
 
 from echocast.data.summary import Sample
-from echocast.plots.colours import ColourScale, colour_scale
+from echocast.plots.colours import colour_scale
+from echocast.plots.figures import FRAME, GREY, colour_bar, png_address
 from echocast.plots.geography import Polyline, map_layers
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, Quantity
 from echocast.sequence import RadarSequence
@@ -20,7 +17,6 @@ from echocast.sequence import RadarSequence
 SIDE_PIXELS = 900
 """Larger frames are thinned to about this for the preview."""
 HEIGHTS = (280, 470)
-LINE = "#7d8a97"
 OUTLINE = "#e8590c"
 
 
@@ -32,9 +28,10 @@ def frame_preview(radar: RadarSequence, window: tuple[slice, slice] | None = Non
     scale, (_, rows, columns) = colour_scale(radar.quantity), radar.shape
     stride = math.ceil(max(rows, columns) / SIDE_PIXELS)
     colours = scale.table[scale.encode(radar.values[0, ::stride, ::stride])]
-    figure = go.Figure([_legend(scale)])
+    enlarge = max(SIDE_PIXELS // max(rows, columns), 1)  # A browser would blur the pixels.
+    figure = go.Figure([colour_bar(scale)])
     figure.add_layout_image(
-        source=_png(colours, enlarge=max(SIDE_PIXELS // max(rows, columns), 1)),
+        source=png_address(colours.repeat(enlarge, 0).repeat(enlarge, 1)),
         x=0,
         y=0,
         sizex=columns,
@@ -84,8 +81,8 @@ def histogram(statistics: Sample, quantity: Quantity) -> go.Figure:
         y=statistics.counts,
         width=np.diff(places) * 0.92,
         marker={
-            "color": [f"rgb({r},{g},{b})" if opaque else LINE for r, g, b, opaque in table],
-            "line": {"color": LINE, "width": 0.5},
+            "color": [f"rgb({r},{g},{b})" if opaque else GREY for r, g, b, opaque in table],
+            "line": {"color": GREY, "width": 0.5},
         },
         customdata=np.column_stack([edges[:-1], edges[1:]]),
         hovertemplate="%{customdata[0]:.3~r} to %{customdata[1]:.3~r}: %{y:,}<extra></extra>",
@@ -98,40 +95,14 @@ def histogram(statistics: Sample, quantity: Quantity) -> go.Figure:
 
 
 def _on_pixel_axes(figure: go.Figure, rows: int, columns: int, aspect: float) -> go.Figure:
-    frame = {"showgrid": False, "zeroline": False, "constrain": "domain", "showline": True}
-    frame |= {"mirror": True, "linecolor": LINE}
-    figure.update_xaxes(frame, title="Column", range=[0, columns])
-    figure.update_yaxes(frame, title="Row", range=[rows, 0], scaleanchor="x", scaleratio=aspect)
+    figure.update_xaxes(FRAME, title="Column", range=[0, columns])
+    figure.update_yaxes(FRAME, title="Row", range=[rows, 0], scaleanchor="x", scaleratio=aspect)
     margin = {"l": 0, "r": 0, "t": 8, "b": 0, "pad": 0}
     height = np.clip(60 + 370 * aspect * rows / columns, *HEIGHTS)
     return figure.update_layout(height=height, margin=margin, showlegend=False)
 
 
-def _png(colours: NDArray[np.uint8], enlarge: int) -> str:
-    """Enlarged here, since a browser would blur the pixels."""
-    data = io.BytesIO()
-    Image.fromarray(colours.repeat(enlarge, 0).repeat(enlarge, 1)).save(
-        data, "PNG", compress_level=1
-    )
-    return f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
-
-
 def _lines(polylines: list[Polyline], width: float) -> go.Scatter:
     points = np.array([n for line in polylines for n in (*line, np.nan, np.nan)], np.float32)
-    line = {"color": LINE, "width": width}
+    line = {"color": GREY, "width": width}
     return go.Scatter(x=points[::2], y=points[1::2], mode="lines", line=line, hoverinfo="skip")
-
-
-def _legend(scale: ColourScale) -> go.Scatter:
-    """A trace with no points, for its colour bar."""
-    first, last = scale.shown
-    codes = np.linspace(first, last, 48).round().astype(int)
-    bar = {
-        "title": {"text": scale.label, "side": "right"},
-        "tickvals": [code for code, _ in scale.ticks],
-        "ticktext": [label for _, label in scale.ticks],
-        "thickness": 12,
-    }
-    colours = [f"rgb({r},{g},{b})" for r, g, b, _ in scale.table[codes]]
-    marker = {"color": [first], "cmin": first, "cmax": last, "colorscale": colours, "colorbar": bar}
-    return go.Scatter(x=[None], y=[None], mode="markers", marker=marker, hoverinfo="skip")

@@ -1,12 +1,11 @@
 """Charts of a biogas record and of the models trained on it."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
+from echocast.plots.figures import GREY, plain_label
 from echocast.plots.quantum_phase import DASHED, chart
 from echocast.quantum.biogas import MODELS, Study
 from echocast.quantum.settings import WINDOW_DAYS
@@ -18,7 +17,7 @@ def record_chart(output: pd.Series, split: pd.Series) -> go.Figure:
         go.Scatter(x=part.index, y=part, name=f"{name.title()}: {part.count()}", mode="lines")
         for name, part in output.groupby(split, sort=False)
     ]
-    return chart("Days of output, split in time order", "", escape(str(output.name)), *traces)
+    return chart("Days of output, split in time order", "", plain_label(str(output.name)), *traces)
 
 
 def autocorrelation_chart(correlations: pd.Series) -> go.Figure:
@@ -46,7 +45,7 @@ def input_chart(raw: pd.Series, filled: pd.Series, smoothed: pd.Series) -> go.Fi
             y=raw,
             name="Measured",
             mode="markers",
-            marker={"size": 3, "color": "#868e96"},
+            marker={"size": 3, "color": GREY},
         ),
     )
 
@@ -87,7 +86,7 @@ def prediction_charts(study: Study, model: str) -> tuple[go.Figure, go.Figure]:
     in_time = chart(
         "Test days",
         "",
-        escape(study.settings.target),
+        plain_label(study.settings.target),
         go.Scatter(x=true.index, y=said, name=MODELS[model], mode="lines", line_width=3),
         go.Scatter(x=true.index, y=true, name="True", mode="lines"),
     )

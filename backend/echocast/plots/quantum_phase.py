@@ -1,9 +1,9 @@
 """Charts of how sure phase estimation is, and of a shift seen as a phase."""
 
 import numpy as np
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 
+from echocast.plots.figures import GREY
 from echocast.quantum.phase import MAX_QUBITS, Floats
 from echocast.quantum.precision import (
     BEST_BOUND,
@@ -15,7 +15,7 @@ from echocast.quantum.precision import (
 )
 from echocast.quantum.shift import ShiftReading
 
-DASHED = {"dash": "dash", "color": "#868e96"}
+DASHED = {"dash": "dash", "color": GREY}
 
 
 def chart(title: str, x: str, y: str, *traces: object, height: int = 360) -> go.Figure:

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from echocast.plots.colours import ColourScale, colour_scale
-from echocast.plots.curves import GREY, layout, plain_label
+from echocast.plots.colours import colour_scale
+from echocast.plots.figures import FRAME, GREY, colour_bar, layout, plain_label
 from echocast.quantity import Field, Quantity
 
 Rows = list[dict[str, float]]
@@ -59,31 +58,10 @@ def sample_forecast(
             pixels = scale.table[scale.encode(quantity.unscale(frame.astype(np.float32)))]
             figure.add_image(z=pixels, colormodel="rgba256", hoverinfo="skip", row=row, col=column)
         figure.update_yaxes(title_text=name.capitalize(), title_standoff=12, row=row, col=1)
-    figure.add_trace(_legend(scale))
-    frame_lines = {"showline": True, "mirror": True, "linecolor": GREY, "constrain": "domain"}
-    bare = {
-        "showticklabels": False,
-        "ticks": "",
-        "showgrid": False,
-        "zeroline": False,
-        **frame_lines,
-    }
+    figure.add_trace(colour_bar(scale))
+    bare = FRAME | {"showticklabels": False, "ticks": ""}
     figure.update_xaxes(bare).update_yaxes(bare).update_annotations(font_size=14)
     return figure.update_layout(height=310, margin={"l": 0, "r": 0, "t": 28, "b": 2, "pad": 0})
-
-
-def _legend(scale: ColourScale) -> go.Scatter:
-    first, last = scale.shown
-    codes, labels = zip(*scale.ticks, strict=True)
-    bar = {"title": {"text": scale.label, "side": "right"}, "thickness": 12}
-    marker = {
-        "color": [first],
-        "cmin": first,
-        "cmax": last,
-        "colorscale": [f"rgb({r},{g},{b})" for r, g, b, _ in scale.table[first : last + 1]],
-        "colorbar": bar | {"tickvals": codes, "ticktext": labels},
-    }
-    return go.Scatter(x=[None], y=[None], mode="markers", marker=marker, showlegend=False)
 
 
 def _curve(rows: Rows, key: str, name: str) -> go.Scatter:

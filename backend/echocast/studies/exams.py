@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from echocast.progress import Progress, silent
-from echocast.storage import PACKAGE, home, writing
+from echocast.storage import PACKAGE, home, write_json
 from echocast.studies.orders import Data, digest
 from echocast.studies.schedule import Schedule, chosen_events
 from echocast.studies.standings import Comparison
@@ -87,9 +87,7 @@ class Exam:
         return float(np.nanmean([np.square(one.truth.values).sum(axis=(1, 2)) for one in trials]))
 
     def _keep(self, model: Model, device: str, file: Path, progress: Progress) -> None:
-        result = self.sit(model, device, progress)
-        with writing(file) as partial_file:
-            partial_file.write_text(json.dumps(result.to_json()), encoding="utf-8")
+        write_json(file, self.sit(model, device, progress).to_json())
 
     def _file(self, model: Model) -> Path:
         content = hashlib.sha256()

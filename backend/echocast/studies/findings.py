@@ -1,13 +1,11 @@
 """What a study measured, and the verdicts that follow from it. Importing this loads no torch."""
 
-import json
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from echocast.errors import InputError
-from echocast.storage import writing
+from echocast.storage import stored_json, write_json
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent / "results"
@@ -101,8 +99,8 @@ class Findings:
         """The verdicts, counted."""
         counts = Counter(test.verdict for outcome in self.outcomes for test in outcome.tests)
         return (
-            f"Of {counts.total()} claims, {counts['held']} held, {counts['did not hold']} did not "
-            f"hold and {counts['inconclusive']} were inconclusive."
+            f"Claims that held: {counts['held']} of {counts.total()}. "
+            f"Did not hold: {counts['did not hold']}. Inconclusive: {counts['inconclusive']}."
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -115,24 +113,13 @@ class Findings:
 
     def save(self, folder: Path) -> None:
         """Write STUDY.json."""
-        with writing(folder / f"{self.study}.json") as partial:
-            partial.write_text(json.dumps(self.to_json(), allow_nan=False) + "\n", encoding="utf-8")
+        write_json(folder / f"{self.study}.json", self.to_json())
 
 
-def read_findings(folder: Path, study: str) -> Findings | None:
-    """What `save` wrote, if it has. Verdicts are computed afresh from the intervals."""
-    path = folder / f"{study}.json"
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] <= FORMAT_VERSION:
-            return Findings(
-                stored["study"], stored["made"], list(map(_outcome, stored["outcomes"]))
-            )
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Run the study again.") from error
-    raise InputError(f"{path} was saved by a newer EchoCast. Upgrade to open it.")
+def read_findings(folder: Path, study: str) -> Findings:
+    """What `save` wrote. Verdicts are computed afresh from the intervals."""
+    with stored_json(folder / f"{study}.json", FORMAT_VERSION) as stored:
+        return Findings(stored["study"], stored["made"], list(map(_outcome, stored["outcomes"])))
 
 
 def _outcome(stored: dict[str, Any]) -> Outcome:

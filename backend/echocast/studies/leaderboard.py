@@ -1,6 +1,5 @@
 """Comparisons as background jobs whose results are kept, one folder each."""
 
-import json
 import uuid
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ from echocast.data.options import ReadOptions
 from echocast.errors import InputError
 from echocast.jobs import Job
 from echocast.progress import Progress
-from echocast.storage import home, writing
+from echocast.storage import home, stored_json, write_json
 from echocast.studies.standings import FORMAT_VERSION, Comparison
 
 
@@ -68,7 +67,8 @@ class Entry:
 
     def request(self) -> Request:
         """What was asked for."""
-        return Request(**_read(self.folder / "request.json")["request"])
+        with stored_json(self.folder / "request.json", FORMAT_VERSION) as stored:
+            return Request(**stored["request"])
 
     def describe(self) -> str:
         """The models and the data, without the folders that they lie in."""
@@ -89,7 +89,7 @@ class Entry:
 
     def keep(self, result: Comparison) -> None:
         """Store the result."""
-        _write(self.folder / "result.json", result.to_json())
+        write_json(self.folder / "result.json", result.to_json())
 
 
 _STAMP = "%Y%m%d-%H%M%S-%f"
@@ -98,7 +98,9 @@ _STAMP = "%Y%m%d-%H%M%S-%f"
 def create_entry(request: Request) -> Entry:
     """Store a request, without starting it."""
     folder = home() / "comparisons" / f"{datetime.now(UTC):{_STAMP}}-{uuid.uuid4().hex[:4]}"
-    _write(folder / "request.json", {"format_version": FORMAT_VERSION, "request": asdict(request)})
+    write_json(
+        folder / "request.json", {"format_version": FORMAT_VERSION, "request": asdict(request)}
+    )
     return Entry(folder)
 
 
@@ -116,20 +118,5 @@ def work(folder: Path, progress: Progress) -> None:
 
 @lru_cache(maxsize=16)
 def _result(path: Path) -> Comparison:
-    return Comparison.from_json(_read(path))
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        stored = json.loads(path.read_bytes())
-        version = int(stored["format_version"])
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged or has been deleted.") from error
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path} was saved by a newer EchoCast. Upgrade to open it.")
-    return stored
-
-
-def _write(path: Path, content: dict[str, Any]) -> None:
-    with writing(path) as partial:
-        partial.write_text(json.dumps(content), encoding="utf-8")
+    with stored_json(path, FORMAT_VERSION) as stored:
+        return Comparison.from_json(stored)

@@ -1,6 +1,5 @@
 """A user's own runs of the studies, one folder each. Importing this loads no torch."""
 
-import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,7 +9,7 @@ from echocast.data.options import ReadOptions
 from echocast.errors import InputError
 from echocast.jobs import Job
 from echocast.progress import Progress
-from echocast.storage import home, writing
+from echocast.storage import home, stored_json, write_json
 from echocast.studies.findings import FORMAT_VERSION, Findings, read_findings
 from echocast.studies.orders import RADAR_LOSS, STEPS, Budget, Data, digest
 
@@ -71,29 +70,23 @@ class Rerun:
 
     def save(self) -> None:
         """List it on the Studies page."""
-        with writing(self.folder / "request.json") as partial:
-            stored = {"format_version": FORMAT_VERSION, "request": asdict(self)}
-            partial.write_text(json.dumps(stored), encoding="utf-8")
+        stored = {"format_version": FORMAT_VERSION, "request": asdict(self)}
+        write_json(self.folder / "request.json", stored)
 
     def start(self) -> None:
         """Run or resume it in the background, after any that were started before."""
         self.save()
         self.job.start(f"{__name__}:work")
 
-    def findings(self) -> Findings | None:
+    def findings(self) -> Findings:
         """Its results, once it has finished."""
         return read_findings(self.folder, self.study)
 
 
 def read_rerun(folder: Path) -> Rerun:
     """The request in a folder."""
-    try:
-        stored = json.loads((folder / "request.json").read_bytes())
-        if stored["format_version"] <= FORMAT_VERSION:
-            return Rerun(**stored["request"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} is damaged or has been deleted.") from error
-    raise InputError(f"{folder} was saved by a newer EchoCast. Upgrade to open it.")
+    with stored_json(folder / "request.json", FORMAT_VERSION) as stored:
+        return Rerun(**stored["request"])
 
 
 def list_reruns(study: str) -> list[Rerun]:

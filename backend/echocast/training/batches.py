@@ -1,7 +1,7 @@
 """From a window's bytes to a network's input, on the device that trains."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, get_worker_info
 
+from echocast.networks.recipe import Recipe
 from echocast.quantity import DBZ
 from echocast.training.events import MISSING_CODE, TOP_CODE
 from echocast.training.windows import Windows
@@ -60,28 +61,25 @@ class Augmentation:
     Attributes:
         size: (rows, columns) of the result. Windows are cut larger by the greatest zoom.
         turn: Flip and transpose.
-        zoom, spin, intensity, contrast: As in `Recipe`.
+        recipe: Gives the zoom, spin, intensity and contrast.
     """
 
     size: tuple[int, int]
     turn: bool = False
-    zoom: tuple[float, float] = (1.0, 1.0)
-    spin: float = 0.0
-    intensity: tuple[float, float] = (0.0, 0.0)
-    contrast: tuple[float, float] = (1.0, 1.0)
+    recipe: Recipe = field(default_factory=Recipe)
 
     def __call__(self, codes: Tensor) -> Tensor:
-        frames = decode(_turned(codes) if self.turn else codes)
-        if self.zoom != (1, 1) or self.spin:
+        frames, how = decode(_turned(codes) if self.turn else codes), self.recipe
+        if how.zoom != (1, 1) or how.spin:
             frames = self._resampled(frames.squeeze(2)).unsqueeze(2)
-        if self.intensity != (0, 0) or self.contrast != (1, 1):
+        if how.intensity != (0, 0) or how.contrast != (1, 1):
             frames = self._recalibrated(frames)
         return frames
 
     def _resampled(self, frames: Tensor) -> Tensor:
         """Corners that turn out of the window are missing."""
-        factor = _uniform(frames, self.zoom)
-        angle = _uniform(frames, (-self.spin, self.spin)).deg2rad()
+        factor = _uniform(frames, self.recipe.zoom)
+        angle = _uniform(frames, (-self.recipe.spin, self.recipe.spin)).deg2rad()
         rows, columns = (
             2 * torch.arange(side, device=frames.device) + 1 - side for side in self.size
         )
@@ -95,8 +93,8 @@ class Augmentation:
 
     def _recalibrated(self, frames: Tensor) -> Tensor:
         """The change fades out over the faintest echo, so that dry stays dry and edges stay put."""
-        shift = _uniform(frames, self.intensity) / (DBZ.high - DBZ.low)
-        gain = _uniform(frames, self.contrast) - 1
+        shift = _uniform(frames, self.recipe.intensity) / (DBZ.high - DBZ.low)
+        gain = _uniform(frames, self.recipe.contrast) - 1
         change = torch.addcmul(shift - gain * _PIVOT, frames, gain)
         return frames.addcmul(change, (frames / _FAINT).clamp_(max=1)).clamp_(0, 1)
 

@@ -20,7 +20,7 @@ from echocast.data.source import EventSource
 from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.sequence import RadarSequence, minutes
-from echocast.storage import home, writing
+from echocast.storage import home, write_json, writing
 
 TOP_CODE = 254
 """The code of a scaled value of 1; a step is 0.3 dB of reflectivity."""
@@ -170,8 +170,7 @@ def _write(event: Event, stem: Path) -> None:
         except InputError:  # Windows will not replace a copy that another process has mapped.
             if not path.exists():
                 raise
-    with writing(stem.with_suffix(".json")) as partial:  # Last: it marks the event as whole.
-        partial.write_text(json.dumps(facts), encoding="utf-8")
+    write_json(stem.with_suffix(".json"), facts)  # Last: it marks the event as whole.
 
 
 def _read(stem: Path) -> Event:

@@ -71,7 +71,7 @@ class Training(LightningModule):
         turn = settings.augment and plan.card.quantity != BRIGHTNESS.unit
         self.stepper = Stepper(
             self.objective,
-            Augmentation(plan.card.shape, turn, how.zoom, how.spin, how.intensity, how.contrast),
+            Augmentation(plan.card.shape, turn, how),
             mixed_precision=settings.mixed_precision,
             cuda_graph=settings.cuda_graph and not shared,
             backward=self.manual_backward if shared else Tensor.backward,

@@ -83,9 +83,7 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     store = EventStore(source, encoding, settings.reading)
     first = store[source.ids("train")[0]]
     if first.unit == BRIGHTNESS.unit or not settings.augment:
-        recipe = replace(
-            recipe, zoom=(1, 1), spin=0, intensity=(0, 0), contrast=(1, 1), strides=(1,)
-        )
+        recipe = recipe.unvaried()
     assert recipe.frames_in and recipe.frames_out
     whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
     lazy = len(source.ids("train")) > MANY_EVENTS and first.source_pixels <= SMALL_EVENT_PIXELS

@@ -14,7 +14,7 @@ from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
 from echocast.jobs import Job, Status
 from echocast.networks.registry import NETWORKS
-from echocast.storage import runs_folder, writing
+from echocast.storage import runs_folder, stored_json, write_json
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, anchored, checked_name
 
 FORMAT_VERSION = 1
@@ -41,18 +41,9 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> "Run":
         """The run in a folder."""
-        try:
-            stored = json.loads((folder / "run.json").read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise InputError(f"The run in {folder} needs a newer EchoCast.")
+        with stored_json(folder / "run.json", FORMAT_VERSION) as stored:
             settings = RunSettings.from_dict(stored["settings"])
             return cls(folder, stored["name"], settings, stored["created"], stored["kind"])
-        except InputError:
-            raise
-        except FileNotFoundError:
-            raise InputError(f"There is no run in {folder}. It may have been deleted.") from None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder / 'run.json'} is damaged: {error!r}.") from error
 
     @property
     def id(self) -> str:
@@ -127,8 +118,7 @@ class Run:
         """Store JSON in the run's folder, whole or not at all."""
         if not self.folder.is_dir():
             raise InputError(f"{self.name} has been deleted.")
-        with writing(self.folder / f"{topic}.json") as partial:
-            partial.write_text(json.dumps(facts, indent=2), encoding="utf-8")
+        write_json(self.folder / f"{topic}.json", facts)
 
     def rename(self, name: str) -> "Run":
         """Change the name. The id stays."""

@@ -15,24 +15,11 @@ from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case, list_cases, shared_
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
-from echocast.ui.access import check_readable, checked_path, may_read, served_to_network
+from echocast.ui.access import check_readable, checked_path, served_to_network
 from echocast.ui.memory import SharedResults
 
 if TYPE_CHECKING:
     from echocast.data.record import Record
-
-__all__ = [
-    "case_picker",
-    "checked_path",
-    "choose_case",
-    "current_case",
-    "load_case",
-    "may_read",
-    "scan_case",
-    "source_options",
-    "source_picker",
-    "version",
-]
 
 BUDGET_BYTES = 2_000_000_000
 """For all loaded cases together, and so for the largest one."""

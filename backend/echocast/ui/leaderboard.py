@@ -14,7 +14,8 @@ from echocast.scores.verification import usual_unit
 from echocast.studies.leaderboard import Entry, Request, create_entry, list_entries
 from echocast.studies.schedule import chosen_events, first_frame
 from echocast.training.runs import list_runs
-from echocast.ui.cases import may_read, source_options, source_picker
+from echocast.ui.access import may_read
+from echocast.ui.cases import source_options, source_picker
 from echocast.ui.frame import plain, user_errors
 from echocast.ui.job_cards import JobCard, job_cards
 from echocast.ui.scene_settings import MAX_MEMBERS, MAX_STEPS

@@ -108,9 +108,11 @@ def _extremes(comparison: Comparison, entry: Entry) -> None:
 
 def _viewable(case: Case, model: str) -> list[str]:
     """The viewer's names for a model, and persistence beside it."""
-    for name, title in model_titles(Scene(case)).items():
-        if model.lower() in (name.lower(), title.lower()):
-            return list(dict.fromkeys([name, "persistence"]))
+    titles = model_titles(Scene(case))
+    names = {title.lower(): name for name, title in titles.items()}
+    names |= {name.lower(): name for name in titles}
+    if name := names.get(model.lower()):
+        return list(dict.fromkeys([name, "persistence"]))
     raise InputError(f"The viewer cannot run {model}: it is a weights file, or a deleted run.")
 
 

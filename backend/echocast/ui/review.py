@@ -13,9 +13,8 @@ import streamlit as st
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.exhibit import Exhibit
-from echocast.ui.cases import load_case
 from echocast.ui.frame import plain
-from echocast.ui.scene import Scene, model_titles, scene_forecast
+from echocast.ui.scene import Scene, model_titles, scene_exhibit, scene_forecast
 
 _SALT, _PICKS = "review.salt", "review.picks"
 _log = logging.getLogger(__name__)
@@ -60,15 +59,7 @@ def gather(scene: Scene) -> Review:
     titles = {model: titles[model] for model in scene.models}
     if hidden:
         forecasts = {model: disguised(forecast) for model, forecast in forecasts.items()}
-    exhibit = Exhibit(
-        load_case(scene.case),
-        scene.issue,
-        {title: forecasts[model] for model, title in titles.items()},
-        unit=scene.unit,
-        palette=scene.palette,
-        threshold=scene.threshold,
-        region=scene.region,
-    )
+    exhibit = scene_exhibit(scene, {title: forecasts[model] for model, title in titles.items()})
     return Review(scene, exhibit, titles, failures, hidden)
 
 

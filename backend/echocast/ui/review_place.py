@@ -4,12 +4,11 @@ import numpy as np
 import streamlit as st
 
 from echocast.plots.exhibit import OBSERVED, Exhibit
-from echocast.plots.viewer.payload import threshold_label
 from echocast.plots.viewer.place import History, history_at, history_figure
 from echocast.quantity import Quantity, convert
 from echocast.ui.frame import plain, text_table
 from echocast.ui.review import Review
-from echocast.ui.scene import change_scene, threshold_quantity
+from echocast.ui.scene import change_scene
 
 
 def place_section(review: Review) -> None:
@@ -18,7 +17,7 @@ def place_section(review: Review) -> None:
     if scene.point is None:
         return
     history = history_at(exhibit, *scene.point)
-    quantity = threshold_quantity(scene, exhibit.radar)
+    quantity = exhibit.score_quantity
     with st.container(border=True, key="place"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(_where(exhibit, *scene.point))}**", width="stretch")
@@ -60,7 +59,7 @@ def _row(
     peak = convert(np.fmax.reduce(ahead), exhibit.radar.quantity, quantity, exhibit.radar.zr)
     return {
         "Series": name,
-        f"Arrival of {threshold_label(exhibit)}": when,
+        f"Arrival of {exhibit.threshold_label}": when,
         "Timing": "" if name == OBSERVED or unseen else _timing(exhibit, arrival, truth),
         "Peak": f"{peak:.1f} {quantity.unit}" if peak > quantity.dry else "none",
     }

@@ -10,14 +10,14 @@ import streamlit as st
 from echocast.data.cases import Case
 from echocast.forecast import Forecast
 from echocast.forecasting.registry import load_forecaster, model_version, ready_models
-from echocast.quantity import BRIGHTNESS, RAIN_RATE, VIL, Quantity, convert, quantity_named
+from echocast.plots.exhibit import Exhibit, judged_quantity
+from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert
 from echocast.sequence import RadarSequence, minutes
 from echocast.ui.cases import case_picker, choose_case, current_case, load_case, version
 from echocast.ui.frame import HOME_PAGE, page_file, showing
 from echocast.ui.memory import SharedResults
 from echocast.ui.scene_settings import (
     FORECAST_BUDGET_BYTES,
-    MAX_MEMBERS,
     MAX_MODELS,
     MAX_STEPS,
     SETTINGS,
@@ -25,24 +25,6 @@ from echocast.ui.scene_settings import (
     fit,
     most_steps,
 )
-
-__all__ = [
-    "MAX_MEMBERS",
-    "MAX_STEPS",
-    "Scene",
-    "change_scene",
-    "current_scene",
-    "final_frame",
-    "forecast_key",
-    "model_titles",
-    "open_in_viewer",
-    "scene_controls",
-    "scene_forecast",
-    "scene_truth",
-    "set_scene",
-    "threshold_quantity",
-    "tie",
-]
 
 _STATE = "scene"
 
@@ -122,14 +104,17 @@ def _past(scene: Scene) -> RadarSequence:
     return load_case(scene.case)[: scene.issue + 1]
 
 
-def scene_truth(scene: Scene) -> RadarSequence:
-    """The frames observed within the horizon: fewer than `steps` at a gap or the record's end."""
-    radar = load_case(scene.case)
-    later = radar[scene.issue + 1 : scene.issue + 1 + scene.steps]
-    if radar.times is None or later.times is None or radar.step is None:
-        return later
-    end = radar.times[scene.issue] + radar.step * (scene.steps + 0.5)
-    return later[: sum(time < end for time in later.times)]
+def scene_exhibit(scene: Scene, forecasts: Mapping[str, Forecast]) -> Exhibit:
+    """Forecasts of the scene, by the titles to show, with all that says how to show them."""
+    return Exhibit(
+        load_case(scene.case),
+        scene.issue,
+        forecasts,
+        unit=scene.unit,
+        palette=scene.palette,
+        threshold=scene.threshold,
+        region=scene.region,
+    )
 
 
 def model_titles(scene: Scene) -> dict[str, str]:
@@ -202,7 +187,7 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
 
 
 def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
-    quantity = threshold_quantity(scene, radar)
+    quantity = judged_quantity(radar, scene.unit)
     small = quantity in (RAIN_RATE, BRIGHTNESS)
     lowest, highest = 0.01 if small else 1.0, float(quantity.high)
     shown = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
@@ -221,11 +206,6 @@ def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
         help="Values at or above this count as an event in hits and misses, chances and arrivals.",
         **tie("threshold", min(max(shown, lowest), highest), parse),
     )
-
-
-def threshold_quantity(scene: Scene, radar: RadarSequence) -> Quantity:
-    """What the threshold is written in: the maps' unit, but VIL is always judged as VIL."""
-    return VIL if radar.quantity == VIL else quantity_named(scene.unit)
 
 
 def _short_label(radar: RadarSequence, index: int) -> str:

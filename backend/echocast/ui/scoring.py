@@ -8,23 +8,21 @@ import numpy as np
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
-from echocast.plots.evidence import scored_case
-from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
+from echocast.plots import evidence
+from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity
 from echocast.scores import vgg
 from echocast.scores.sheet import scores_csv
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
 from echocast.sequence import RadarSequence
-from echocast.ui.cases import load_case
 from echocast.ui.frame import user_errors
 from echocast.ui.memory import SharedResults
 from echocast.ui.scene import (
     Scene,
     forecast_key,
     model_titles,
+    scene_exhibit,
     scene_forecast,
-    scene_truth,
-    threshold_quantity,
 )
 
 SWEEPS: dict[Quantity, tuple[float, ...]] = {
@@ -87,31 +85,26 @@ class SceneScores:
 
 def scene_scores(scene: Scene) -> SceneScores:
     """Gather the scene's forecasts. A model that cannot run shows why and is left out."""
-    radar, truth = load_case(scene.case), scene_truth(scene)
-    if not len(truth):
-        raise InputError("Nothing was observed after this issue time. Pick an earlier one.")
     titles = model_titles(scene)
     forecasts: dict[str, Forecast] = {}
     keys: dict[str, Hashable] = {}
     for model in [*(name for name in scene.models if name != "persistence"), "persistence"]:
-        title = titles[model]
         with user_errors():
-            forecast = scene_forecast(scene, model).crop(*scene.region)
-            forecasts[title] = forecast if radar.times else forecast[: len(truth)]
-            keys[title] = forecast_key(scene, model), scene.box
+            forecasts[titles[model]] = scene_forecast(scene, model)
+            keys[titles[model]] = forecast_key(scene, model), scene.box
     if not forecasts:
         raise InputError("No model could forecast from this issue time, so there are no scores.")
-    quantity = threshold_quantity(scene, radar)
-    threshold = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
-    usual = radar.thresholds if quantity == radar.quantity else quantity.thresholds
+    exhibit = scene_exhibit(scene, forecasts)
+    forecasts, truth = evidence.scored_frames(exhibit)
+    assert exhibit.score_threshold is not None
     return SceneScores(
-        scored_case(scene.case.title, radar, scene.issue, scene.region),
+        evidence.subject(exhibit),
         forecasts,
         keys,
-        truth.crop(*scene.region),
-        quantity,
-        threshold,
-        tuple(sorted({threshold, *map(float, usual)})),
+        truth,
+        exhibit.score_quantity,
+        exhibit.score_threshold,
+        evidence.thresholds(exhibit),
     )
 
 

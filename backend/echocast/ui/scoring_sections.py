@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count
 
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator

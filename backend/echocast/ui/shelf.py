@@ -1,6 +1,5 @@
 """Saved cases on disk: one small JSON file each, holding a scene's settings and notes."""
 
-import json
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from echocast.errors import InputError
-from echocast.storage import home, writing
+from echocast.storage import home, stored_json, write_json
 
 FORMAT_VERSION = 1
 MAX_NAME_LENGTH = 120
@@ -43,8 +42,7 @@ def save_case(name: str, notes: str, query: dict[str, str], issued: str) -> Save
     path = home() / "cases" / f"{now:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}.json"
     stored = {"format_version": FORMAT_VERSION, "name": name, "notes": notes}
     stored |= {"saved": now.isoformat(), "query": query, "issued": issued}
-    with writing(path) as partial:
-        partial.write_text(json.dumps(stored, indent=2), encoding="utf-8")
+    write_json(path, stored)
     return read_case(path)
 
 
@@ -55,17 +53,10 @@ def case_files() -> list[Path]:
 
 def read_case(path: Path) -> SavedCase:
     """What `save_case` stored."""
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] <= FORMAT_VERSION:
-            query = {key: str(value) for key, value in stored["query"].items()}
-            name, notes, issued = (str(stored[key]) for key in ("name", "notes", "issued"))
-            return SavedCase(
-                path, name, notes, datetime.fromisoformat(stored["saved"]), query, issued
-            )
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"The saved case {path.name} is damaged or has been deleted.") from error
-    raise InputError(f"The case {path.name} was saved by a newer EchoCast. Upgrade to open it.")
+    with stored_json(path, FORMAT_VERSION, f"The saved case {path.name}") as stored:
+        query = {key: str(value) for key, value in stored["query"].items()}
+        name, notes, issued = (str(stored[key]) for key in ("name", "notes", "issued"))
+        return SavedCase(path, name, notes, datetime.fromisoformat(stored["saved"]), query, issued)
 
 
 def delete_case(path: Path) -> None:

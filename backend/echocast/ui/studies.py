@@ -7,7 +7,8 @@ import streamlit as st
 from echocast.studies.orders import RADAR_LOSS, STEPS
 from echocast.studies.papers import STUDIES
 from echocast.studies.reruns import Rerun, list_reruns
-from echocast.ui.cases import may_read, source_options, source_picker
+from echocast.ui.access import may_read
+from echocast.ui.cases import source_options, source_picker
 from echocast.ui.frame import plain, user_errors
 from echocast.ui.job_cards import JobCard, job_cards
 

@@ -3,26 +3,19 @@
 import json
 import math
 
-import pandas  # noqa: F401  Plotly fails on a pandas that another tab is still importing.
-import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from echocast.plots import curves
 from echocast.scores.bootstrap import Interval
-from echocast.scores.catalogue import score_named
-from echocast.studies.design import Claim
 from echocast.studies.findings import (
-    PERSISTENCE,
     SHIPPED_FOLDER,
     Findings,
     Outcome,
     claim_rows,
-    claim_text,
     read_findings,
     standing_rows,
 )
-from echocast.studies.papers import STUDIES
 from echocast.ui.frame import plain, text_table
 from echocast.ui.studies import describe_rerun, visible_reruns
 
@@ -30,15 +23,10 @@ _BADGES = {"held": "green", "did not hold": "red", "inconclusive": "gray"}
 
 
 def study_results(study: str) -> None:
-    """The findings of a user's own run or the shipped ones; with neither, the claims alone."""
+    """The findings of a user's own run, or the shipped ones."""
     own = {f"Your run: {describe_rerun(one)}": one for one in visible_reruns(study) if one.finished}
-    shipped = read_findings(SHIPPED_FOLDER, study)
-    choices = [*own, "Shipped with EchoCast"] if shipped else list(own)
-    rerun = own.get(st.selectbox("Results", choices)) if own else None
-    findings = rerun.findings() if rerun else shipped
-    if findings is None:
-        _untested(study)
-        return
+    rerun = own.get(st.selectbox("Results", [*own, "Shipped with EchoCast"])) if own else None
+    findings = rerun.findings() if rerun else read_findings(SHIPPED_FOLDER, study)
     st.markdown(f"**{findings.summary()}** A small network on other data cannot refute a paper.")
     tabs = st.tabs([outcome.title for outcome in findings.outcomes])
     for number, (tab, outcome) in enumerate(zip(tabs, findings.outcomes, strict=True)):
@@ -50,33 +38,6 @@ def study_results(study: str) -> None:
         rerun.job.delete()
         st.rerun()
     row.caption(plain(f"Measured on {findings.made} by echocast study {study}."))
-
-
-def _untested(study: str) -> None:
-    st.info(
-        "These are the paper's claims, not yet measured here. **Run study**, in the sidebar, "
-        "trains the entrants in the background and gives each claim a verdict.",
-        icon=":material/info:",
-    )
-    experiments = STUDIES[study].experiments
-    for tab, one in zip(st.tabs([one.title for one in experiments]), experiments, strict=True):
-        with tab:
-            text_table(map(_quoted, one.claims))
-            text_table(
-                {"Aspect": aspect, "Details": text}
-                for aspect, text in (
-                    ("The paper's data", one.paper_data),
-                    ("The paper's budget", one.paper_budget),
-                    ("Entrants here", ", ".join(f"“{title}”" for title in one.entrants)),
-                    ("Method here", one.departures),
-                )
-            )
-
-
-def _quoted(claim: Claim) -> dict[str, str]:
-    score = score_named(claim.score).title
-    score += f" at {claim.threshold:g} dBZ" if claim.threshold else ""
-    return {"Claim": claim_text(claim.winner, claim.rival, score), "Paper (quoted)": claim.quoted}
 
 
 def _download(findings: Findings, row: DeltaGenerator) -> None:
@@ -113,21 +74,10 @@ def _outcome(outcome: Outcome, key: str) -> None:
     }
     left, right = st.columns(2)
     left.plotly_chart(curves.intervals(found, label), key=f"intervals-{key}")
-    right.plotly_chart(_by_lead(outcome, label), key=f"leads-{key}")
+    values = {one.title: one.by_lead[label] for one in outcome.standings}
+    by_lead = curves.stored_by_lead(values, outcome.leads, outcome.lead_unit, label)
+    right.plotly_chart(by_lead, key=f"leads-{key}")
     text_table(standing_rows(outcome))
     notes = [f"{one.title}: {note}" for one in outcome.standings for note in one.notes]
     with st.expander("Each entrant's training"):
         st.text("\n".join(notes))
-
-
-def _by_lead(outcome: Outcome, label: str) -> go.Figure:
-    figure = go.Figure()
-    for one in outcome.standings:
-        line = {"color": curves.GREY, "dash": "dash"} if one.title == PERSISTENCE else {}
-        figure.add_scatter(x=outcome.leads, y=one.by_lead[label], name=one.title, line=line)
-    return figure.update_layout(
-        height=300,
-        margin={"l": 0, "r": 0, "t": 10, "b": 0},
-        xaxis_title=f"Lead ({outcome.lead_unit})",
-        yaxis_title=label,
-    )

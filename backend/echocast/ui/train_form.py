@@ -116,7 +116,7 @@ def _recipe_choices() -> dict[str, Any]:
 def _fine_tuning_choices() -> tuple[RunSettings, str]:
     data = source_picker("fine-tune-data")
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
-    model = st.selectbox("Model", models, format_func=models.__getitem__)
+    model = st.selectbox("Model", models, list(models).index("echonet"), models.__getitem__)
     minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g")
     return fine_tune_settings(data, minutes, model, source_options(data)), ""
 

@@ -21,7 +21,7 @@ from echocast.plots.exhibit import Exhibit
 from echocast.plots.geography import map_layers
 from echocast.plots.viewer.pictures import block_peaks, second_quantity
 from echocast.plots.viewer.reels import HOUR, Reel
-from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity, convert
+from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity
 from echocast.sequence import RadarSequence
 
 ARROWS_A_SIDE = 64
@@ -67,14 +67,6 @@ def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
     return b"".join([len(text).to_bytes(4, "little"), text, *streams])
 
 
-def threshold_label(exhibit: Exhibit) -> str:
-    """The threshold in the maps' unit, such as "30 dBZ"; VIL is always judged as VIL."""
-    own = exhibit.radar.quantity
-    judged = VIL if own == VIL else exhibit.quantity
-    level = float(convert(exhibit.threshold or 0, own, judged, exhibit.radar.zr))
-    return f"{round(level, 2):g} {judged.unit}"
-
-
 def _origin(radar: RadarSequence) -> str:
     if radar.quantity == BRIGHTNESS:
         return "Synthetic"
@@ -103,7 +95,7 @@ def _notes(exhibit: Exhibit, factor: int, totals: bool) -> list[str]:
 
 def _scales(exhibit: Exhibit) -> dict[str, dict[str, Any]]:
     """Each colour scale, with the units of its pictures' readings and the words for code 0."""
-    own, shown, level = exhibit.radar.quantity, exhibit.quantity, threshold_label(exhibit)
+    own, shown, level = exhibit.radar.quantity, exhibit.quantity, exhibit.threshold_label
 
     def unit(quantity: Quantity) -> str:
         return "dBZ (estimate)" if (own, quantity) == (VIL, DBZ) else quantity.unit

@@ -1,6 +1,5 @@
 """What happened at one place: each forecast beside the observations, and when rain arrived."""
 
-import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -63,7 +62,7 @@ def history_figure(
     """Observations as bars and forecasts as lines, in `quantity`. No echo is drawn as 0."""
     import plotly.graph_objects as go
 
-    from echocast.plots.curves import GREY
+    from echocast.plots.figures import GREY, plain_label
 
     radar = exhibit.radar
     x = [lead * (minutes(radar.step) if radar.step else 1) for lead in history.leads]
@@ -71,7 +70,7 @@ def history_figure(
     for name, values in history.values.items():
         y = np.maximum(convert(values, radar.quantity, quantity, radar.zr), 0).tolist()
         if name != OBSERVED:
-            figure.add_scatter(x=x, y=y, name=html.escape(name), mode="lines+markers")
+            figure.add_scatter(x=x, y=y, name=plain_label(name), mode="lines+markers")
         else:
             bars = go.Bar(x=x, y=y, name=name, marker_color=GREY, opacity=0.45, legendrank=0)
     figure.add_trace(bars)  # Last, so that the models take the theme's first colours.
