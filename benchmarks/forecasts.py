@@ -75,7 +75,7 @@ def run() -> Iterator[Row]:
             )
     past = european_composite()
     for model in RIVALS:
-        seconds = best_of(partial(nowcast, past, model), 1, warm_up=False)
+        seconds = best_of(partial(nowcast, past, model), 2, warm_up=False)
         yield Row(model, "Python", _size(past), seconds, _weighed("european_composite()", model))
     yield from _commands()
 

@@ -10,56 +10,44 @@
 - A class: 30 tabs, five at a time, each paused once it plays so that the cores stay free.
 """
 
-import os
-import shutil
-import socket
-import subprocess
-import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
-import psutil
-from playwright.sync_api import Browser, BrowserContext, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Page
 
+from benchmarks.browser import PLAYING, Server, chromium, serving, shown, timed
 from benchmarks.harness import ARCHIVE, Row
 from echocast.storage import app_root
 from echocast.ui.frame import HOME_PAGE, PAGES
 
 CLASS_SIZE, AT_ONCE = 30, 5
-PLAYING = ".viewer[data-tick]"
 CASES = {
     "64 x 64": {"case": "moving-mnist"},
     "190 x 228": {"issue": 20},
     "1226 x 760": {"case": ARCHIVE / "fmi" / "pgm" / "20160928"},
 }
-PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-WATCH = """
-window.runs = window.sent = 0;
-window.roots = [document];
-const attach = Element.prototype.attachShadow;
-Element.prototype.attachShadow = function (options) {
-  return (roots[roots.length] = attach.call(this, options));
-};
-window.WebSocket = class extends WebSocket {
-  constructor(...address) {
-    super(...address);
-    // Streamlit's short "script finished" message ends in protobuf field 6, set to 0.
-    this.addEventListener("message", ({ data }) => {
-      if (data.byteLength < 200 && `${new Uint8Array(data.slice(-2))}` === "48,0") runs += 1;
-    });
-  }
-  send(message) {
-    sent += 1;
-    super.send(message);
-  }
-};
-"""
+FOLDERS = {
+    "61 x 512 x 512": "bom/20180616",
+    "40 x 1226 x 760": "fmi/pgm/20160928",
+    "12 x 3500 x 7000": "mrms/20190610",
+}
+WITH_VIEWS = {
+    "studies": "Study",
+    "inside": "View",
+    "phase_estimation": "View",
+    "quantum_cnn": "View",
+}
+CHART = ".js-plotly-plot"
+BUTTONS = {
+    "quantum_cnn": ("Train all models", "[data-testid=stTable]", "851 days, two windows"),
+    "leaderboard": ("Compare", CHART, "3 models on the sample"),
+    "train": ("Start", CHART, "until the first curve"),
+}
+"""By page: the button, what shows that it has a result, and the job."""
 MEAN_STEP = """async (node) => {
   const start = performance.now();
   for (let frame = 1; frame <= 12; frame++) {
@@ -76,83 +64,6 @@ SIDES = {
     ),
 }
 """What shows that each side has painted, and the script that steps it."""
-
-
-class Server:
-    """`streamlit run` on a free port, with its memory watched."""
-
-    def __init__(self, script: Path, home: str) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url, self.peak_mb = f"http://127.0.0.1:{self.port}/", 0.0
-        options = {
-            "server.port": self.port,
-            "server.address": "127.0.0.1",
-            "server.headless": True,
-            "server.fileWatcherType": "none",
-            "browser.gatherUsageStats": False,
-        }
-        flags = [f"--{name}={value}" for name, value in options.items()]
-        self.process = psutil.Popen(
-            [sys.executable, "-m", "streamlit", "run", script, *flags],
-            env=os.environ | {"ECHOCAST_HOME": home, "ECHOCAST_DATA": home},
-            cwd=Path(__file__).parents[1],
-            stdout=subprocess.DEVNULL,
-        )
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def _watch(self) -> None:
-        with suppress(psutil.Error):
-            while True:
-                self.peak_mb = max(self.peak_mb, self.process.memory_info().rss / 1e6)
-                time.sleep(0.05)
-
-    def wait_until_listening(self) -> None:
-        while self.process.poll() is None:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-                return
-            time.sleep(0.02)
-        raise RuntimeError("The server did not start.")
-
-
-@contextmanager
-def serving(browser: Browser, script: Path) -> Iterator[tuple[Server, BrowserContext]]:
-    with (
-        tempfile.TemporaryDirectory() as home,
-        browser.new_context(viewport={"width": 1280, "height": 900}) as tabs,
-    ):
-        tabs.set_default_timeout(300_000)
-        tabs.add_init_script(WATCH)
-        server = Server(script, home)
-        try:
-            server.wait_until_listening()
-            yield server, tabs
-        finally:
-            server.process.kill()
-            server.process.wait()
-
-
-def shown(page: Page, selector: str) -> None:
-    """Looks at every display frame: a locator's own retries are up to half a second apart."""
-    page.wait_for_function(
-        "(wanted) => roots.some((root) => root.querySelector(wanted))", arg=selector
-    )
-    page.evaluate(PAINTED)
-
-
-def timed(page: Page, action: Callable[[], object], *, may_not_run: bool = False) -> float:
-    """Seconds from an action until the run that it starts has ended and been painted."""
-    runs, sent = page.evaluate("[window.runs ?? 0, window.sent]")
-    start = time.perf_counter()
-    action()
-    if not may_not_run or page.evaluate(f"{PAINTED}.then(() => sent)") > sent:
-        page.wait_for_function(
-            f"runs > {runs} && document.querySelector('[data-test-script-state=notRunning] h1')"
-        )
-    page.evaluate(PAINTED)
-    if page.get_by_test_id("stException").count():
-        raise RuntimeError(f"{page.url} raised an exception.")
-    return time.perf_counter() - start
 
 
 def against_plotly(browser: Browser) -> Iterator[Row]:
@@ -196,14 +107,68 @@ def first_screen(browser: Browser) -> Iterator[Row]:
 
 
 def each_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
-    """Every page by its address, then each of its tabs."""
+    """Every page by its address, then each of its tabs and views."""
     for name, title, _ in (entry for section in PAGES.values() for entry in section):
         with tabs.new_page() as page:
             seconds = timed(page, partial(page.goto, server.url + name * (name != HOME_PAGE)))
             yield Row(f"{title}: open", "page", "default", seconds, server.peak_mb)
-            for tab in page.get_by_test_id("stTabs").first.get_by_role("tab").all()[1:]:
-                seconds, label = timed(page, tab.click, may_not_run=True), tab.inner_text()
+            choices = page.get_by_test_id("stTabs").first.get_by_role("tab").all()[1:]
+            if name in WITH_VIEWS:
+                choices += (
+                    page.get_by_role("radiogroup", name=WITH_VIEWS[name])
+                    .get_by_role("radio")
+                    .all()[1:]
+                )
+            for choice in choices:
+                label = choice.inner_text()
+                seconds = timed(page, choice.click, may_not_run=True)
                 yield Row(f"{title}: {label}", "page", "default", seconds, server.peak_mb)
+
+
+def data_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
+    for size, folder in FOLDERS.items():
+        with tabs.new_page() as page:
+            timed(page, partial(page.goto, f"{server.url}data"))
+            page.get_by_placeholder("Path").fill(str(ARCHIVE / folder))
+            actions = {
+                "open a folder": page.get_by_role("button", name="Open", exact=True).click,
+                "crop": partial(
+                    page.get_by_role("slider", name="Rows to keep").first.press, "PageUp"
+                ),
+            }
+            for name, action in actions.items():
+                yield Row(f"Data: {name}", "page", size, timed(page, action), server.peak_mb)
+
+
+def buttons(server: Server, tabs: BrowserContext) -> Iterator[Row]:
+    """Each button that starts work, until its first result. The training run is left going."""
+    for path, (button, result, size) in BUTTONS.items():
+        with tabs.new_page() as page:
+            timed(page, partial(page.goto, server.url + path))
+            start = time.perf_counter()
+            page.get_by_role("button", name=button).click()
+            shown(page, result)
+            seconds = time.perf_counter() - start
+            yield Row(
+                f"{page.locator('h1').inner_text()}: {button}",
+                "page",
+                size,
+                seconds,
+                server.peak_mb,
+            )
+
+
+def while_training(server: Server, tabs: BrowserContext) -> Iterator[Row]:
+    with tabs.new_page() as page, tabs.new_page() as training:
+        try:
+            timed(page, partial(open_case, page, server, {"issue": 40}))
+            for name in ("issue time", "threshold", "add a model"):
+                seconds = timed(page, interactions(page)[name])
+                yield Row(f"Forecast while training: {name}", "page", "190 x 228", seconds)
+        finally:
+            training.goto(f"{server.url}train")
+            training.get_by_role("button", name="Stop").click()
+            training.get_by_role("button", name="Resume").wait_for()
 
 
 def interactions(page: Page) -> dict[str, Callable[[], object]]:
@@ -243,12 +208,12 @@ def forecast_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
 
 
 def continental(browser: Browser) -> Iterator[Row]:
-    query = {"case": ARCHIVE / "mrms" / "20190610", "read.coarsen": 1}
-    with serving(browser, app_root() / "app.py") as (server, tabs):
-        page = tabs.new_page()
-        seconds = timed(page, partial(open_case, page, server, query))
-        size, note = "12 x 3500 x 7000", "decoded, forecast and scored on the whole grid"
-        yield Row("Forecast: open MRMS", "page", size, seconds, server.peak_mb, note=note)
+    for note, options in {"coarsened, by default": {}, "whole": {"read.coarsen": 1}}.items():
+        with serving(browser, app_root() / "app.py") as (server, tabs):
+            page, query = tabs.new_page(), {"case": ARCHIVE / "mrms" / "20190610", **options}
+            seconds = timed(page, partial(open_case, page, server, query))
+            size = "12 x 3500 x 7000"
+            yield Row("Forecast: open MRMS", "page", size, seconds, server.peak_mb, note=note)
 
 
 def classroom(browser: Browser, size: int = CLASS_SIZE) -> Iterator[Row]:
@@ -274,14 +239,6 @@ def classroom(browser: Browser, size: int = CLASS_SIZE) -> Iterator[Row]:
         )
 
 
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    with sync_playwright() as driver:
-        found = shutil.which("chromium") or shutil.which("google-chrome")
-        with driver.chromium.launch(executable_path=found) as browser:
-            yield browser
-
-
 def run() -> Iterator[Row]:
     with chromium() as browser:
         yield from against_plotly(browser)
@@ -289,6 +246,10 @@ def run() -> Iterator[Row]:
         with serving(browser, app_root() / "app.py") as (server, tabs):
             yield from each_page(server, tabs)
             yield from forecast_page(server, tabs)
+            if ARCHIVE.is_dir():
+                yield from data_page(server, tabs)
+            yield from buttons(server, tabs)
+            yield from while_training(server, tabs)
         if ARCHIVE.is_dir():
             yield from continental(browser)
         yield from classroom(browser)

@@ -18,9 +18,11 @@ import gc
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import chdir
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -40,6 +42,7 @@ from echocast.training.events import Encoding, EventStore
 from echocast.training.graphs import WARM_UP_CALLS
 from echocast.training.losses import mse
 from echocast.training.objective import Objective
+from echocast.training.runs import list_runs
 from echocast.training.step import Stepper, reseed
 from echocast.training.windows import Windows, WindowShape
 
@@ -100,6 +103,18 @@ def _pipeline() -> Iterator[Row]:
         for steps in (5, 50):
             taken = command("train", "--model", "convlstm", "--steps", steps)
             yield Row("train convlstm small", "command", f"{steps} steps on the sample", *taken)
+        run_id, exported = list_runs()[0].id, Path(home, "run.zip")
+        others = {
+            "runs": ("2 runs", []),
+            "runs export": ("1 run", [run_id, "--out", exported]),
+            "runs import": ("1 run", [exported]),
+            "fine-tune": ("3 seconds on the sample", ["sample", "--minutes=0.05"]),
+            "study vae": ("6 entrants, 5 steps", ["--steps=5", "--cases=2"]),
+            "weights": ("1 file, 5 steps", ["--data=sample", "--only=vae.radar", "--steps=5"]),
+        }
+        with chdir(home):
+            for name, (size, arguments) in others.items():
+                yield Row(name, "command", size, *command(*name.split(), *arguments))
 
 
 def _measure(name: str, preset: str, device: torch.device) -> Iterator[Row]:

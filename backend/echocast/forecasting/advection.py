@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from echocast.quantity import Field
 
 
-def resize(field: NDArray, shape: tuple[int, ...]) -> Field:
+def resize(field: NDArray, shape: tuple[int, ...], into: Field | None = None) -> Field:
     """Bilinear resampling of (y, x[, channel]) to `shape`, outer edges aligned."""
-    return np.asarray(cv2.resize(field, (shape[1], shape[0])), np.float32)
+    return np.asarray(cv2.resize(field, (shape[1], shape[0]), into), np.float32)
 
 
 def pixel_positions(shape: tuple[int, ...]) -> Field:
@@ -32,17 +32,18 @@ def sample(field: NDArray, positions: Field, *, outside: float | None = None) ->
 def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Field]:
     """For each lead, the (y, x, 2) position from which each pixel's rain set out.
 
+    Each lead overwrites the one before.
+
     Args:
         motion: (dx, dy) in pixels of `shape` per step. It may lie on a coarser grid over the
             same area: motion is smooth, so tracing there and enlarging the result is as good.
     """
     shrink = np.array([motion.shape[1] / shape[1], motion.shape[0] / shape[0]], np.float32)
     coarse, fine = pixel_positions(motion.shape), pixel_positions(shape)
-    travelled = np.zeros_like(motion)
+    travelled, origin = np.zeros_like(motion), np.empty_like(fine)
     for _ in range(steps):
         travelled += sample(motion, coarse - travelled * shrink)
-        origin = resize(travelled, shape)
-        yield np.subtract(fine, origin, out=origin)
+        yield np.subtract(fine, resize(travelled, shape, origin), out=origin)
 
 
 def comes_from_outside(observed: NDArray[np.bool_], origin: Field) -> NDArray[np.bool_]:

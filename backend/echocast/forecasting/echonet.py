@@ -72,15 +72,14 @@ class EchoNetForecaster(Forecaster):
         results = self._run(painter.coarse_dbz, [lead / stride for lead in leads], request.device)
         for index, (logits, shift) in enumerate(results):
             origin = painter.origin(shift)
-            field = painter.field(logits, origin, leads[index] * step_minutes)
-            values[index] = _in_unit_of(past, field)
             inflow[index] = comes_from_outside(painter.observed, origin)
-            logits *= CONFIDENCE
-            ladder[index] = Exceedance.encode(logits)
+            ladder[index] = [Exceedance.encode(level * CONFIDENCE) for level in logits]
             if drawer:
-                fine = np.stack([painter.enlarge(level) for level in logits])
+                fine = np.stack([painter.enlarge(level * CONFIDENCE) for level in logits])
                 for member, field in zip(members, drawer.draw(fine, origin), strict=True):
                     member[index] = _in_unit_of(past, field)
+            field = painter.field(logits, origin, leads[index] * step_minutes)
+            values[index] = _in_unit_of(past, field)
             request.progress(index + 1, len(leads))
         return replace(
             following(past, values, leads[0]),
@@ -120,6 +119,8 @@ class _Painter:
         self.covered = ~never_observed(self.coarse_dbz)
         last_dbz = convert(inputs.values[-1], inputs.quantity, DBZ, inputs.zr)
         self.shape = last_dbz.shape
+        self.padded = tuple(size * self.factor for size in self.covered.shape)
+        self._origin = np.empty((*self.padded, 2), np.float32)
         self.positions = pixel_positions(self.shape)
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
@@ -139,12 +140,12 @@ class _Painter:
 
         return MemberDrawer(self.echo, members, seed, self.pixel_km, step_minutes)
 
-    def enlarge(self, field: Field) -> Field:
-        whole = resize(field, (field.shape[0] * self.factor, field.shape[1] * self.factor))
-        return whole[: self.shape[0], : self.shape[1]]
+    def enlarge(self, field: Field, into: Field | None = None) -> Field:
+        return resize(field, self.padded, into)[: self.shape[0], : self.shape[1]]
 
     def origin(self, shift: Field) -> Field:
-        travelled = self.enlarge(shift * self.factor)
+        """As `departures` gives it: each lead overwrites the one before."""
+        travelled = self.enlarge(shift * self.factor, self._origin)
         return np.subtract(self.positions, travelled, out=travelled)
 
 

@@ -53,10 +53,12 @@ def likeliest_field(logits: Field, covered: NDArray[np.bool_]) -> Field:
     """One (y, x) field in which each level fills its expected area with its likeliest pixels.
 
     Cutting at a fixed chance would lose the heavy cores, whose place is always uncertain.
+    `logits` are overwritten.
     """
     mask = covered.view(np.uint8)
-    cuts = np.array([_cut(level, mask) for level in logits], np.float32)
-    return crossing(make_falling(logits - cuts[:, None, None]), 0.0)
+    for level in logits:
+        level -= np.float32(_cut(level, mask))
+    return crossing(make_falling(logits), 0.0)
 
 
 def _cut(logits: Field, mask: NDArray[np.uint8]) -> float:

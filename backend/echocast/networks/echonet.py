@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from echocast.networks.base import Network, Rollout, Teacher
+from echocast.networks.layers import lowered
 from echocast.networks.options import Count, Percent, Width, Widths
 from echocast.networks.recipe import Recipe
 from echocast.networks.tracking import CELL, WINDOWS_CELLS, moved, resized, track, travel
@@ -140,7 +141,7 @@ class EchoNet(Network):
             storm.staying,
             resized(timing, last),
         ]
-        raw = self.writer(torch.cat(given, dim=1)) * _LOGIT_GAIN
+        raw = self.writer(torch.cat([lowered(maps) for maps in given], dim=1)).mul_(_LOGIT_GAIN)
         return functional.pixel_shuffle(raw.contiguous(), PATCH)
 
     def rollout(self, past: Tensor, steps: int, teacher: Teacher | None = None) -> Rollout:

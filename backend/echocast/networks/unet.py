@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from echocast.networks.layers import conv, draw_normal
+from echocast.networks.layers import conv, draw_normal, lowered
 
 TILE = 512
 
@@ -46,7 +46,7 @@ class UNet(nn.Module):
         halo = 8 * self.multiple
         if max(rows, columns) <= TILE + 2 * halo:
             return self._whole(maps)
-        result = maps.new_empty(len(maps), self.head.out_channels, rows, columns)
+        result = lowered(maps[:0]).new_empty(len(maps), self.head.out_channels, rows, columns)
         for top, left in product(range(0, rows, TILE), range(0, columns, TILE)):
             above, before = min(top, halo), min(left, halo)
             tile = maps[..., top - above : top + TILE + halo, left - before : left + TILE + halo]

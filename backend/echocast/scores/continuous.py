@@ -45,7 +45,12 @@ def sum_correlations(pair: Pair) -> Sums:
 
 
 def _cosine(first: Sums, second: Sums) -> float:
-    return float(first @ second) / math.sqrt(float(first @ first) * float(second @ second))
+    # Not `@`: BLAS's threads would spin on the cores that are scoring other leads.
+    across, one, other = (
+        float(np.einsum("i,i", a, b))
+        for a, b in ((first, second), (first, first), (second, second))
+    )
+    return across / math.sqrt(one * other)
 
 
 def sum_ssim(pair: Pair) -> Sums:

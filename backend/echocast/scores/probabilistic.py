@@ -40,9 +40,16 @@ def sum_chances(pair: Pair) -> Sums:
 
 
 def _bin_chances(chance: NDArray[np.float64], happened: Mask) -> Sums:
-    bins = np.minimum(chance * CALIBRATED_BINS, CALIBRATED_BINS - 1).astype(np.intp)
-    weights = (None, chance, happened, (chance - happened) ** 2)
-    return np.stack([np.bincount(bins, each, CALIBRATED_BINS) for each in weights], axis=-1)
+    """Nearly all pixels fall in the first bin, where sums are far quicker than a histogram."""
+    raised = np.flatnonzero(chance * CALIBRATED_BINS >= 1)
+    bins = np.minimum(chance[raised] * CALIBRATED_BINS, CALIBRATED_BINS - 1).astype(np.intp)
+    sums = np.zeros((CALIBRATED_BINS, 4))
+    sums[:, 0] = np.bincount(bins, minlength=CALIBRATED_BINS)
+    sums[0, 0] = len(chance) - len(raised)
+    for column, each in enumerate((chance, happened, np.square(chance - happened)), start=1):
+        sums[:, column] = np.bincount(bins, each[raised], CALIBRATED_BINS)
+        sums[0, column] = each.sum() - sums[:, column].sum()
+    return sums
 
 
 def _bin_votes(votes: NDArray[np.uint16], members: int, happened: Mask) -> Sums:

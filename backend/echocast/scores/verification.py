@@ -1,7 +1,9 @@
 """Scoring a forecast against what was observed."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +21,10 @@ from echocast.sequence import RadarSequence
 if TYPE_CHECKING:
     import pandas as pd
     import xarray
+
+MOST_THREADS = 4
+THREADED_PIXELS = range(200_000, 10_000_000)
+"""Leads are scored side by side. Smaller frames gain nothing; larger ones need the memory."""
 
 
 def verify(
@@ -81,11 +87,18 @@ def tally(
         forecast.quantity.unit, _listed(thresholds), tuple(map(str, _listed(metrics))), strict
     )
 
-    statistics = scoring.statistics
+    statistics, pair_at = scoring.statistics, _pairing(forecast, observed, matches, scoring)
+
+    def measured(lead: int) -> dict[str, Any]:
+        pair = pair_at(lead)
+        return {"pixels": pair.pixels} | {name: measure(name, pair) for name in statistics}
+
     frames = []
-    for pair in _pairs(forecast, observed, matches, scoring):
-        frames.append({"pixels": pair.pixels} | {name: measure(name, pair) for name in statistics})
-        progress(len(frames), len(forecast))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        threaded = forecast.values[0].size in THREADED_PIXELS and "lpips" not in scoring.metrics
+        for frame in (pool.map if threaded else map)(measured, range(len(matches))):
+            frames.append(frame)
+            progress(len(frames), len(forecast))
     sums = {name: np.array([frame[name] for frame in frames]) for name in frames[0]}
     grid = forecast.grid or observed.grid
     return Tally(
@@ -132,13 +145,14 @@ def _as_sequence(frames: "RadarSequence | xarray.DataArray", role: str) -> Radar
     return cf.from_data_array(frames)
 
 
-def _pairs(
+def _pairing(
     forecast: RadarSequence, observed: RadarSequence, matches: list[int | None], scoring: Scoring
-) -> Iterator[Pair]:
+) -> Callable[[int], Pair]:
     uncovered = forecast.uncovered if isinstance(forecast, Forecast) else None
     covered = None if uncovered is None or not uncovered.any() else ~uncovered
-    for lead, index in enumerate(matches):
-        if index is None:
+
+    def pair_at(lead: int) -> Pair:
+        if (index := matches[lead]) is None:
             truth = np.full(forecast.shape[1:], np.nan, np.float32)
         else:
             frame = observed.values[index]
@@ -147,7 +161,9 @@ def _pairs(
         if covered is not None:
             valid &= covered
         _check_complete(forecast, lead, valid)
-        yield Pair(forecast, lead, truth, valid, scoring.thresholds, scoring.strict)
+        return Pair(forecast, lead, truth, valid, scoring.thresholds, scoring.strict)
+
+    return pair_at
 
 
 def _check_complete(forecast: RadarSequence, lead: int, valid: Mask) -> None:
