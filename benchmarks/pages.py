@@ -35,12 +35,7 @@ FOLDERS = {
     "40 x 1226 x 760": "fmi/pgm/20160928",
     "12 x 3500 x 7000": "mrms/20190610",
 }
-WITH_VIEWS = {
-    "studies": "Study",
-    "inside": "View",
-    "phase_estimation": "View",
-    "quantum_cnn": "View",
-}
+WITH_VIEWS = ("studies", "inside", "phase_estimation", "quantum_cnn")
 CHART = ".js-plotly-plot"
 BUTTONS = {
     "quantum_cnn": ("Train all models", "[data-testid=stTable]", "851 days, two windows"),
@@ -114,11 +109,9 @@ def each_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
             yield Row(f"{title}: open", "page", "default", seconds, server.peak_mb)
             choices = page.get_by_test_id("stTabs").first.get_by_role("tab").all()[1:]
             if name in WITH_VIEWS:
-                choices += (
-                    page.get_by_role("radiogroup", name=WITH_VIEWS[name])
-                    .get_by_role("radio")
-                    .all()[1:]
-                )
+                views = page.get_by_test_id("stButtonGroup").first
+                views.wait_for()
+                choices += views.get_by_role("radio").all()[1:]
             for choice in choices:
                 label = choice.inner_text()
                 seconds = timed(page, choice.click, may_not_run=True)
@@ -131,7 +124,7 @@ def data_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
             timed(page, partial(page.goto, f"{server.url}data"))
             page.get_by_placeholder("Path").fill(str(ARCHIVE / folder))
             actions = {
-                "open a folder": page.get_by_role("button", name="Open", exact=True).click,
+                "open a folder": partial(page.get_by_placeholder("Path").press, "Enter"),
                 "crop": partial(
                     page.get_by_role("slider", name="Rows to keep").first.press, "PageUp"
                 ),
@@ -159,16 +152,16 @@ def buttons(server: Server, tabs: BrowserContext) -> Iterator[Row]:
 
 
 def while_training(server: Server, tabs: BrowserContext) -> Iterator[Row]:
-    with tabs.new_page() as page, tabs.new_page() as training:
+    with tabs.new_page() as page:
         try:
             timed(page, partial(open_case, page, server, {"issue": 40}))
             for name in ("issue time", "threshold", "add a model"):
                 seconds = timed(page, interactions(page)[name])
                 yield Row(f"Forecast while training: {name}", "page", "190 x 228", seconds)
         finally:
-            training.goto(f"{server.url}train")
-            training.get_by_role("button", name="Stop").click()
-            training.get_by_role("button", name="Resume").wait_for()
+            page.goto(f"{server.url}train")
+            page.get_by_test_id("stMain").get_by_role("button", name="Stop").click()
+            page.get_by_role("button", name="Resume").wait_for()
 
 
 def interactions(page: Page) -> dict[str, Callable[[], object]]:
@@ -177,15 +170,14 @@ def interactions(page: Page) -> dict[str, Callable[[], object]]:
         page.get_by_role("option", name="Persistence").click()
         page.keyboard.press("Escape")
 
+    views = ("Chance", "Accumulation", "Issue times", "Members")
+    radios = {view: page.get_by_role("radio", name=view) for view in views}
     return {
         "issue time": partial(page.get_by_role("slider", name="Issue time").press, "ArrowRight"),
         "threshold": page.get_by_test_id("stNumberInputStepUp").click,
         "add a model": add_model,
+        **{f"{view.lower()} view": radio.click for view, radio in radios.items() if radio.count()},
         "click a place": page.locator(".map").first.click,
-    } | {
-        f"{view.lower()} view": page.get_by_role("radio", name=view).click
-        for view in ("Chance", "Accumulation", "Issue times", "Members")
-        if page.get_by_role("radio", name=view).count()
     }
 
 

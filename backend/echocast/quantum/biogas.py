@@ -153,12 +153,13 @@ def _study(samples: Samples, settings: Settings, models: Sequence[str], watch: W
         if model in ("knn", "persistence", "mean"):
             predictions[model] = _baseline(model, samples)[None]
             continue
-        from echocast.quantum.fitting import fit
+        from echocast.quantum.fitting import fit, one_thread
 
         def on_epoch(so_far: NDArray[np.float64], n: int = number, name: str = model) -> None:
             watch(MODELS[name], (n + len(so_far) / settings.epochs) / len(models), so_far)
 
-        predictions[model], losses[model] = fit(model, samples, settings, on_epoch)
+        with one_thread():
+            predictions[model], losses[model] = fit(model, samples, settings, on_epoch)
     return Study(settings, samples, predictions, losses)
 
 

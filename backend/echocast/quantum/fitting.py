@@ -1,10 +1,12 @@
 """Training the biogas models: mean squared error, Adam, and early stopping on validation days."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from torch import Generator, Tensor
 
 from echocast.quantum.filters import Filters
@@ -18,6 +20,15 @@ PATIENCE = 10
 
 Losses = NDArray[np.float64]
 """(epoch, training or validation, seed) on the standardised target; NaN once a seed has stopped."""
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """These small tensors gain little from more, and one busy core would hold up every step.
+
+    Unlike `torch.set_num_threads`, this leaves the app's other visitors their threads.
+    """
+    torch.get_num_threads()  # A thread's first call into torch would undo the limit.
+    return threadpool_limits(1, user_api="openmp")
 
 
 def build(model: str, settings: Settings, inputs: int, seeds: list[Generator]) -> Regressor:

@@ -21,7 +21,7 @@ from echocast.ui.frame import plain
 
 T = TypeVar("T")
 _RESULTS = "biogas.results"
-_REDRAW_SECONDS = 0.4
+_REDRAW_SECONDS = 0.5
 
 _parsed = st.cache_data(max_entries=8, show_spinner=False)(parse_table)
 _simulated = st.cache_data(show_spinner=False)(plants.simulated_plant)
