@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from echocast.data.cases import DEFAULT_CASE
+from echocast.forecasting.registry import list_models
 from echocast.plots.colours import colour_scale
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -148,3 +149,16 @@ def test_a_name_stays_text_and_back_returns_to_the_page_before(open_page, viewer
     expect(page).to_have_url(re.compile(r"/scores\?.*issue="))
     page.go_back()
     expect(page.get_by_role("heading", level=1)).to_have_text("Forecast")
+
+
+@pytest.mark.parametrize("case", ["sample", "sevir", "cikm", "moving-mnist"])
+def test_every_model_forecasts_every_sample(open_page, viewer_on, case):
+    domain = "mnist" if case == "moving-mnist" else "radar"
+    ready = [one for one in list_models() if domain in one.weights or not one.trainable]
+    assert len(ready) >= 16
+
+    for models in (ready[:6], ready[6:12], ready[12:]):
+        page = open_page(f"?case={case}&steps=2&models={','.join(one.name for one in models)}")
+
+        expect(viewer_on(page).titles).to_have_text(["Observed", *(one.title for one in models)])
+        page.close()

@@ -33,7 +33,7 @@ def start_convlstm(page, steps, name):
 
 def test_convlstm_trains_from_the_page_and_then_forecasts(open_page, runs):
     page = open_page("train")
-    expect(page.get_by_text("5 training, 2 validation and 1 test events")).to_be_visible()
+    expect(page.get_by_text("5 training, 2 validation and 1 test event.")).to_be_visible()
 
     start_convlstm(page, 12, "雨 <b>one</b>")
 

@@ -1,6 +1,7 @@
 """The weights and findings that ship with the package."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from echocast.forecasting.card import read_card
 from echocast.forecasting.nowcast import nowcast
 from echocast.studies.findings import SHIPPED_FOLDER, read_findings
 from echocast.studies.papers import STUDIES
-from echocast.studies.shipping import SHIPPED, SHORTFALL, bundled_exam, figures
+from echocast.studies.shipping import SHIPPED, SHORTFALL, bundled_exam, card_rows, figures
 
 every_file = pytest.mark.parametrize("one", SHIPPED, ids=str)
 SAMPLES = {"radar": ("sample", "sevir", "cikm"), "mnist": ("moving-mnist",)}
@@ -68,6 +69,15 @@ def test_every_model_forecasts_the_samples(one):
         assert forecast.quantity == past.quantity and forecast.shape == (2, *past.shape[1:])
         assert np.isfinite(forecast.values[:, ~forecast.uncovered]).all()
         assert np.nanmax(forecast.values) > past.quantity.dry
+
+
+def test_the_manual_and_the_leaderboard_give_the_figures_in_the_cards():
+    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+
+    rows = card_rows()
+
+    assert len(rows) == 15
+    assert [row for row in rows if f"| {' | '.join(row.values())} |" not in manual] == []
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -70,7 +70,7 @@ def describe(record: Record, statistics: Sample) -> dict[str, str]:
     gaps = [radar.describe_gap(index) for index in radar.gaps[:GAPS_NAMED]]
     gaps += [f"{len(radar.gaps) - GAPS_NAMED} more"] * (len(radar.gaps) > GAPS_NAMED)
     gaps += [frame.break_before for frame in (record.frames or ())[1:] if frame.break_before]
-    basis = "" if statistics.frames == frames else f" (in {statistics.frames} of the frames)"
+    basis = "" if statistics.frames == frames else f" (from a sample of {statistics.frames} frames)"
     peak = "none" if statistics.peak is None else f"{statistics.peak:.4g} {radar.quantity.unit}"
     facts = {
         "Format": record.format

@@ -171,6 +171,25 @@ _COLUMNS = (
 )
 
 
+def card_rows() -> list[dict[str, str]]:
+    """The test scores in the shipped cards as text, by falling CSI, with persistence's."""
+    stated: dict[str, dict[str, float]] = {}
+    for one in SHIPPED:
+        scores = read_card(one.path).scores
+        rows = {NETWORKS[one.network].title: "test", BASELINES["persistence"]: "test_persistence"}
+        for title, group in rows.items():
+            stated.setdefault(title, {}).update(
+                (head, scores[f"{group}_{key}"])
+                for domain, key, head, _ in _COLUMNS
+                if domain == one.domain
+            )
+    return [
+        {"Model": title}
+        | {head: format(row[head], form) if head in row else "n/a" for *_, head, form in _COLUMNS}
+        for title, row in sorted(stated.items(), key=lambda item: -item[1]["CSI 30 dBZ"])
+    ]
+
+
 def parameter_count(path: Path) -> int:
     """The size of the network in a weights file."""
     from echocast.networks.registry import outline

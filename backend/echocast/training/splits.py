@@ -57,7 +57,8 @@ class TrainingSource(EventSource):
         label = " (simulated)" * (self.simulated and "simulated" not in self.title.lower())
         return (
             f"{self.title}{label}: {train:,} training, {validation:,} validation and {test:,} test "
-            f"events. {self.split_rule} Test events are never used for training or stopping."
+            f"event{'s' * (test != 1)}. {self.split_rule} "
+            "Test events are never used for training or stopping."
         )
 
     def _hold_out(self, train: list[str]) -> None:

@@ -14,6 +14,7 @@ from echocast.scores.catalogue import score_named
 from echocast.scores.sheet import number, score_label
 from echocast.studies import leaderboard_tables as tables
 from echocast.studies.leaderboard import Entry
+from echocast.studies.shipping import card_rows
 from echocast.studies.standings import Comparison
 from echocast.ui.frame import plain, text_table, user_errors
 from echocast.ui.leaderboard import visible_entries
@@ -29,6 +30,7 @@ def kept_results() -> None:
             "No results yet. Choose data and models in the sidebar and press Compare. Every model "
             "is scored on the same cases as the baselines, and the results are kept here."
         )
+        _shipped_scores()
         return
     labels = {name: _label(entry) for name, entry in entries.items()}
     left, right = st.columns([3, 2])
@@ -48,6 +50,16 @@ def kept_results() -> None:
         if st.button("Delete this result for good", type="primary"):
             entries[shown].job.delete()
             st.rerun()
+
+
+def _shipped_scores() -> None:
+    st.subheader("The shipped networks", anchor=False)
+    st.caption(
+        "From their cards: pooled over the test events of the radar archive that they trained on, "
+        "and over Moving MNIST's. Higher CSI and SSIM are better, and lower errors. EchoNet "
+        "trained for longer than the others."
+    )
+    text_table(card_rows())
 
 
 def _label(entry: Entry) -> str:
