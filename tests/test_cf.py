@@ -1,10 +1,12 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import netCDF4
 import numpy as np
 import pyproj
 import pytest
+import rasterio
 import xarray
 
 from echocast import Forecast, InputError
@@ -79,3 +81,20 @@ def test_a_cut_file_is_refused_by_name(forecast, tmp_path):
 
     with pytest.raises(InputError, match=r"cut\.nc is not a whole forecast"):
         read_forecast(path)
+
+
+def test_a_forecast_saved_by_the_first_release_opens_whole():
+    opened = read_forecast(Path(__file__).parent / "stored" / "forecast-1.nc")
+
+    sums = [one.sum() for one in (opened.values, opened.members, opened.chance(30), opened.inflow)]
+    assert sums == pytest.approx([14513.765, 18219.273, 173.348, 193], rel=1e-4)
+    assert (opened.model, opened.issued) == ("echonet", datetime(2018, 5, 13, 16, tzinfo=UTC))
+
+
+def test_gdal_finds_a_saved_forecast_in_its_place(forecast, tmp_path):
+    write_netcdf(replace(forecast, members=None), tmp_path / "f.nc")
+
+    with rasterio.open(f"netcdf:{tmp_path / 'f.nc'}:forecast") as raster:
+        assert raster.crs.to_epsg() == 21781
+        assert tuple(raster.bounds) == (255_000, 476_000, 261_000, 480_000)
+        np.testing.assert_array_equal(raster.read(), forecast.values)

@@ -1,5 +1,6 @@
 """Sequences and forecasts as CF DataArrays and netCDF files."""
 
+import io
 import json
 import warnings
 from dataclasses import replace
@@ -95,7 +96,14 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
 
 
 def write_netcdf(sequence: RadarSequence, path: Path) -> None:
-    """Save as CF netCDF.
+    """Save `netcdf_bytes`."""
+    content = netcdf_bytes(sequence)
+    with writing(path) as partial:
+        partial.write_bytes(content)
+
+
+def netcdf_bytes(sequence: RadarSequence) -> bytes:
+    """A CF netCDF file. h5netcdf makes it: on Windows, netCDF4 fails in folders with accents.
 
     The one data variable is `to_data_array`'s, so other programs need not choose. A forecast's
     single field beside its members, its inflow mask and its probabilities go in a group.
@@ -110,23 +118,21 @@ def write_netcdf(sequence: RadarSequence, path: Path) -> None:
     if isinstance(sequence, Forecast):
         dataset.attrs["model"] = sequence.model
         groups["details"] = _details(sequence)  # type: ignore[index]
-    with writing(path) as partial:
-        for group, content in groups.items():
-            for data in content.data_vars.values():
-                frame = (1,) * (data.ndim - 2) + data.shape[-2:]
-                data.encoding |= {"zlib": True, "complevel": 1, "chunksizes": frame}
-            try:
-                content.to_netcdf(partial, "a" if group else "w", group=group, engine="netcdf4")
-            except RuntimeError as error:  # The netCDF library reports a full disk this way.
-                raise OSError(str(error)) from error
+    file = io.BytesIO()
+    for group, content in groups.items():
+        for data in content.data_vars.values():
+            frame = (1,) * (data.ndim - 2) + data.shape[-2:]
+            data.encoding |= {"zlib": True, "complevel": 1, "chunksizes": frame}
+        content.to_netcdf(file, "a" if group else "w", group=group, engine="h5netcdf")
+    return file.getvalue()
 
 
 def read_forecast(path: Path) -> Forecast:
     """Open a forecast that `write_netcdf` saved."""
     try:
-        with xarray.open_dataset(path, engine="netcdf4", decode_coords="all") as dataset:
+        with xarray.open_dataset(path, engine="h5netcdf", decode_coords="all") as dataset:
             forecast = from_data_array(dataset["forecast"].load())
-        details = xarray.load_dataset(path, engine="netcdf4", group="details")
+        details = xarray.load_dataset(path, engine="h5netcdf", group="details")
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except InputError as error:

@@ -81,7 +81,7 @@ def quantity_named(unit: "str | Quantity") -> Quantity:
     if isinstance(unit, Quantity):
         return unit
     for quantity in QUANTITIES:
-        if quantity.unit.lower() == str(unit).strip().lower():
+        if quantity.unit.lower() == str(unit).strip().lower().replace("/hr", "/h"):
             return quantity
     units = ", ".join(quantity.unit for quantity in QUANTITIES)
     raise InputError(f"Unknown unit {unit!r}. Use one of: {units}.")

@@ -22,6 +22,7 @@ from echocast.quantity import (
     convert,
     quantity_named,
 )
+from echocast.storage import spelled
 
 if TYPE_CHECKING:
     import xarray
@@ -58,6 +59,8 @@ class RadarSequence:
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
         object.__setattr__(self, "quantity", quantity_named(self.quantity))
+        object.__setattr__(self, "name", spelled(self.name))
+        object.__setattr__(self, "notes", tuple(map(spelled, self.notes)))
         if self.values.ndim != 3 or 0 in self.values.shape[1:]:
             raise InputError(
                 f"Expected (time, y, x), got {self.values.shape}. Select one level or channel."

@@ -40,6 +40,11 @@ def app_root() -> Path:
     return installed if installed.is_dir() else PACKAGE.parents[1]
 
 
+def spelled(name: str) -> str:
+    """Text that can be written anywhere, from a file name or argument in an unknown encoding."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
     """Yield a hidden file to write, which replaces `path` only once the block has finished."""

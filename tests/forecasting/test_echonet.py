@@ -182,3 +182,13 @@ def test_each_pixel_of_a_member_follows_the_forecast_distribution():
 
     for level in (20, 30, 42):
         assert (members >= level).mean() == pytest.approx(special.expit((30 - level) / 4), abs=0.01)
+
+
+def test_a_hail_core_above_the_ladder_is_not_cut_off():
+    t, y, x = np.ogrid[:4, :128, :128]
+    core = 70 * np.exp(-((y - 64) ** 2 + (x - 60 - t) ** 2) / (2 * 15**2))
+    past = echocast.RadarSequence(
+        core, DBZ, step=timedelta(minutes=5), grid=Grid.unplaced((128, 128), 1)
+    )
+
+    assert 66 < echocast.nowcast(past, steps=1).values.max() <= 70

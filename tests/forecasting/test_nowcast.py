@@ -1,9 +1,11 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
 import echocast
+from echocast.data.sample import default_issue
 from echocast.errors import ForecastWarning
 from echocast.forecasting.registry import list_models
 from echocast.grid import Grid
@@ -118,3 +120,41 @@ def test_a_forecast_never_changes_its_input():
 def test_bad_options_are_named(options, message):
     with pytest.raises(echocast.InputError, match=message):
         echocast.nowcast(radar(storm()), **options)
+
+
+@pytest.mark.parametrize("lost_frames", [1, 2])
+@pytest.mark.parametrize("model", ["flow", "echonet", "convlstm"])
+def test_rain_under_a_radar_that_has_just_dropped_out_is_still_forecast(model, lost_frames):
+    case = echocast.open_radar("sample", event="radklim-20180520").to(DBZ)
+    issue = default_issue(case)
+    past, half = case[: issue + 1], case.shape[2] // 2
+    broken = replace(past, values=past.values.copy())
+    broken.values[-lost_frames:, :, :half] = np.nan
+
+    with pytest.warns(ForecastWarning, match=r"\d\d% of the covered area is missing"):
+        forecast = echocast.nowcast(broken, model, 2)
+
+    ours, whole = (
+        one.values[..., :half] >= 20 for one in (forecast, echocast.nowcast(past, model, 2))
+    )
+    assert (ours & whole).sum() / (ours | whole).sum() > 0.5
+    assert np.isnan(broken.values[-1, :, :half]).all()
+
+
+def test_a_hole_is_filled_with_the_storm_moved_on():
+    whole = storm(speed=2)
+    broken = whole.copy()
+    broken[-1, :, :40] = np.nan
+
+    with pytest.warns(ForecastWarning, match="71% of the covered area"):
+        forecast = echocast.nowcast(radar(broken), "persistence", 1)
+
+    assert forecast.values[0].argmax() == whole[-1].argmax()
+
+
+@pytest.mark.parametrize(("title", "name"), [("Optical flow", "flow"), ("predrnn++", "predrnn-pp")])
+@pytest.mark.filterwarnings("ignore::echocast.errors.ForecastWarning")
+def test_a_model_answers_to_the_title_that_the_app_shows(title, name):
+    by_title, by_name = (echocast.nowcast(radar(storm()), one, 1) for one in (title, name))
+
+    np.testing.assert_array_equal(by_title.values, by_name.values)

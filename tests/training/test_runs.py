@@ -209,3 +209,15 @@ def test_settings_take_what_a_notebook_holds(archive):
 def test_steps_that_are_no_whole_number_are_refused(steps):
     with pytest.raises(InputError, match="--steps"):
         RunSettings("convlstm", steps=steps)
+
+
+def test_a_run_cannot_take_a_name_that_means_a_built_in_model(tmp_path):
+    with pytest.raises(InputError, match="built-in model"):
+        create_run(RunSettings("convlstm", "sample"), "ConvLSTM")
+    shutil.copy(weights_path("convlstm", DBZ), tmp_path / "convlstm.safetensors")
+
+    run = import_run(tmp_path / "convlstm.safetensors")
+
+    assert weights_path(run.name, DBZ) == run.weights
+    with pytest.raises(InputError, match=r"\.zip or \.safetensors"):
+        export_run(run, tmp_path / "radar.nc")

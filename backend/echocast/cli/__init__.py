@@ -3,6 +3,9 @@
 import io
 import sys
 import warnings
+from typing import Any
+
+import typer
 
 # The help lists the commands in the order of these imports.
 from echocast.cli import (  # noqa: F401  # isort: skip
@@ -20,6 +23,9 @@ from echocast.cli import (  # noqa: F401  # isort: skip
 from echocast.cli.console import app
 from echocast.errors import ForecastWarning, InputError
 
+_USAGE_ERROR: Any = typer.BadParameter.__base__
+"""Typer does not export it."""
+
 
 def main() -> None:
     """Run the command line; a user error is one line on standard error and exit status 2."""
@@ -28,7 +34,11 @@ def main() -> None:
         # Windows gives a pipe or file the legacy code page, which cannot spell every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        # Given no list, Typer reads the arguments itself, and expands wildcards on Windows.
+        sys.exit(app(None if sys.argv[1:] else ["--help"], standalone_mode=False))
+    except _USAGE_ERROR as error:
+        message = f"{error.format_message()} See --help."
     except InputError as error:
-        sys.stderr.write(f"echocast: {' '.join(str(error).split())}\n")
-        sys.exit(2)
+        message = str(error)
+    sys.stderr.write(f"echocast: {' '.join(message.split())}\n")
+    sys.exit(2)

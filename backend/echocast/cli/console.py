@@ -13,7 +13,6 @@ from echocast.progress import Progress
 
 app = typer.Typer(
     help="Radar nowcasting: open radar, forecast, train and score.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )

@@ -41,6 +41,7 @@ def export(
     from dataclasses import replace
 
     from echocast.plots import exports
+    from echocast.plots.colours import PALETTES
     from echocast.plots.exhibit import Exhibit
     from echocast.quantity import convert
     from echocast.scores.verification import usual_unit
@@ -50,6 +51,7 @@ def export(
         exports.check_format(path.suffix.lower(), len(names))
     if lead and lead > steps:
         raise InputError(f"--lead {lead} is past the forecast's {steps} steps.")
+    palette = next((one for one in PALETTES if one.lower() == palette.strip().lower()), palette)
     case, issue = _load(radar, out, names, at, steps)
     forecasts = _forecast(case[: issue + 1], names, steps, device)
     exhibit = Exhibit(case, issue, forecasts, show or usual_unit(case.quantity), palette)

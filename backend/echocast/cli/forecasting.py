@@ -62,6 +62,10 @@ def forecast(
     from echocast.cf import write_netcdf
     from echocast.forecasting.nowcast import frames_wanted, nowcast
 
+    if out.suffix.lower() not in ("", ".nc", ".nc4", ".cdf", ".netcdf"):
+        raise InputError(
+            f"--out {out} must end in .nc. `echocast export` makes pictures and tables."
+        )
     record = radar.scan()
     files = {frame.contents.path for frame in record.frames or ()}
     check_output(out, files | set(map(Path, radar.paths)))
@@ -84,12 +88,14 @@ def find_frame(radar: "RadarSequence", typed: str) -> int:
     """The index of the frame that --at names. Times match to the minute."""
     from echocast.sequence import as_utc
 
-    text = typed.strip().upper().removesuffix("UTC").strip()
+    text = typed.strip().upper().removesuffix("UTC").removesuffix("Z").strip().replace("/", "-")
     span = f"The frames run from {radar.label(0)} to {radar.label(-1)}."
     if text.isdecimal() and 1 <= int(text) <= len(radar):
         return int(text) - 1
     if radar.times is None:
         raise InputError(f"--at takes a number from 1 to {len(radar)}: these frames have no times.")
+    if re.fullmatch(r"\d{1,6}", text):
+        raise InputError(f"--at {typed} is no frame from 1 to {len(radar)}. Type a time as 16:00.")
     if re.fullmatch(r"\d?\d:\d\d", text):
         found = [i for i, time in enumerate(radar.times) if f"{time:%H:%M}" == text.zfill(5)]
     else:

@@ -14,7 +14,7 @@ from echocast.forecast import Exceedance, Forecast
 from echocast.forecasting.advection import comes_from_outside, pixel_positions, resize, sample
 from echocast.forecasting.devices import has_bfloat16, pick_device
 from echocast.forecasting.forecaster import Forecaster, Request, following
-from echocast.forecasting.ladder import FLOOR_DBZ, NEVER, likeliest_field, make_falling
+from echocast.forecasting.ladder import CEILING_DBZ, FLOOR_DBZ, NEVER, likeliest_field, make_falling
 from echocast.networks.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.networks.tracking import resized
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
@@ -125,7 +125,8 @@ class _Painter:
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
         # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
-        smooth = self.enlarge(np.maximum(self.coarse_dbz[-1], FLOOR_DBZ / 2))
+        # What a hail core has above the ladder counts as detail too.
+        smooth = self.enlarge(self.coarse_dbz[-1].clip(FLOOR_DBZ / 2, CEILING_DBZ))
         self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
 
     def field(self, logits: Field, origin: Field, lead_minutes: float) -> Field:

@@ -11,6 +11,8 @@ from echocast.quantity import Field
 
 FLOOR_DBZ = LEVELS_DBZ[0]
 RUNG_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
+CEILING_DBZ = LEVELS_DBZ[-1] + 2 * RUNG_DBZ
+"""As far as the top rung's slope is trusted to carry on."""
 NEVER = -12.0
 """Log-odds that stand for "cannot happen"."""
 
@@ -42,10 +44,9 @@ def crossing(logits: Field, cut: Field | float) -> Field:
     index = rung * np.intp(reached.size) + wet
     lower, upper = logits.take(index), logits.take(index + reached.size)
     above = lower - (cut.take(wet) if isinstance(cut, np.ndarray) else cut)
-    # Past the top level the last rung's slope carries on, for two rungs at most.
-    share = np.minimum(above / np.maximum(lower - upper, 1e-3), 3)
+    share = above / np.maximum(lower - upper, 1e-3)
     field = np.zeros(reached.shape, np.float32)
-    field.put(wet, FLOOR_DBZ + RUNG_DBZ * (rung + share))
+    field.put(wet, np.minimum(FLOOR_DBZ + RUNG_DBZ * (rung + share), CEILING_DBZ))
     return field
 
 

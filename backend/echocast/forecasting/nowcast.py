@@ -9,10 +9,12 @@ import numpy as np
 
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecast import Forecast, checksums
+from echocast.forecasting import outages
 from echocast.forecasting.forecaster import Forecaster, Request
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence, never_observed
+from echocast.storage import spelled
 
 MAX_STEPS = 288
 MAX_MEMBERS = 100
@@ -62,6 +64,8 @@ def _run(
     if request.members and not forecaster.draws_members:
         raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
     recent, cautions = _usable_frames(past, forecaster, name)
+    recent, outage = _without_outage(recent, past, name)
+    cautions += outage
     run = forecaster.forecast_last if last_only else forecaster.forecast
     forecast = run(recent, steps, request)
 
@@ -76,7 +80,11 @@ def _run(
     for caution in cautions:
         warnings.warn(caution, ForecastWarning, stacklevel=3)
     return replace(
-        forecast, model=Path(name).name, inputs=len(recent), uncovered=uncovered, warnings=cautions
+        forecast,
+        model=spelled(Path(name).name),
+        inputs=len(recent),
+        uncovered=uncovered,
+        warnings=cautions,
     )
 
 
@@ -125,3 +133,20 @@ def _usable_frames(
             f"{needed}, but has {left} after {breaks[start]}. Pick another issue time."
         )
     return past[start:], (f"{name} used only the {left} frames after {breaks[start]}.",)
+
+
+def _without_outage(
+    recent: RadarSequence, past: RadarSequence, name: str
+) -> tuple[RadarSequence, tuple[str, ...]]:
+    """`recent`, the end of `past`, with the area that its last frame has lost filled in."""
+    window = past[-COVERAGE_FRAMES:]
+    window = window[max(window.gaps, default=0) :]
+    if (share := outages.lost_share(window)) < outages.LEAST_SHARE:
+        return recent, ()
+    values, shared = recent.values.copy(), min(len(recent), len(window))
+    values[-shared:] = outages.filled(window).values[-shared:]
+    caution = (
+        f"{share:.0%} of the covered area is missing at {past.label(-1)}. "
+        f"There {name} starts from earlier frames, moved along with the rain."
+    )
+    return replace(recent, values=values), (caution,)

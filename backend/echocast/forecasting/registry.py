@@ -42,6 +42,8 @@ ROVER_VARIANTS = (
     ModelInfo("rover:3", "ROVER 3", "Variational flow from three pairs, weighted 0.7, 0.2, 0.1."),
 )
 _UNTRAINED = {info.name for info in BASELINES + ROVER_VARIANTS} | {"rover:2"}
+_TITLES = {info.title.lower(): info.name for info in BASELINES + ROVER_VARIANTS}
+_TITLES |= {info.title.lower(): name for name, info in NETWORKS.items()}
 
 
 def domain_of(quantity: Quantity) -> str:
@@ -85,9 +87,20 @@ def ready_models(quantity: Quantity) -> list[ModelInfo]:
     return [*runs, *BASELINES, *trained, *ROVER_VARIANTS]
 
 
+def is_built_in(model: str) -> bool:
+    """Whether this is a built-in model's name, in any letter case."""
+    return model.strip().lower() in _UNTRAINED | NETWORKS.keys()
+
+
+def _by_title(model: str) -> str:
+    """The name behind a built-in model's title, unless a run is called so."""
+    name = _TITLES.get(model.strip().lower())
+    return name if name and (is_built_in(model) or model not in _run_names().values()) else model
+
+
 def weights_path(model: str, quantity: Quantity) -> Path | None:
     """The weights file behind a name, a run or a path; None for a model that has no weights."""
-    name = model.strip().lower()
+    name = _by_title(model).strip().lower()
     if name in _UNTRAINED:
         return None
     if name in NETWORKS:
@@ -130,7 +143,7 @@ def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
         return _trained(path, _file_version(path))
     from echocast.forecasting.baselines import Flow, Persistence, Rover
 
-    name, _, variant = model.strip().lower().partition(":")
+    name, _, variant = _by_title(model).strip().lower().partition(":")
     if name == "rover":
         return Rover(int(variant or 2))
     return Flow() if name == "flow" else Persistence()

@@ -1,7 +1,6 @@
 """Every kind of export, as bytes. Each loads its libraries only when it is made."""
 
 import io
-import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -60,13 +59,10 @@ def _report(exhibit: Exhibit) -> bytes:
 
 
 def _netcdf(exhibit: Exhibit) -> bytes:
-    from echocast.cf import write_netcdf
+    from echocast.cf import netcdf_bytes
 
     (forecast,) = exhibit.forecasts.values()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "forecast.nc"
-        write_netcdf(forecast, path)
-        return path.read_bytes()
+    return netcdf_bytes(forecast)
 
 
 def _netcdf_zip(exhibit: Exhibit) -> bytes:

@@ -1,6 +1,7 @@
 """Events as training reads them: one byte a pixel, decoded once and then mapped from disk."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -165,8 +166,10 @@ def _write(event: Event, stem: Path) -> None:
     for name in ("codes", "echo"):
         array, path = facts.pop(name), stem.with_suffix(f".{name}.npy")
         try:
+            content = io.BytesIO()  # NumPy's own writing would not name a full disk.
+            np.save(content, array)
             with writing(path) as partial:
-                np.save(partial, array)
+                partial.write_bytes(content.getbuffer())
         except InputError:  # Windows will not replace a copy that another process has mapped.
             if not path.exists():
                 raise

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from echocast.data.unpacking import ZIP_FAULTS
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
+from echocast.forecasting.registry import is_built_in
 from echocast.storage import writing
 from echocast.training.runs import ROW_KEYS, Run, create_run
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings
@@ -23,6 +24,8 @@ KINDS: tuple[Literal["train", "validation"], ...] = ("train", "validation")
 
 def export_run(run: Run, path: Path) -> None:
     """Write a zip or, if `path` ends in .safetensors, the weights alone."""
+    if path.suffix.lower() not in (".zip", ".safetensors"):
+        raise InputError(f"Cannot export a run as {path.name}. End it in .zip or .safetensors.")
     if not run.weights.is_file():
         raise InputError(f"{run.name} has no weights yet.")
     with writing(path) as partial:
@@ -40,7 +43,7 @@ def import_run(path: Path, name: str = "") -> Run:
     if not zipfile.is_zipfile(path):
         card = read_card(path)
         settings = RunSettings(card.architecture, card.data or "unknown data", seed=card.seed)
-        return _adopt(path, settings, name or path.stem[:MAX_NAME_LENGTH], [])
+        return _adopt(path, settings, name or _own(path.stem[:MAX_NAME_LENGTH]), [])
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         try:
@@ -49,11 +52,15 @@ def import_run(path: Path, name: str = "") -> Run:
             rows = [
                 _numbers(row) | {"kind": kind} for kind in KINDS for row in packed.history(kind)
             ]
-            return _adopt(packed.weights, packed.settings, name or packed.name, rows)
+            return _adopt(packed.weights, packed.settings, name or _own(packed.name), rows)
         except InputError as error:
             raise InputError(str(error).replace(temporary, str(path))) from error
         except (*ZIP_FAULTS, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a whole exported EchoCast run ({error}).") from error
+
+
+def _own(name: str) -> str:
+    return f"{name} (imported)" if is_built_in(name) else name
 
 
 def _unpack(path: Path, folder: Path) -> None:

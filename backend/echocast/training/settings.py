@@ -8,11 +8,12 @@ from typing import Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions, as_text, flag
 from echocast.errors import InputError
-from echocast.forecasting.registry import model_card
+from echocast.forecasting.registry import is_built_in, model_card
 from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
+from echocast.storage import spelled
 from echocast.training.splits import TrainingSource
 
 LOSSES = {
@@ -186,9 +187,13 @@ def with_lr(recipe: Recipe, lr: float) -> Recipe:
 
 def checked_name(name: str) -> str:
     """A run's name on one line. It is only ever text: no path is made from it."""
-    name = " ".join(name.split())
+    name = " ".join(spelled(name).split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise InputError(f"A run's name needs 1 to {MAX_NAME_LENGTH} characters, got {len(name)}.")
+    if is_built_in(name):
+        raise InputError(
+            f"{name} is a built-in model, which would hide the run. Name it otherwise."
+        )
     return name
 
 
