@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echocast import InputError
+from echocast.quantum.cells import parse_numbers
 from echocast.quantum.plants import simulated_plant
 from echocast.quantum.table import BadCell, parse_table, read_table
 
@@ -98,3 +99,10 @@ def test_a_damaged_table_is_read_or_refused(start, length, text):
         return
     assert table.values.index.is_monotonic_increasing
     assert not np.isinf(table.values.to_numpy()).any()
+
+
+def test_full_width_digits_are_numbers():
+    wide = "１２．５"  # noqa: RUF001
+    numbers, unread = parse_numbers(pd.DataFrame({"a": [wide, "−3", "4.25"]}, dtype=object))
+
+    assert numbers["a"].tolist() == [12.5, -3, 4.25] and not unread.any(axis=None)

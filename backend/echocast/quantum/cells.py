@@ -17,6 +17,8 @@ _DATE = re.compile(
     r"(?:,?[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?\s?(?:[ap]m)?\s?(?:z|utc|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE,
 )
+_TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+"""Chinese and Japanese keyboards type full-width digits and signs."""
 _GAPS = ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "none"]
 
 
@@ -58,7 +60,7 @@ def parse_numbers(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Numbers, NaN in gaps; and which cells were neither a number nor a mark for a gap."""
     codes, spellings = pd.factorize(cells.to_numpy().ravel())
     codes = codes.reshape(cells.shape)
-    text = pd.Series(spellings, dtype=object).str.lower().str.replace("−", "-")
+    text = pd.Series(spellings, dtype=object).str.translate(_TO_ASCII).str.lower()
     text = text.str.replace(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s*%$|^'", "", regex=True)
     point, comma = _read(text, ".", ",")[codes], _read(text, ",", ".")[codes]
     # Only cells that read one way alone, like 3,5 but not 1,234, tell which mark is decimal.
