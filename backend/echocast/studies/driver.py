@@ -192,6 +192,10 @@ def _rounded(values: Iterable[float]) -> list[float | None]:
     return [float(f"{value:.4g}") if math.isfinite(value) else None for value in values]
 
 
+def _span(counts: list[int]) -> str:
+    return " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))
+
+
 def _differences(
     sitting: Sitting, result: Comparison, standings: list[Standing], models: dict[str, Model]
 ) -> list[list[str]]:
@@ -208,13 +212,13 @@ def _differences(
         budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
     if sitting.budget.minutes:
         steps = [card.steps for card in cards]
-        budget += f" (the weights kept had {min(steps):,} to {max(steps):,} steps)"
+        budget += f" (the weights kept had {_span(steps)} steps)"
     if sitting.budget.batch:
         budget += f", in batches of {sitting.budget.batch}"
     if sitting.data.domain == "radar" and sitting.budget.radar_loss:
         budget += f", with the {sitting.budget.radar_loss} loss"
     devices = ", ".join(dict.fromkeys(card.device for card in cards))
-    budget += f", on {devices}; {min(sizes):,} to {max(sizes):,} parameters"
+    budget += f", on {devices}; {_span(sizes)} parameters"
     seeds = f"One ({sitting.budget.seed}). The intervals cover the test data, not another seed."
     return [
         ["Data", experiment.paper_data, data],
