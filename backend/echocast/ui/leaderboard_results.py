@@ -55,8 +55,8 @@ def kept_results() -> None:
 def _shipped_scores() -> None:
     st.subheader("The shipped networks", anchor=False)
     st.caption(
-        "From their cards: pooled over the test events of the radar archive that they trained on, "
-        "and over Moving MNIST's. Higher CSI and SSIM are better, and lower errors. EchoNet "
+        "From their cards: scores pooled over test events of real radar and of Moving MNIST that "
+        "none of them trained on. Higher CSI and SSIM are better, and lower errors. EchoNet "
         "trained for longer than the others."
     )
     text_table(card_rows())

@@ -133,7 +133,9 @@ function layOut(count, aspect, width, fullscreen) {
     count / Math.max(Math.floor((width + PANEL_GAP) / (narrowest + PANEL_GAP)), 1),
   );
   const columns = Math.ceil(count / rows);
-  const room = rows > 1 || fullscreen ? scrolledRoom / Math.min(rows, 2) : innerHeight - 345;
+  const firstSight = innerHeight - 345;
+  const fitsUnscrolled = rows === 1 || (rows === 2 && firstSight / 2 - HEADING >= 220);
+  const room = (fitsUnscrolled && !fullscreen ? firstSight : scrolledRoom) / Math.min(rows, 2);
   const widest = (width - PANEL_GAP * (columns - 1)) / columns;
   const across = Math.floor(Math.min(widest, Math.max(room - HEADING, LOWEST_PANEL) * aspect));
   const screen = [across, Math.round(across / aspect)].map((side) => Math.max(side, 1));
