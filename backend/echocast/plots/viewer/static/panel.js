@@ -133,7 +133,7 @@ function layOut(count, aspect, width, fullscreen) {
     count / Math.max(Math.floor((width + PANEL_GAP) / (narrowest + PANEL_GAP)), 1),
   );
   const columns = Math.ceil(count / rows);
-  const firstSight = innerHeight - 345;
+  const firstSight = innerHeight - (rows > 1 ? 365 : 345); // Small maps have taller headings.
   const fitsUnscrolled = rows === 1 || (rows === 2 && firstSight / 2 - HEADING >= 220);
   const room = (fitsUnscrolled && !fullscreen ? firstSight : scrolledRoom) / Math.min(rows, 2);
   const widest = (width - PANEL_GAP * (columns - 1)) / columns;
