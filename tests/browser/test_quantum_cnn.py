@@ -38,3 +38,18 @@ def test_an_uploaded_table_is_checked_trained_on_and_scored(open_page, tmp_path,
     page.get_by_role("radio", name="Beat persistence").click()
     page.get_by_role("button", name="Try to beat persistence").click()
     expect(page.get_by_text(f"persistence, at {persistence}")).to_be_visible()
+
+
+def test_an_uploaded_table_outlasts_a_visit_to_another_page(open_page, tmp_path):
+    simulated_plant(100).values.to_csv(tmp_path / "mine.csv")
+    page = open_page("quantum_cnn")
+    page.get_by_text("Your table").click()
+    page.locator("input[type=file]").set_input_files(tmp_path / "mine.csv")
+    named = page.get_by_test_id("stMain").get_by_text("mine.csv")
+    expect(named).to_be_visible()
+
+    page.get_by_role("link", name="Leaderboard").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Leaderboard")
+    page.go_back()
+
+    expect(named).to_be_visible()

@@ -2,7 +2,9 @@ import zipfile
 
 import pytest
 
+from echocast.forecasting.card import shipped_weights
 from echocast.jobs import Job
+from echocast.training.exchange import import_run
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -68,3 +70,25 @@ def test_a_run_outlives_its_tab_and_two_tabs_agree_on_it(open_page, runs):
     button(first, "Resume").click()
     expect(first.get_by_text("has been deleted")).to_be_visible()
     assert list(runs.iterdir()) == []
+
+
+def test_renaming_an_older_run_keeps_it_chosen(open_page, server, monkeypatch):
+    monkeypatch.setenv("ECHOCAST_HOME", str(server.home))
+    runs = [import_run(shipped_weights("convlstm", "radar"), name) for name in ("Older", "Newer")]
+    try:
+        page = open_page("train")
+        page.get_by_role("combobox", name="Run", exact=True).click()
+        page.get_by_role("option", name="Older").click()
+        page.get_by_role("button", name="Rename").click()
+        expect(page.get_by_label("New name")).to_have_value("Older")
+        page.get_by_label("New name").fill("Renamed")
+        page.get_by_label("New name").press("Enter")
+        expect(page.get_by_role("cell", name="Renamed")).to_be_visible()
+        page.keyboard.press("Escape")
+
+        page.get_by_role("button", name="Forecast with it").click()
+
+        expect(page.locator(".panel .title")).to_have_text(["Observed", "Renamed"])
+    finally:
+        for run in runs:
+            run.job.delete()

@@ -12,9 +12,11 @@ import h5py
 import numpy as np
 import pytest
 
+import echocast
 from echocast.errors import InputError
 from echocast.forecasting.nowcast import nowcast
-from echocast.plots import exports
+from echocast.plots import evidence, exports
+from echocast.plots.exhibit import Exhibit
 from echocast.plots.exports import FORMATS, export
 
 
@@ -60,7 +62,7 @@ def test_netcdf_keeps_values_times_unit_and_missing_cells(square_storm, exhibit_
 
     with h5py.File(tmp_path / "Forecast.NC") as file:
         np.testing.assert_array_equal(file["forecast"], square_storm.values[[3, 3, 3]])
-        assert file["forecast"].attrs["units"] == b"dBZ"
+        assert file["forecast"].attrs["units"] == "dBZ"
         assert (file.attrs["title"], file.attrs["model"]) == (b"Square storm", b"persistence")
         unit, _, start = file["time"].attrs["units"].decode().partition(" since ")
         origin = datetime.fromisoformat(start).replace(tzinfo=UTC)
@@ -126,3 +128,14 @@ def test_mp4_without_its_extra_says_what_to_install(square_storm, exhibit_of, mo
 
     with pytest.raises(InputError, match="pip install av"):
         export(exhibit_of(square_storm), "loop.mp4")
+
+
+def test_exported_scores_always_have_persistence_beside_them():
+    radar = echocast.open_radar("sample")[21:27].to("dBZ")
+    exhibit = Exhibit(radar, 3, {"Optical flow": echocast.nowcast(radar[:4], "flow", 2)})
+
+    scored = evidence.tallies(exhibit)
+
+    last, later = radar.values[3] >= 30, radar.values[4:] >= 30
+    assert list(scored) == ["Optical flow", "Persistence"]
+    assert scored["Persistence"].value("hits", 30) == (last & later).sum()

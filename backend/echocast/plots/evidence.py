@@ -1,7 +1,10 @@
 """An exhibit's scores, as the CSV export and the report give them."""
 
+from dataclasses import replace
+
 from echocast.errors import InputError
 from echocast.forecast import Forecast
+from echocast.forecasting.nowcast import nowcast
 from echocast.plots.exhibit import Exhibit
 from echocast.scores.sheet import scores_csv
 from echocast.scores.tally import Tally
@@ -38,7 +41,11 @@ def scored_frames(exhibit: Exhibit) -> tuple[dict[str, Forecast], RadarSequence]
 
 
 def tallies(exhibit: Exhibit) -> dict[str, Tally]:
-    """Each forecast's scores."""
+    """Each forecast's scores, and those of persistence."""
+    named = {*exhibit.forecasts, *(one.model for one in exhibit.forecasts.values())}
+    if "persistence" not in map(str.lower, named):
+        yardstick = nowcast(exhibit.radar[: exhibit.issue + 1], "persistence", exhibit.steps)
+        exhibit = replace(exhibit, forecasts={**exhibit.forecasts, "Persistence": yardstick})
     forecasts, truth = scored_frames(exhibit)
     return {
         name: tally(

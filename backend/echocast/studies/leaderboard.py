@@ -13,6 +13,7 @@ from echocast.jobs import Job
 from echocast.progress import Progress
 from echocast.storage import home, stored_json, write_json
 from echocast.studies.standings import FORMAT_VERSION, Comparison
+from echocast.training.runs import list_runs
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Entry:
             request = self.request()
         except InputError:
             return "A comparison that cannot be read"
-        models = ", ".join(Path(model).name for model in request.models)
+        names = {run.id: run.name for run in list_runs()}
+        models = ", ".join(names.get(model, Path(model).name) for model in request.models)
         return f"{models or 'Baselines'} on {Path(request.data).name}"
 
     def result(self) -> Comparison:

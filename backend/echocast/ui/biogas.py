@@ -20,7 +20,7 @@ from echocast.quantum.table import MAX_MEGABYTES, PlantTable, parse_table, read_
 from echocast.ui.frame import plain
 
 T = TypeVar("T")
-_RESULTS = "biogas.results"
+_RESULTS, _SOURCE, _OWN = "biogas.results", "biogas.source", "biogas.own"
 _REDRAW_SECONDS = 0.5
 
 _parsed = st.cache_data(max_entries=8, show_spinner=False)(parse_table)
@@ -30,7 +30,13 @@ _simulated = st.cache_data(show_spinner=False)(plants.simulated_plant)
 def table_choice() -> PlantTable | None:
     """The record chosen in the sidebar, or None while the visitor has yet to supply it."""
     sources = ["Simulated plant", "Public record", "Your table"]
-    source = st.sidebar.radio("Record", sources)
+    source = st.sidebar.radio(
+        "Record",
+        sources,
+        sources.index(st.session_state.get(_SOURCE, sources[0])),
+        key=f"{_SOURCE}.choice",
+    )
+    st.session_state[_SOURCE] = source  # Widgets forget when the visitor leaves the page.
     if source == sources[0]:
         return _simulated()
     if source == sources[1]:
@@ -38,13 +44,14 @@ def table_choice() -> PlantTable | None:
     upload = st.sidebar.file_uploader(
         "CSV or Excel", ["csv", "tsv", "txt", "xlsx"], max_upload_size=MAX_MEGABYTES
     )
-    if upload is None:
+    if upload is not None:
+        st.session_state[_OWN] = _parsed(upload.getvalue(), upload.name)
+    elif _OWN not in st.session_state:
         st.info(
             "Choose a file in the sidebar. It needs a column of dates, one row a day for at least "
             "60 days, the output and some inputs. Gaps are fine."
         )
-        return None
-    return _parsed(upload.getvalue(), upload.name)
+    return st.session_state.get(_OWN)
 
 
 def _public_record() -> PlantTable | None:

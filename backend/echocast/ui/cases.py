@@ -79,13 +79,18 @@ def case_picker() -> Case:
     return current
 
 
-def source_picker(key: str) -> str:
-    """A list of what can be trained or compared on; returns what `open_source` takes."""
+def source_picker(key: str, *, from_case: bool = False) -> str:
+    """A list of what can be trained or compared on; returns what `open_source` takes.
+
+    `from_case` starts it on the data of the visitor's case.
+    """
     titles = {case.source: Case(case.source).title for case in _listed()}
     if not served_to_network():  # Runs and tables are seen by all visitors; uploads must not be.
         titles |= {source: Case(source).title for source, _ in _opened()}
+    opened = st.session_state.get(_CURRENT, DEFAULT_CASE).source
+    first = list(titles).index(opened) if from_case and opened in titles else 0
     source = st.selectbox(
-        "Data", [*titles, _OTHER_PATH], format_func=lambda name: titles.get(name, name), key=key
+        "Data", [*titles, _OTHER_PATH], first, lambda name: titles.get(name, name), key
     )
     if source == _OTHER_PATH:
         typed = st.text_input("Path", key=f"{key}.path", placeholder="A folder, file or zip")

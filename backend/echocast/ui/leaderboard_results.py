@@ -86,7 +86,10 @@ def _show(comparison: Comparison, entries: list[Entry]) -> None:
             titles[one.name]: comparison.interval(one.name, score, threshold)
             for one in comparison.ranking(score, threshold)
         }
-        explanation = "Bars are 95% intervals. They may overlap where a paired difference is clear."
+        explanation = (
+            "Bars, given enough data, are 95% intervals. "
+            "They may overlap where a paired difference is clear."
+        )
         chart(f"{label} over all leads", explanation, curves.intervals(found, label))
     with right:
         tallies = {titles[one.name]: one.tally for one in comparison.entrants}

@@ -40,7 +40,7 @@ def display_controls(scene: Scene) -> None:
         with st.container(horizontal=True, gap="xsmall"):
             if quantity not in (VIL, BRIGHTNESS):
                 units = map_units(quantity)
-                st.selectbox("Unit", width=84, **_choice("unit", units, scene.unit))
+                st.selectbox("Unit", width=96, **_choice("unit", units, scene.unit))
             if scene.unit not in (VIL.unit, BRIGHTNESS.unit):
                 st.selectbox("Colours", **_choice("palette", PALETTES, scene.palette))
         st.toggle(

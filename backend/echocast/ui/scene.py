@@ -22,6 +22,7 @@ from echocast.ui.scene_settings import (
     MAX_STEPS,
     SETTINGS,
     Scene,
+    carried_over,
     fit,
     most_steps,
 )
@@ -34,7 +35,7 @@ def current_scene() -> Scene:
     case = current_case()
     scene = st.session_state.get(_STATE) or Scene.from_query(st.query_params, case)
     if scene.case != case:
-        scene = Scene(case, models=scene.models, palette=scene.palette)
+        scene = carried_over(scene, case, load_case(case))
     scene = st.session_state[_STATE] = fit(scene, load_case(case))
     settings = scene.settings()
     url = {name: text for name, text in st.query_params.items() if name not in SETTINGS}

@@ -129,6 +129,17 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
     return replace(fitted, steps=min(steps, most_steps(fitted, radar)))
 
 
+def carried_over(scene: Scene, case: Case, radar: RadarSequence) -> Scene:
+    """The scene on another case. The same frames, cut or converted otherwise, keep its settings."""
+    cut = dict.fromkeys(("crop", "bbox", "coarsen", "zr"))
+    before, after = (replace(one, options=one.options.updated(cut)) for one in (scene.case, case))
+    if before != after:
+        return Scene(case, models=scene.models, palette=scene.palette)
+    reconverted = case.options.zr != scene.case.options.zr and scene.unit != radar.quantity.unit
+    threshold = math.nan if reconverted and radar.quantity == RAIN_RATE else scene.threshold
+    return replace(scene, case=case, threshold=threshold, box=None, point=None)
+
+
 def _is_point(point: tuple[int, ...] | None, rows: int, columns: int) -> bool:
     if point is None or len(point) != 2:
         return False

@@ -43,7 +43,7 @@ def _training_choices() -> tuple[RunSettings, str]:
     model = st.selectbox(
         "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, "train-network"
     )
-    data = source_picker("train-data")
+    data = source_picker("train-data", from_case=True)
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
@@ -114,7 +114,7 @@ def _recipe_choices() -> dict[str, Any]:
 
 
 def _fine_tuning_choices() -> tuple[RunSettings, str]:
-    data = source_picker("fine-tune-data")
+    data = source_picker("fine-tune-data", from_case=True)
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
     model = st.selectbox("Model", models, list(models).index("echonet"), models.__getitem__)
     minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g")

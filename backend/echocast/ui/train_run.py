@@ -1,6 +1,7 @@
 """One run: its progress, curves, sample forecast and buttons."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,15 +47,9 @@ def chosen_run() -> None:
     statuses = {run: run_status for run in runs if (run_status := runs[run].status()).active}
     with st.container(border=True):
         row = st.container(horizontal=True, vertical_alignment="center")
-        run = runs[
-            row.selectbox(
-                "Run",
-                runs,
-                format_func=lambda one: f"{runs[one].name} ({one[-6:]})",
-                key=_CHOSEN,
-                label_visibility="collapsed",
-            )
-        ]
+        run = runs[st.session_state[_CHOSEN]]
+        with row:
+            _run_list(runs)
         had_weights = run.weights.is_file()
         with row:
             _buttons(run, run.status())
@@ -68,6 +63,22 @@ def chosen_run() -> None:
                 _panel(run)
 
         follow()
+
+
+def _run_list(runs: dict[str, Run]) -> None:
+    """A browser answers with the label, which a renaming changes: so that makes a new widget."""
+    labels = {one: f"{run.name} ({one[-6:]})" for one, run in runs.items()}
+    chosen = list(labels).index(st.session_state[_CHOSEN])
+    key = f"{_CHOSEN}-{hash((chosen, *labels.values()))}"
+    st.selectbox(
+        "Run",
+        labels,
+        chosen,
+        labels.__getitem__,
+        key,
+        on_change=lambda: choose_run(runs[st.session_state[key]]),
+        label_visibility="collapsed",
+    )
 
 
 def _buttons(run: Run, status: Status) -> None:
@@ -100,7 +111,7 @@ def _buttons(run: Run, status: Status) -> None:
             args=(lambda: run.rename(st.session_state[key]),),
         )
     with st.popover("Delete", key=f"train-delete-{run.id}"):
-        st.write("This stops the run and deletes its weights.")
+        st.markdown(f"This stops **{plain(run.name)}** and deletes its weights.")
         st.button("Delete for good", type="primary", on_click=_act, args=(run.job.delete,))
 
 
@@ -167,7 +178,7 @@ def _charts(run: Run) -> None:
 
 
 def _open_in_viewer(run: Run) -> None:
-    from echocast.ui.cases import current_case
+    from echocast.ui.cases import current_case, load_case
     from echocast.ui.scene import open_in_viewer
 
     card, data = run.card(), run.settings.data
@@ -178,6 +189,11 @@ def _open_in_viewer(run: Run) -> None:
         case = Case(data)
     else:
         case = Case("moving-mnist") if card.quantity == BRIGHTNESS.unit else DEFAULT_CASE
+        if Path(data).is_absolute():
+            with suppress(InputError), st.spinner("Reading frames"):  # Gone, or too long to play.
+                own = Case(data, options=run.settings.reading)
+                load_case(own)
+                case = own
     open_in_viewer(case, -1, card.frames_out, [run.id])
 
 

@@ -131,7 +131,7 @@ def test_an_hour_of_rain_adds_up_and_a_missing_pixel_has_no_total():
     assert sent.codes(0, 0)[1] == MISSING
     assert sent.readings(1, 0) == pytest.approx([6, 6])
     assert sent.readings(1, 1) == pytest.approx([1.5, 1.5])
-    assert sent.shot(0, 1)["caption"] == "Only 0 of 3 frames"
+    assert sent.shot(0, 1)["caption"] == "Not observed"
 
 
 def test_successive_issues_share_one_valid_time():

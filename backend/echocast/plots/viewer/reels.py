@@ -117,7 +117,8 @@ def accumulation_reel(exhibit: Exhibit, remember: Remember = forget) -> Reel:
         total = (
             painter.total(exhibit.radar, seen, step / HOUR) if len(seen) == len(period) else None
         )
-        caption = span if total else f"Only {len(seen)} of {len(period)} frames"
+        lacking = f"Only {len(seen)} of {len(period)} frames" if seen else "Not observed"
+        caption = span if total else lacking
         truth.append(Shot(caption, total, scale="total"))
     panels = [(OBSERVED, truth)]
     for title, forecast in exhibit.forecasts.items():
