@@ -63,7 +63,7 @@ def test_netcdf_keeps_values_times_unit_and_missing_cells(square_storm, exhibit_
     with h5py.File(tmp_path / "Forecast.NC") as file:
         np.testing.assert_array_equal(file["forecast"], square_storm.values[[3, 3, 3]])
         assert file["forecast"].attrs["units"] == "dBZ"
-        assert (file.attrs["title"], file.attrs["model"]) == (b"Square storm", b"persistence")
+        assert (file.attrs["title"], file.attrs["model"]) == ("Square storm", "persistence")
         unit, _, start = file["time"].attrs["units"].decode().partition(" since ")
         origin = datetime.fromisoformat(start).replace(tzinfo=UTC)
         times = [origin + timedelta(**{unit: int(count)}) for count in file["time"]]
