@@ -64,7 +64,7 @@ def test_netcdf_keeps_values_times_unit_and_missing_cells(square_storm, exhibit_
         np.testing.assert_array_equal(file["forecast"], square_storm.values[[3, 3, 3]])
         assert file["forecast"].attrs["units"] == "dBZ"
         assert (file.attrs["title"], file.attrs["model"]) == ("Square storm", "persistence")
-        unit, _, start = file["time"].attrs["units"].decode().partition(" since ")
+        unit, _, start = file["time"].attrs["units"].partition(" since ")
         origin = datetime.fromisoformat(start).replace(tzinfo=UTC)
         times = [origin + timedelta(**{unit: int(count)}) for count in file["time"]]
     assert times == list(square_storm.times[4:])
