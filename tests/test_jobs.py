@@ -23,11 +23,12 @@ def refuse(folder, progress):
     raise InputError("No such radar.")
 
 def deaf(folder, progress):
-    import subprocess, sys
+    import contextlib, subprocess, sys
     from echocast import jobs
     jobs.STOP_GRACE_SECONDS = 0
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
-    progress(1, 4)
+    with contextlib.suppress(jobs.Stopped):  # Stop may come as soon as the progress shows.
+        progress(1, 4)
     time.sleep(600)
 """
 
