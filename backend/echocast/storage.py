@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from echocast.errors import InputError
 
 PACKAGE = Path(__file__).parent
 REPLACE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0)
+ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 def home() -> Path:
@@ -45,12 +48,18 @@ def spelled(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
+def partial_name() -> str:
+    """A new hidden name for unfinished work, which is cleared away if a kill leaves it behind."""
+    return f".{uuid.uuid4().hex}.partial"
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
     """Yield a hidden file to write, which replaces `path` only once the block has finished."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    partial = path.with_name(partial_name() + path.suffix)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(path.parent)
         yield partial
         _replace(partial, path)
     except OSError as error:
@@ -82,6 +91,15 @@ def stored_json(path: Path, version: int, name: str = "") -> Iterator[dict[str, 
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{name or path} is damaged or has been deleted.") from error
+
+
+@cache
+def _clear_abandoned(folder: Path) -> None:
+    """Once a folder for each process, so that writing many files lists it only once."""
+    for left in folder.glob(f".{'[0-9a-f]' * 32}.partial*"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                (shutil.rmtree if left.is_dir() else Path.unlink)(left)
 
 
 def _replace(partial: Path, path: Path) -> None:

@@ -35,11 +35,14 @@ def download() -> Path:
     from safetensors import safe_open
     from safetensors.numpy import save_file
 
-    from echocast.storage import writing
+    from echocast.storage import partial_name, writing
 
     if is_downloaded():
         return weights_file()
-    with writing(weights_file()) as partial, TemporaryDirectory(dir=partial.parent) as folder:
+    with (
+        writing(weights_file()) as partial,
+        TemporaryDirectory(prefix=partial_name(), dir=partial.parent) as folder,
+    ):
         try:
             whole = hf_hub_download(REPOSITORY, "model.safetensors", cache_dir=folder)
         except Exception as error:  # The hub passes on the errors of whichever client it uses.
