@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from echocast.cli import app
 from echocast.data.options import ReadOptions
 from echocast.errors import InputError
-from echocast.forecasting.registry import weights_path
+from echocast.forecasting.registry import split_models, weights_path
 from echocast.quantity import DBZ
 from echocast.studies.fine_tuning import fine_tune, fine_tune_settings
 from echocast.training.exchange import export_run, import_run
@@ -221,3 +221,15 @@ def test_a_run_cannot_take_a_name_that_means_a_built_in_model(tmp_path):
     assert weights_path(run.name, DBZ) == run.weights
     with pytest.raises(InputError, match=r"\.zip or \.safetensors"):
         export_run(run, tmp_path / "radar.nc")
+
+
+def test_a_name_with_commas_stays_whole_in_a_list_of_models(trained, echocast, tmp_path):
+    trained.rename("Storms, flow (v2)")
+    listed = "--models 'rover, Storms, flow (v2) ,,' --steps 2"
+
+    ranking = json.loads(echocast(f"compare {listed} --data sample --cases 1 --json"))
+    echocast(f"export sample {listed} --out {shlex.quote(str(tmp_path / 'all.zip'))}")
+
+    assert "Storms, flow (v2)" in json.dumps(ranking)
+    assert len(zipfile.ZipFile(tmp_path / "all.zip").namelist()) == 2
+    assert split_models("Storms, flow (v2) b,flow") == ["Storms", "flow (v2) b", "flow"]

@@ -40,13 +40,14 @@ def export(
     """Forecast and save maps, loops, scores or a report. Without --at, truth is left to show."""
     from dataclasses import replace
 
+    from echocast.forecasting.registry import split_models
     from echocast.plots import exports
     from echocast.plots.colours import PALETTES
     from echocast.plots.exhibit import Exhibit
     from echocast.quantity import convert
     from echocast.scores.verification import usual_unit
 
-    names = list(dict.fromkeys(filter(None, map(str.strip, models.split(",")))))
+    names = split_models(models)
     for path in out:
         exports.check_format(path.suffix.lower(), len(names))
     if lead and lead > steps:

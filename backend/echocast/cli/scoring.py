@@ -105,12 +105,13 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Rank models and the baselines on the same cases, and keep the result on the leaderboard."""
+    from echocast.forecasting.registry import split_models
     from echocast.scores.sheet import parse_thresholds
     from echocast.studies import leaderboard_tables as tables
     from echocast.studies.leaderboard import Request, create_entry
 
     request = Request(
-        models.split(","),
+        split_models(models),
         data,
         options.to_dict(),
         split=split,

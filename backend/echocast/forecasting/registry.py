@@ -1,6 +1,7 @@
 """Which models there are and how a name becomes a forecaster. Listing them loads no torch."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -90,6 +91,14 @@ def ready_models(quantity: Quantity) -> list[ModelInfo]:
 def is_built_in(model: str) -> bool:
     """Whether this is a built-in model's name, in any letter case."""
     return model.strip().lower() in _UNTRAINED | NETWORKS.keys()
+
+
+def split_models(text: str) -> list[str]:
+    """The distinct models of a list with commas. A run's name may hold commas of its own."""
+    whole = sorted((name for name in _run_names().values() if "," in name), key=len, reverse=True)
+    one = "|".join([*map(re.escape, whole), "[^,]*"])
+    found = re.findall(rf"\s*({one})\s*(?:,|$)", text)
+    return list(dict.fromkeys(filter(None, map(str.strip, found))))
 
 
 def _by_title(model: str) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 from echocast.data.source import EventSource
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecasting.nowcast import MAX_STEPS, nowcast
-from echocast.forecasting.registry import load_forecaster, model_card, ready_models
+from echocast.forecasting.registry import load_forecaster, model_card, ready_models, split_models
 from echocast.progress import Progress, silent
 from echocast.quantity import Quantity
 from echocast.scores.bootstrap import FEWEST_UNITS
@@ -226,7 +226,7 @@ def _named(
     if isinstance(models, Mapping):
         named = {name: fspath(model) for name, model in models.items()}
     else:
-        given = models.split(",") if isinstance(models, str) else [fspath(one) for one in models]
+        given = split_models(models) if isinstance(models, str) else [fspath(one) for one in models]
         listed = list(dict.fromkeys(filter(None, map(str.strip, given))))
         short = [Path(model).name for model in listed]
         named = {
