@@ -4,12 +4,17 @@ import streamlit as st
 
 from echocast.ui.biogas import settings_controls, table_choice
 from echocast.ui.biogas_views import VIEWS, introduce
-from echocast.ui.frame import page
+from echocast.ui.frame import kept, page
 
 with page("Quantum CNN", "Five qubits estimate a plant's biogas. A simulation on this computer."):
     names = list(VIEWS)
     view = st.segmented_control(
-        "View", names, default=names[0], required=True, label_visibility="collapsed"
+        "View",
+        names,
+        default=names[0],
+        required=True,
+        label_visibility="collapsed",
+        **kept("biogas-view"),
     )
     if table := table_choice():
         introduce(table)

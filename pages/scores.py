@@ -4,11 +4,13 @@ import streamlit as st
 
 from echocast.ui import scoring_sections as sections
 from echocast.ui.frame import page
+from echocast.ui.review import hold_back_scores
 from echocast.ui.scene import scene_controls
 from echocast.ui.scoring import scene_scores
 
 with page("Scores", "How good each forecast was, always beside persistence."):
     scene = scene_controls()
+    hold_back_scores(scene)
     with st.spinner("Forecasting"):
         scores = scene_scores(scene)
     sections.summary(scene, scores)

@@ -52,3 +52,21 @@ def test_a_saved_case_reopens_for_a_new_visit_and_its_exports_say_what_they_are(
     expect(page.locator(".clock")).to_contain_text("16:25")
     expect(page.locator(".clock")).to_contain_text("16:10")  # It is playing.
     expect(page.get_by_role("row", name="CSI at 40 dBZ")).to_be_visible()
+
+
+def test_a_report_draws_the_box_that_it_scores(open_page, viewer_on, settle, tmp_path):
+    lines = []
+    for box in ("", "&box=19,57,95,171"):
+        page = open_page(SCENE + box)
+        page.get_by_role("tab", name="Export").click()
+        settle(page)
+        page.goto(download(page, "HTML report", tmp_path).as_uri())
+        viewer = viewer_on(page)
+        viewer.pause_at(0)
+        lines.append(viewer.pixels(layer="lines"))
+
+    height, width, _ = lines[0].shape
+    rows, columns = (lines[0] != lines[1]).any(axis=2).nonzero()
+    corner = viewer.hover(columns.min() / width, rows.min() / height)
+    opposite = viewer.hover(columns.max() / width, rows.max() / height)
+    assert (*corner, *opposite) == pytest.approx((19, 57, 95, 171), abs=3)

@@ -126,6 +126,13 @@ def test_blind_review_hides_the_names_until_the_pick(open_page, viewer_on, settl
     settle(page)
     expect(page.get_by_test_id("stMain")).not_to_contain_text(re.compile("flow|ersistence"))
 
+    page.get_by_role("link", name="Scores", exact=True).click()
+    expect(page.get_by_text("A blind review is under way")).to_be_visible()
+    settle(page)
+    expect(page.get_by_role("table")).to_have_count(0)
+    page.get_by_role("link", name="Pick a forecast").click()
+    expect(viewer.titles).to_have_text(["Observed", "Model A", "Model B"])
+
     viewer.pause_at(0)
     now = viewer.pixels(0)
     viewer.pause_at(4)
@@ -133,6 +140,8 @@ def test_blind_review_hides_the_names_until_the_pick(open_page, viewer_on, settl
     page.get_by_role("button", name=f"Model {still}").click()
 
     expect(page.get_by_text("You picked")).to_contain_text(f"Model {still}: Persistence")
+    page.get_by_role("link", name="Scores", exact=True).click()
+    expect(page.get_by_role("cell", name="Optical flow").first).to_be_visible()
 
 
 def test_a_name_stays_text_and_back_returns_to_the_page_before(open_page, viewer_on, server):

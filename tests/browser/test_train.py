@@ -1,7 +1,10 @@
 import zipfile
+from urllib.parse import quote
 
+import numpy as np
 import pytest
 
+from echocast import open_radar
 from echocast.forecasting.card import shipped_weights
 from echocast.jobs import Job
 from echocast.training.exchange import import_run
@@ -92,3 +95,21 @@ def test_renaming_an_older_run_keeps_it_chosen(open_page, server, monkeypatch):
     finally:
         for run in runs:
             run.job.delete()
+
+
+def test_training_starts_on_the_open_radar_and_its_run_forecasts_that(open_page, runs, tmp_path):
+    path = tmp_path / "mine.npy"
+    np.save(path, open_radar("sample").values[:, 40:104, 60:124])
+    answers = "read.unit=dBZ&read.step_minutes=5&read.axes=tyx&read.first_row=north"
+    page = open_page(f"?case={quote(str(path))}&{answers}")
+    expect(page.locator(".viewer .case")).to_contain_text("mine.npy")
+    page.get_by_role("link", name="Train").click()
+    expect(page.get_by_role("combobox", name="Data")).to_have_value("mine.npy")
+    start_convlstm(page, 2, "Mine")
+    expect(page.get_by_text("Finished after 2 steps")).to_be_visible()
+
+    later = open_page("train")
+    button(later, "Forecast with it").click()
+
+    expect(later.locator(".panel .title")).to_have_text(["Observed", "Mine"])
+    expect(later.locator(".viewer .case")).to_contain_text("mine.npy")

@@ -62,11 +62,10 @@ def tallies(exhibit: Exhibit) -> dict[str, Tally]:
 def subject(exhibit: Exhibit) -> str:
     """What was scored: the case, its issue time and any box."""
     text = f"{exhibit.title}, issued {exhibit.radar.label(exhibit.issue)}"
-    shape = exhibit.radar.shape[1:]
-    rows, columns = (range(size)[part] for size, part in zip(shape, exhibit.region, strict=True))
-    if (len(rows), len(columns)) == shape:
+    if exhibit.box is None:
         return text
-    box = f"rows {rows[0]} to {rows[-1]} and columns {columns[0]} to {columns[-1]}"
+    top, left, bottom, right = exhibit.box
+    box = f"rows {top} to {bottom - 1} and columns {left} to {right - 1}"
     return f"{text}, inside the box of {box}"
 
 

@@ -71,6 +71,14 @@ class Exhibit:
                 raise InputError(f"The forecast of {name} is not on this case's grid and unit.")
 
     @property
+    def box(self) -> tuple[int, int, int, int] | None:
+        """The region's (top, left, bottom, right), ends excluded; None for the whole grid."""
+        _, height, width = self.radar.shape
+        rows, columns = range(height)[self.region[0]], range(width)[self.region[1]]
+        box = rows.start, columns.start, rows.stop, columns.stop
+        return None if box == (0, 0, height, width) else box
+
+    @property
     def steps(self) -> int:
         """The number of leads that every forecast has."""
         return min(map(len, self.forecasts.values()))

@@ -17,10 +17,10 @@ from echocast.quantum.biogas import Watcher
 from echocast.quantum.columns import default_target, rank_inputs, with_columns
 from echocast.quantum.settings import MAX_EPOCHS, MAX_SEEDS, WINDOW_DAYS, Settings
 from echocast.quantum.table import MAX_MEGABYTES, PlantTable, parse_table, read_table
-from echocast.ui.frame import plain
+from echocast.ui.frame import kept, plain
 
 T = TypeVar("T")
-_RESULTS, _SOURCE, _OWN = "biogas.results", "biogas.source", "biogas.own"
+_RESULTS, _OWN = "biogas.results", "biogas.own"
 _REDRAW_SECONDS = 0.5
 
 _parsed = st.cache_data(max_entries=8, show_spinner=False)(parse_table)
@@ -30,13 +30,7 @@ _simulated = st.cache_data(show_spinner=False)(plants.simulated_plant)
 def table_choice() -> PlantTable | None:
     """The record chosen in the sidebar, or None while the visitor has yet to supply it."""
     sources = ["Simulated plant", "Public record", "Your table"]
-    source = st.sidebar.radio(
-        "Record",
-        sources,
-        sources.index(st.session_state.get(_SOURCE, sources[0])),
-        key=f"{_SOURCE}.choice",
-    )
-    st.session_state[_SOURCE] = source  # Widgets forget when the visitor leaves the page.
+    source = st.sidebar.radio("Record", sources, **kept("biogas-source"))
     if source == sources[0]:
         return _simulated()
     if source == sources[1]:
@@ -69,22 +63,28 @@ def _public_record() -> PlantTable | None:
 def settings_controls(table: PlantTable) -> Settings:
     """Draw the sidebar's choices of columns, preparation and training."""
     names = list(table.values.columns)
-    target = st.sidebar.selectbox("Target", names, names.index(default_target(table)))
+    usual = names.index(default_target(table))
     with st.sidebar:
+        target = st.selectbox(
+            "Target", names, usual, **kept(f"biogas-target-{hash((*names, usual))}")
+        )
         inputs = _input_choice(table, target)
-        window = st.toggle("Three-day window", True, help="Off: the inputs of a single day.")
-        next_day = st.toggle("Forecast the next day", help="Off: estimate the inputs' own day.")
-        lagged = st.toggle("Input yesterday's output", help="It takes the fifth qubit.")
-        change = st.toggle("Predict the day's change")
+        hint = "Off: the inputs of a single day."
+        window = st.toggle("Three-day window", True, help=hint, **kept("biogas-window"))
+        hint = "Off: estimate the inputs' own day."
+        next_day = st.toggle("Forecast the next day", help=hint, **kept("biogas-next-day"))
+        hint = "It takes the fifth qubit."
+        lagged = st.toggle("Input yesterday's output", help=hint, **kept("biogas-lagged"))
+        change = st.toggle("Predict the day's change", **kept("biogas-change"))
         with st.expander("Training"):
-            smoothing = st.slider(
-                "Weight of today in smoothing", 0.05, 1.0, Settings.smoothing, 0.05
-            )
+            label = "Weight of today in smoothing"
+            smoothing = st.slider(label, 0.05, 1.0, Settings.smoothing, 0.05, **kept("biogas-ema"))
             hint = "Parameter shift runs two circuits for every gate, as hardware must: far slower."
-            shift = st.radio("Gradients", ["Autograd", "Parameter shift"], help=hint) != "Autograd"
-            shots = st.number_input("Shots (0 is exact)", 0, 10**6, 0, 100)
-            seeds = st.number_input("Seeds", 1, MAX_SEEDS, 5)
-            epochs = st.number_input("Most epochs", 1, MAX_EPOCHS, 100)
+            methods = ["Autograd", "Parameter shift"]
+            shift = st.radio("Gradients", methods, help=hint, **kept("biogas-shift")) != methods[0]
+            shots = st.number_input("Shots (0 is exact)", 0, 10**6, 0, 100, **kept("biogas-shots"))
+            seeds = st.number_input("Seeds", 1, MAX_SEEDS, 5, **kept("biogas-seeds"))
+            epochs = st.number_input("Most epochs", 1, MAX_EPOCHS, 100, **kept("biogas-epochs"))
     days = WINDOW_DAYS if window else 1
     chosen = Settings(
         target,
@@ -107,7 +107,13 @@ def _input_choice(table: PlantTable, target: str) -> tuple[str, ...]:
     suggested = [usable.index(name) for name in with_columns(table, Settings(target)).inputs]
     with st.expander("Inputs, one for each qubit"):
         names = [
-            st.selectbox(f"Qubit {qubit}", [*usable, ""], index, lambda name: name or "Unused")
+            st.selectbox(
+                f"Qubit {qubit}",
+                [*usable, ""],
+                index,
+                lambda name: name or "Unused",
+                **kept(f"biogas-qubit-{qubit}-{hash((*usable, index))}"),
+            )
             for qubit, index in enumerate(suggested)
         ]
     return tuple(filter(None, names))

@@ -16,6 +16,7 @@ from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 from echocast.ui.access import check_readable, checked_path, served_to_network
+from echocast.ui.frame import kept
 from echocast.ui.memory import SharedResults
 
 if TYPE_CHECKING:
@@ -89,11 +90,12 @@ def source_picker(key: str, *, from_case: bool = False) -> str:
         titles |= {source: Case(source).title for source, _ in _opened()}
     opened = st.session_state.get(_CURRENT, DEFAULT_CASE).source
     first = list(titles).index(opened) if from_case and opened in titles else 0
+    key += f"-{hash(opened)}" if first else ""  # Another case starts it afresh.
     source = st.selectbox(
-        "Data", [*titles, _OTHER_PATH], first, lambda name: titles.get(name, name), key
+        "Data", [*titles, _OTHER_PATH], first, lambda name: titles.get(name, name), **kept(key)
     )
     if source == _OTHER_PATH:
-        typed = st.text_input("Path", key=f"{key}.path", placeholder="A folder, file or zip")
+        typed = st.text_input("Path", placeholder="A folder, file or zip", **kept(f"{key}.path"))
         source = str(checked_path(typed))
     check_readable(source, shared=True)
     return source

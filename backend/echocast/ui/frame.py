@@ -112,6 +112,11 @@ def showing(key: str, shown: Any, start: Mapping[str, Any] | None = None) -> dic
     return {"key": key, **(start or {"value": shown})}
 
 
+def kept(key: str) -> dict[str, Any]:
+    """Arguments that make a widget keep its value while the visitor is on another page."""
+    return {"key": key, "persist_state": "session"}
+
+
 def plain(text: object) -> str:
     """Escape text so that Streamlit's Markdown shows it as typed, on one line."""
     escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(str(text).split()))

@@ -16,7 +16,7 @@ from echocast.studies.schedule import chosen_events, first_frame
 from echocast.training.runs import list_runs
 from echocast.ui.access import may_read
 from echocast.ui.cases import source_options, source_picker
-from echocast.ui.frame import plain, user_errors
+from echocast.ui.frame import kept, plain, user_errors
 from echocast.ui.job_cards import JobCard, job_cards
 from echocast.ui.scene_settings import MAX_MEMBERS, MAX_STEPS
 
@@ -36,19 +36,37 @@ def comparison_form() -> None:
             titles,
             default_model(quantity),
             titles.__getitem__,
-            key=f"leaderboard-models-{domain_of(quantity)}",
             help="Persistence and optical flow are always added as baselines.",
+            **kept(f"leaderboard-models-{domain_of(quantity)}"),
         )
-        split = st.selectbox("Score on", SPLITS, 0, SPLITS.__getitem__, help=plain(split_rule))
+        split = st.selectbox(
+            "Score on",
+            SPLITS,
+            0,
+            SPLITS.__getitem__,
+            help=plain(split_rule),
+            **kept("leaderboard-split"),
+        )
         cases = st.selectbox(
-            "Cases", CASE_LIMITS, 1, lambda most: f"At most {most:,}" if most else "All"
+            "Cases",
+            CASE_LIMITS,
+            1,
+            lambda most: f"At most {most:,}" if most else "All",
+            **kept("leaderboard-cases"),
         )
         with st.expander("More settings"):
-            steps = st.number_input("Frames ahead", 1, MAX_STEPS, min(frames_out, MAX_STEPS))
-            typed = st.text_input(
-                f"Thresholds ({usual_unit(quantity)})", placeholder="The data's usual ones"
+            usual, unit = min(frames_out, MAX_STEPS), usual_unit(quantity)
+            steps = st.number_input(
+                "Frames ahead", 1, MAX_STEPS, usual, **kept(f"leaderboard-steps-{usual}")
             )
-            members = st.number_input("Ensemble members", 0, MAX_MEMBERS, 0)
+            typed = st.text_input(
+                f"Thresholds ({unit})",
+                placeholder="The data's usual ones",
+                **kept(f"leaderboard-thresholds-{unit}"),
+            )
+            members = st.number_input(
+                "Ensemble members", 0, MAX_MEMBERS, 0, **kept("leaderboard-members")
+            )
         request = Request(
             models,
             data,

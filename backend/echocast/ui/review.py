@@ -13,8 +13,8 @@ import streamlit as st
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.exhibit import Exhibit
-from echocast.ui.frame import plain
-from echocast.ui.scene import Scene, model_titles, scene_exhibit, scene_forecast
+from echocast.ui.frame import HOME_PAGE, page_file, plain
+from echocast.ui.scene import Scene, change_scene, model_titles, scene_exhibit, scene_forecast
 
 _SALT, _PICKS = "review.salt", "review.picks"
 _log = logging.getLogger(__name__)
@@ -98,6 +98,16 @@ def _letters(scene: Scene) -> dict[str, str]:
 def picked(scene: Scene) -> str | None:
     """The model that this visitor judged best, if they have."""
     return st.session_state.get(_PICKS, {}).get(_trial(scene))
+
+
+def hold_back_scores(scene: Scene) -> None:
+    """End the page here while its scores would give a blind review away."""
+    if scene.blind and gather(scene).hidden:
+        st.info("A blind review is under way, so the scores wait for your pick.")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.page_link(page_file(HOME_PAGE), label="Pick a forecast", icon=":material/radar:")
+            st.button("End the blind review", on_click=change_scene, kwargs={"blind": False})
+        st.stop()
 
 
 def blind_choice(review: Review) -> None:

@@ -9,7 +9,7 @@ from echocast.studies.papers import STUDIES
 from echocast.studies.reruns import Rerun, list_reruns
 from echocast.ui.access import may_read
 from echocast.ui.cases import source_options, source_picker
-from echocast.ui.frame import plain, user_errors
+from echocast.ui.frame import kept, plain, user_errors
 from echocast.ui.job_cards import JobCard, job_cards
 
 QUICK_STEPS = 300
@@ -46,11 +46,17 @@ def rerun_form(study: str) -> None:
             QUICK_STEPS,
             100,
             help=f"`echocast study` takes {STEPS:,}. With few, most verdicts are inconclusive.",
+            **kept("study-steps"),
         )
         with st.expander("More settings"):
-            seed = st.number_input("Seed", 0, 2**31 - 1, 0)
+            seed = st.number_input("Seed", 0, 2**31 - 1, 0, **kept("study-seed"))
             cases = st.number_input(
-                "Most test forecasts", 1, 100_000, None, placeholder="The usual"
+                "Most test forecasts",
+                1,
+                100_000,
+                None,
+                placeholder="The usual",
+                **kept("study-cases"),
             )
         rerun = Rerun(study, data, source_options(data).to_dict(), steps, seed=seed, cases=cases)
         if st.button("Run study", type="primary", width="stretch", icon=":material/play_arrow:"):

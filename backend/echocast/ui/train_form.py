@@ -14,7 +14,7 @@ from echocast.training.runs import Kind, create_run
 from echocast.training.settings import LOSSES, MAX_NAME_LENGTH, REMEDIES, RunSettings
 from echocast.training.splits import TrainingSource
 from echocast.ui.cases import source_options, source_picker
-from echocast.ui.frame import plain, user_errors
+from echocast.ui.frame import kept, plain, user_errors
 from echocast.ui.train_run import choose_run, visible_runs
 
 KINDS: dict[Kind, str] = {"training": "Train a network", "fine-tune": "Fine-tune on my radar"}
@@ -26,7 +26,11 @@ def start_form() -> None:
     about = st.container()
     with st.sidebar, user_errors():
         kind = st.radio(
-            "Task", list(KINDS), format_func=KINDS.__getitem__, label_visibility="collapsed"
+            "Task",
+            list(KINDS),
+            format_func=KINDS.__getitem__,
+            label_visibility="collapsed",
+            **kept("train-task"),
         )
         settings, name = _training_choices() if kind == "training" else _fine_tuning_choices()
         st.caption(plain(_split(settings.data, settings.reading, kind)))
@@ -41,24 +45,34 @@ def start_form() -> None:
 def _training_choices() -> tuple[RunSettings, str]:
     first = list(NETWORKS).index("convlstm")
     model = st.selectbox(
-        "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, "train-network"
+        "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, **kept("train-network")
     )
     data = source_picker("train-data", from_case=True)
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
         help="small suits a laptop. paper is the published size and recipe, and wants a GPU.",
+        **kept(f"train-{model}-size"),
     )
     chosen: dict[str, Any] = {"reading": source_options(data), **_budget()}
     with st.expander("More settings"):
-        name = st.text_input("Name", max_chars=MAX_NAME_LENGTH, placeholder="Automatic")
+        name = st.text_input(
+            "Name", max_chars=MAX_NAME_LENGTH, placeholder="Automatic", **kept("train-name")
+        )
         chosen |= _window_choices() | _loss_choices(model) | _recipe_choices()
         weights = _weights_of(model)
         chosen["init"] = st.selectbox(
-            "Start from", weights, None, weights.__getitem__, placeholder="Random weights"
+            "Start from",
+            weights,
+            None,
+            weights.__getitem__,
+            placeholder="Random weights",
+            **kept(f"train-{model}-start"),
         )
         typed = {
-            option: st.text_input(option, key=f"train-{model}-{option}", placeholder=PRESET)
+            option: st.text_input(
+                option, placeholder=PRESET, **kept(f"train-{model}-option-{option}")
+            )
             for option in NETWORKS[model].options
         }
     options = {option: text.strip() for option, text in typed.items() if text.strip()}
@@ -67,17 +81,25 @@ def _training_choices() -> tuple[RunSettings, str]:
 
 def _budget() -> dict[str, Any]:
     left, right = st.columns(2)
-    unit = right.selectbox("Unit", ("minutes", "steps"), label_visibility="hidden")
+    unit = right.selectbox(
+        "Unit", ("minutes", "steps"), label_visibility="hidden", **kept("train-unit")
+    )
     if unit == "steps":
-        return {"steps": left.number_input("Train for", 1, 10**9, 500, key="train-steps")}
-    return {"minutes": left.number_input("Train for", 0.1, 1e5, 2.0, 1.0, "%g", "train-minutes")}
+        return {"steps": left.number_input("Train for", 1, 10**9, 500, **kept("train-steps"))}
+    minutes = left.number_input("Train for", 0.1, 1e5, 2.0, 1.0, "%g", **kept("train-minutes"))
+    return {"minutes": minutes}
+
+
+def _optional(name: str, otherwise: str = PRESET) -> dict[str, Any]:
+    """Arguments for a number that may be left empty."""
+    return {"value": None, "placeholder": otherwise, **kept(f"train-{name}")}
 
 
 def _window_choices() -> dict[str, Any]:
     left, right = st.columns(2)
     return {
-        "frames_in": left.number_input("Frames in", 1, 256, None, placeholder="Usual"),
-        "frames_out": right.number_input("Frames out", 1, 256, None, placeholder="Usual"),
+        "frames_in": left.number_input("Frames in", 1, 256, **_optional("frames-in", "Usual")),
+        "frames_out": right.number_input("Frames out", 1, 256, **_optional("frames-out", "Usual")),
     }
 
 
@@ -85,15 +107,29 @@ def _loss_choices(model: str) -> dict[str, Any]:
     if model == "echonet":
         return {}
     meanings = "\n".join(f"- **{name}**: {meaning}" for name, meaning in LOSSES.items())
-    loss = st.selectbox("Loss", LOSSES, None, placeholder=PRESET, help=meanings)
+    loss = st.selectbox(
+        "Loss", LOSSES, None, placeholder=PRESET, help=meanings, **kept("train-loss-name")
+    )
     added = st.multiselect(
-        "Against blur", REMEDIES, placeholder="Nothing", help="Best added to trained weights."
+        "Against blur",
+        REMEDIES,
+        placeholder="Nothing",
+        help="Best added to trained weights.",
+        **kept("train-remedies"),
     )
     if "perceptual" in added:
         features = "VGG16" if vgg.is_downloaded() else "a small autoencoder, as VGG16 is not here"
         st.caption(f"The perceptual loss will use {features}.")
     remedies = {
-        name: st.number_input(f"Weight of {name}", 0.0, 100.0, REMEDIES[name], 0.01, "%g")
+        name: st.number_input(
+            f"Weight of {name}",
+            0.0,
+            100.0,
+            REMEDIES[name],
+            0.01,
+            "%g",
+            **kept(f"train-weight-{name}"),
+        )
         for name in added
     }
     return {"loss": loss, "remedies": remedies}
@@ -101,23 +137,24 @@ def _loss_choices(model: str) -> dict[str, Any]:
 
 def _recipe_choices() -> dict[str, Any]:
     recipe = {
-        "batch": st.number_input("Batch size", 1, 4096, None, placeholder=PRESET),
-        "lr": st.number_input("Learning rate", 0.0, 1.0, None, 1e-4, "%g", placeholder=PRESET),
-        "crop": st.number_input("Crop side (pixels)", 8, 2048, None, placeholder=PRESET),
+        "batch": st.number_input("Batch size", 1, 4096, **_optional("batch")),
+        "lr": st.number_input("Learning rate", 0.0, 1.0, step=1e-4, format="%g", **_optional("lr")),
+        "crop": st.number_input("Crop side (pixels)", 8, 2048, **_optional("crop")),
     }
     return {
         "recipe": {name: value for name, value in recipe.items() if value is not None},
-        "seed": st.number_input("Seed", 0, 2**32 - 1, 0),
-        "augment": st.checkbox("Flip and vary the radar", True),
-        "device": st.selectbox("Device", ("auto", "cpu", "cuda", "mps")),
+        "seed": st.number_input("Seed", 0, 2**32 - 1, 0, **kept("train-seed")),
+        "augment": st.checkbox("Flip and vary the radar", True, **kept("train-augment")),
+        "device": st.selectbox("Device", ("auto", "cpu", "cuda", "mps"), **kept("train-device")),
     }
 
 
 def _fine_tuning_choices() -> tuple[RunSettings, str]:
     data = source_picker("fine-tune-data", from_case=True)
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
-    model = st.selectbox("Model", models, list(models).index("echonet"), models.__getitem__)
-    minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g")
+    first = list(models).index("echonet")
+    model = st.selectbox("Model", models, first, models.__getitem__, **kept("fine-tune-model"))
+    minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g", **kept("fine-tune-minutes"))
     return fine_tune_settings(data, minutes, model, source_options(data)), ""
 
 

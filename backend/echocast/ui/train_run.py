@@ -153,7 +153,8 @@ def _panel(run: Run) -> None:
 def _charts(run: Run) -> None:
     from echocast.plots import training as figures
 
-    left, right = st.columns([2, 3], gap="medium")
+    imported = run.kind == "imported"  # It comes without a sample forecast.
+    left, right = (st.container(),) * 2 if imported else st.columns([2, 3], gap="medium")
     validation = run.history("validation")
     loss, error = left.tabs(["Loss", "Against persistence"])
     loss.plotly_chart(

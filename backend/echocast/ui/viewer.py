@@ -31,7 +31,7 @@ _component = st.components.v2.component(
 def play(reel: Reel, scene: Scene) -> None:
     """Show a reel. Playback and zoom carry over from the last one until the visitor resets."""
     visit = st.session_state.setdefault(_VISIT, secrets.token_hex(4))
-    page = {"visit": visit, "marks": {"box": scene.box, "point": scene.point}}
+    page = {"visit": visit, "point": scene.point}
     _component(key=_KEY, data=pack(reel, page), on_mark_change=lambda: _take_mark(scene))
 
 

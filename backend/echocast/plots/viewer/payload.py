@@ -29,7 +29,7 @@ EXTENT_MARGIN = 0.03
 
 
 def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
-    """The viewer's payload. `page` is what only the app sends: marks and the visit's token."""
+    """The viewer's payload. `page` is what only the app sends: a place and the visit's token."""
     streams: dict[bytes, str] = {}
 
     def named(stream: object) -> object:
@@ -61,6 +61,7 @@ def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
             for title, shots in reel.panels
         ],
         "streams": [(name, len(stream)) for stream, name in streams.items()],
+        "box": exhibit.box,
         "page": page,
     }
     text = json.dumps(header, allow_nan=False).encode()

@@ -65,7 +65,7 @@ class Viewer {
     if (!kept || kept.visit !== reel.page?.visit) kept = freshState(reel.page?.visit);
     if (kept.camera?.place !== reel.place) kept.camera = new Camera(reel);
     this.reel = reel;
-    this.marks = { ...reel.page?.marks };
+    this.marks = { box: reel.box, point: reel.page?.point };
     this.stencil = new Stencil(reel.columns, reel.rows);
     this.setPanels();
     this.describe();
