@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import h5py
 import numpy as np
 
-from benchmarks.harness import Row, best_of, command
+from benchmarks.harness import ARCHIVE, Row, best_of, command
 from echocast import open_radar
 from echocast.data.sources import SOURCE_NAMES, example
 
@@ -27,6 +27,9 @@ def run() -> Iterator[Row]:
             yield from _opening("Open a SEVIR event", _sevir(Path(folder), count), count)
         for count in (1, 10, 100):
             yield from _opening("Open a CIKM text sample", _cikm(Path(folder), count), count)
+        if ARCHIVE.is_dir():
+            packing = command("pack", ARCHIVE, "--out", Path(folder) / "corpus")
+            yield Row("pack", "command", "the reference archive", *packing)
 
 
 def _opening(feature: str, path: Path, count: int) -> Iterator[Row]:

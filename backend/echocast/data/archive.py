@@ -6,6 +6,7 @@ dry. Training events also lose their dry hours, and continental grids are cut in
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby, product
@@ -31,6 +32,8 @@ RAINY_SHARE = 0.01
 MIN_FRAMES = 8
 TILE, OVERLAP = 512, 48
 CONTINENTAL_PIXELS = 1500
+RECORDS_AT_ONCE = 3
+"""Compressing takes most of the time and frees the interpreter; each record takes memory."""
 
 
 @dataclass(frozen=True)
@@ -87,14 +90,21 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
     if not records:
         raise InputError(f"{archive} has none of the archive's folders, such as knmi/20100826.")
     written = []
-    for done, record in enumerate(records, start=1):
-        for split, event, radar in _events(record, archive):
-            written.append(folder / split / f"{event}{PACKED_SUFFIX}")
-            write_event(replace(_in_dbz(radar, split), name=event), written[-1])
-        progress(done, len(records))
+    with ThreadPoolExecutor(RECORDS_AT_ONCE) as pool:
+        for done, files in enumerate(pool.map(lambda one: _pack(one, archive, folder), records), 1):
+            written += files
+            progress(done, len(records))
     learned_from = (record.event.split("-")[0] for record in records if record.split != "test")
     with writing(folder / CREDIT_NAME) as partial:
         partial.write_text("; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from))), "utf-8")
+    return written
+
+
+def _pack(record: Record, archive: Path, folder: Path) -> list[Path]:
+    written = []
+    for split, event, radar in _events(record, archive):
+        written.append(folder / split / f"{event}{PACKED_SUFFIX}")
+        write_event(replace(_in_dbz(radar, split), name=event), written[-1])
     return written
 
 
