@@ -55,3 +55,17 @@ def test_a_form_is_as_it_was_left_until_reset(
     settle(page)
     expect(field).to_have_value(usual)
     expect(chooser).not_to_have_value(chosen)
+
+
+def test_back_returns_to_the_settings_in_the_url(open_page):
+    page = open_page("phase_estimation?qubits=5")
+    qubits = page.get_by_label("Counting qubits", exact=True)
+    expect(qubits).to_have_value("5")
+    qubits.fill("7")
+    qubits.press("Enter")
+    page.wait_for_url("**?qubits=7")
+
+    leave_and_return(page)
+
+    expect(qubits).to_have_value("7")
+    assert page.url.endswith("?qubits=7")
