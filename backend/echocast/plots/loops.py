@@ -95,8 +95,9 @@ def mp4(exhibit: Exhibit) -> bytes:
         container.metadata["title"] = exhibit.caption
         options = {"crf": "16", "preset": "veryfast"}
         stream = container.add_stream("libx264", rate=FRAMES_PER_SECOND, options=options)
-        stream.width, stream.height = loop.overlay.size
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height = loop.overlay.size
+        codec.pix_fmt = "yuv420p"
         for frame in loop:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
