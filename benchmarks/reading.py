@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from io import BytesIO
 from pathlib import Path
 
 from benchmarks.harness import ARCHIVE, Row, best_of, command, in_process
@@ -62,8 +63,11 @@ def _compare(feature: str, files: list[Path], importer: str | None, options: dic
     seconds = best_of(partial(open_radar, source), repeats, warm_up=False)
     if importer is None:
         return Row(feature, "Python", size, seconds)
+    from matplotlib.image import imread
     from pysteps import io
 
+    # Pillow 13.1 takes a gzip stream for truncated, so it gets the unpacked bytes.
+    io.importers.imread = lambda stream: imread(BytesIO(stream.read()), "pgm")
     read, names = io.get_method(importer, "importer"), list(map(str, files))
     peer = partial(io.read_timeseries, (names, [None] * len(names)), read, **options)
     peer_seconds = best_of(partial(read, names[0], **options) if len(files) == 1 else peer, repeats)
