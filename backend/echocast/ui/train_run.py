@@ -151,31 +151,45 @@ def _panel(run: Run) -> None:
 
 
 def _charts(run: Run) -> None:
+    if run.kind == "imported":  # It comes without a sample forecast.
+        _curves(run)
+        return
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        _curves(run)
+    with right:
+        _sample(run)
+
+
+def _curves(run: Run) -> None:
     from echocast.plots import training as figures
 
-    imported = run.kind == "imported"  # It comes without a sample forecast.
-    left, right = (st.container(),) * 2 if imported else st.columns([2, 3], gap="medium")
     validation = run.history("validation")
-    loss, error = left.tabs(["Loss", "Against persistence"])
+    loss, error = st.tabs(["Loss", "Against persistence"])
     loss.plotly_chart(
         figures.loss_curves(run.history("train"), validation), key="train-loss", config=_CHART
     )
     error.plotly_chart(
         figures.validation_curves({"This run": validation}), key="train-error", config=_CHART
     )
+
+
+def _sample(run: Run) -> None:
+    from echocast.plots import training as figures
+
     card = run.recall("facts").get("card")
     try:
         with np.load(run.sample) as stored:
             frames = dict(stored)
     except FileNotFoundError:
-        right.caption("A sample forecast comes with the first validation." * (card is not None))
+        st.caption("A sample forecast comes with the first validation." * (card is not None))
         return
     if card:
-        right.caption("The latest weights on a validation window")
+        st.caption("The latest weights on a validation window")
         sample = figures.sample_forecast(
             frames, quantity_named(card["quantity"]), card["step_minutes"]
         )
-        right.plotly_chart(sample, key="train-sample", config={"staticPlot": True})
+        st.plotly_chart(sample, key="train-sample", config={"staticPlot": True})
 
 
 def _open_in_viewer(run: Run) -> None:
