@@ -19,6 +19,7 @@ def leave_and_return(page):
     [
         ("train", "More settings", "Batch size", "", "Network", "ConvGRU"),
         ("leaderboard", "More settings", "Frames ahead", "12", "Score on", "All events"),
+        ("leaderboard", "More settings", "Ensemble members", "0", "Cases", "All"),
         ("studies", "More settings", "Seed", "0", "Data", "Moving MNIST"),
         ("quantum_cnn", "Training", "Most epochs", "100", "Target", "pH"),
     ],
@@ -69,3 +70,14 @@ def test_back_returns_to_the_settings_in_the_url(open_page):
 
     expect(qubits).to_have_value("7")
     assert page.url.endswith("?qubits=7")
+
+
+def test_the_size_outlasts_a_change_of_network(open_page):
+    page = open_page("train")
+    command = page.get_by_test_id("stCode").first
+    for menu, choice, shown in (("Size", "paper", "paper"), ("Network", "ConvGRU", "convgru")):
+        page.get_by_role("combobox", name=menu, exact=True).click()
+        page.get_by_role("option", name=choice).click()
+        expect(command).to_contain_text(shown)
+
+    expect(command).to_contain_text("--preset paper")

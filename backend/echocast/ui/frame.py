@@ -113,7 +113,10 @@ def showing(key: str, shown: Any, start: Mapping[str, Any] | None = None) -> dic
 
 
 def kept(key: str) -> dict[str, Any]:
-    """Arguments that make a widget keep its value while the visitor is on another page."""
+    """Arguments that make a widget keep its value while the visitor is on another page.
+
+    The key alone then identifies it: where its default varies, so must the key.
+    """
     return {"key": key, "persist_state": "session"}
 
 

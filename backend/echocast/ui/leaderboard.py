@@ -21,7 +21,8 @@ from echocast.ui.job_cards import JobCard, job_cards
 from echocast.ui.scene_settings import MAX_MEMBERS, MAX_STEPS
 
 SPLITS = {"test": "Test events", "validation": "Validation events", "all": "All events"}
-CASE_LIMITS = (20, 100, 500, 2000, None)
+CASE_LIMITS = (20, 100, 500, 2000, 0)
+"""0 is no limit: a menu would restore None as nothing chosen."""
 
 
 def comparison_form() -> None:
@@ -73,7 +74,7 @@ def comparison_form() -> None:
             options,
             split=split,
             steps=steps,
-            cases=cases,
+            cases=cases or None,
             thresholds=parse_thresholds(typed),
             members=members or None,
         )

@@ -52,7 +52,7 @@ def _training_choices() -> tuple[RunSettings, str]:
         "Size",
         NETWORKS[model].presets,
         help="small suits a laptop. paper is the published size and recipe, and wants a GPU.",
-        **kept(f"train-{model}-size"),
+        **kept("train-size"),
     )
     chosen: dict[str, Any] = {"reading": source_options(data), **_budget()}
     with st.expander("More settings"):
