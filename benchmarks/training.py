@@ -42,6 +42,7 @@ from echocast.training.events import Encoding, EventStore
 from echocast.training.graphs import WARM_UP_CALLS
 from echocast.training.losses import mse
 from echocast.training.objective import Objective
+from echocast.training.optimisers import build_optimisers
 from echocast.training.runs import list_runs
 from echocast.training.step import Stepper, reseed
 from echocast.training.windows import Windows, WindowShape
@@ -154,7 +155,8 @@ def _measure(name: str, preset: str, device: torch.device) -> Iterator[Row]:
 def _network(name: str, preset: str, device: torch.device, seed: int = 0) -> tuple[Network, Recipe]:
     torch.manual_seed(seed)
     network = build_network(name, network_config(name, preset, {}, FRAMES, FRAMES, SIZE))
-    return network.to(device), replace(recipe(name, preset), frames_in=FRAMES, average=0)
+    how = replace(recipe(name, preset), frames_in=FRAMES, average=0, growing=False)
+    return network.to(device), how
 
 
 def _our_step(network: Network, how: Recipe) -> Stepper:
@@ -163,20 +165,24 @@ def _our_step(network: Network, how: Recipe) -> Stepper:
 
 def _plain_step(network: Network, how: Recipe) -> Step:
     objective, device = Objective(network, how), next(network.parameters()).device
-    if how.optimiser == "rmsprop":
-        optimiser = torch.optim.RMSprop(network.parameters(), how.lr, alpha=how.betas[1])
+    if how.optimiser == "muon":  # torch has none for convolutions.
+        optimisers = build_optimisers(network, how)
+    elif how.optimiser == "rmsprop":
+        optimisers = [torch.optim.RMSprop(network.parameters(), how.lr, alpha=how.betas[1])]
     else:
         kind = torch.optim.AdamW if how.optimiser == "adamw" else torch.optim.Adam
-        optimiser = kind(network.parameters(), how.lr, how.betas, weight_decay=how.weight_decay)
+        optimisers = [kind(network.parameters(), how.lr, how.betas, weight_decay=how.weight_decay)]
 
     def step(codes: Tensor, number: int, done: float) -> None:
         frames = decode(codes.to(device))
-        optimiser.param_groups[0]["lr"] = how.lr * how.lr_factor(done)
-        optimiser.zero_grad()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = how.lr * how.lr_factor(done)
+        network.zero_grad()
         objective(frames[:, :FRAMES], frames[:, FRAMES:], how.teacher_chance(done))[0].backward()
         if how.clip:
             torch.nn.utils.clip_grad_norm_(network.parameters(), how.clip)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
 
     return step
 

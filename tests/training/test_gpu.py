@@ -2,9 +2,15 @@ import pytest
 import torch
 
 from echocast.jobs import Stopped
-from echocast.networks.registry import NETWORKS
+from echocast.networks.recipe import Recipe
+from echocast.networks.registry import NETWORKS, build_network
+from echocast.scores import vgg
+from echocast.scores.lpips import VggFeatures
+from echocast.training.batches import Augmentation
 from echocast.training.fit import fit
 from echocast.training.graphs import Graphed
+from echocast.training.objective import Objective
+from echocast.training.step import Stepper
 
 pytestmark = pytest.mark.gpu
 ON_GPU = {"device": "cuda", "mixed_precision": True, "checks": 3}
@@ -51,7 +57,7 @@ def test_every_network_learns_in_mixed_precision_from_a_graph(tiny_run, model):
     assert losses(run)[-1] < losses(run)[0]
 
 
-@pytest.mark.parametrize("optimiser", ["adam", "rmsprop"])
+@pytest.mark.parametrize("optimiser", ["adam", "rmsprop", "muon"])
 def test_a_graph_trains_as_plain_steps_do(tiny_run, optimiser):
     recipe = {"optimiser": optimiser, "schedule": "one-cycle", "average": 0.9}
     runs = [tiny_run(steps=30, recipe=recipe, cuda_graph=on, **ON_GPU) for on in (True, False)]
@@ -60,6 +66,37 @@ def test_a_graph_trains_as_plain_steps_do(tiny_run, optimiser):
 
     assert [run.recall("facts")["cuda_graph"] for run in runs] == [True, False]
     assert losses(runs[0]) == pytest.approx(losses(runs[1]), rel=1e-3)
+
+
+def test_growing_windows_get_a_graph_for_each_length(tiny_run):
+    changes = {"steps": 60, "frames_out": 4, "recipe": {"growing": True}}
+    runs = [tiny_run(cuda_graph=on, **changes, **ON_GPU) for on in (True, False)]
+    for run in runs:
+        fit(run)
+
+    assert runs[0].recall("facts")["cuda_graph"]
+    assert losses(runs[0]) == pytest.approx(losses(runs[1]), rel=1e-3)
+
+
+def test_a_step_takes_a_batch_that_is_on_the_device_as_under_ddp():
+    network = build_network("convlstm", {"hidden": [4]}).cuda()
+    stepper = Stepper(Objective(network, Recipe(frames_in=2)), Augmentation((8, 8)))
+
+    stepper(torch.full((2, 4, 8, 8), 127, dtype=torch.uint8, device="cuda"), 0, 0.0)
+
+    assert (
+        0.1 < stepper.take_figures()["loss"] < 0.25
+    )  # It starts nearly dry, and the truth is 0.5.
+
+
+def test_the_perceptual_loss_on_vgg_is_captured(tiny_run, monkeypatch):
+    monkeypatch.setattr(vgg, "is_downloaded", lambda: True)
+    monkeypatch.setattr(vgg, "load_features", lambda: VggFeatures().requires_grad_(False))
+    run = tiny_run(steps=8, remedies={"perceptual": 0.1}, **ON_GPU)
+
+    fit(run)
+
+    assert run.recall("facts")["cuda_graph"] and "VGG16." in run.card().notes[-1]
 
 
 def test_a_graphed_run_resumes_where_it_stopped(tiny_run):
@@ -83,8 +120,9 @@ def test_a_graphed_run_resumes_where_it_stopped(tiny_run):
         ({"remedies": {"advection": 0.1}}, False),
         ({"model": "adaptive-convlstm", "options": {"routing": True}}, False),
         ({"data": "moving-mnist", "loss": "rain-weighted"}, True),
+        ({"recipe": {"compile": True, "optimiser": "muon", "average": 0.9}}, True),
     ],
-    ids=["adversarial and perceptual", "advection", "routing", "loader workers"],
+    ids=["adversarial and perceptual", "advection", "routing", "loader workers", "compiled"],
 )
 def test_variations_train_on_the_gpu(tiny_run, changes, captured):
     run = tiny_run(steps=8, **changes, **ON_GPU)

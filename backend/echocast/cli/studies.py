@@ -104,6 +104,7 @@ def weights(
         str, typer.Option(metavar="A,B,...", help="Such as convlstm, mnist, vae.radar or echonet.")
     ] = "",
     stage: Annotated[Stage, typer.Option(help="Train, score, or both.")] = Stage.ALL,
+    preset: Annotated[str, typer.Option(help="small, or wide for a GPU.")] = "small",
     steps: Steps = None,
     minutes: Minutes = None,
     batch: Batch = None,
@@ -115,6 +116,10 @@ def weights(
     ] = None,
     jobs: Jobs = 1,
     deadline: Deadline = None,
+    stop_after: Annotated[
+        float | None,
+        typer.Option(metavar="MINUTES", min=0, help="Save every run and end after this."),
+    ] = None,
     device: Device = "auto",
 ) -> None:
     """Rebuild the ready-trained weights, score them into their cards, and print their table."""
@@ -123,8 +128,8 @@ def weights(
     from echocast.studies.shipping import select
     from echocast.studies.workers import require_finished
 
-    crew, chosen = _crew(jobs, deadline), select(only.split(",") if only else [])
-    rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases)
+    crew, chosen = _crew(jobs, deadline, stop_after), select(only.split(",") if only else [])
+    rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases, preset.lower())
     if stage != Stage.SCORE:
         budget = Budget(steps, batch, seed, _loss(radar_loss), minutes)
         with progress_bar("Training") as progress:
@@ -141,11 +146,13 @@ def _loss(typed: str) -> str | None:
     return None if typed == "preset" else typed or RADAR_LOSS
 
 
-def _crew(jobs: int, minutes: float | None) -> "Crew":
+def _crew(jobs: int, deadline: float | None, stop_after: float | None = None) -> "Crew":
     from echocast.studies.workers import Crew
 
-    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
-    return Crew(jobs, deadline, lambda line: typer.echo(line, err=True))
+    def at(minutes: float | None) -> float:
+        return math.inf if minutes is None else time.monotonic() + 60 * minutes
+
+    return Crew(jobs, at(deadline), lambda line: typer.echo(line, err=True), at(stop_after))
 
 
 def _print(findings: "Findings") -> None:

@@ -1,4 +1,4 @@
-"""Moving MNIST: two generators over the bundled digits, and the standard test file."""
+"""Moving MNIST: generators over the bundled digits, and the standard test file."""
 
 import gzip
 import math
@@ -21,6 +21,8 @@ from echocast.sequence import RadarSequence
 FRAMES = 20
 SIDE = 64
 DIGIT_SIDE = 28
+SLOW_PACE = 0.25
+"""The speed of slow digits, as a share of the standard 3 to 5 pixels a frame."""
 DIGITS_FILE = BUNDLED / "digits.echo"
 Pixels = NDArray[np.uint8]
 
@@ -74,6 +76,7 @@ class MovingDigits(EventSource):
     split_rule = "Training, validation and test sequences are drawn from disjoint sets of digits."
     counts: tuple[int, ...] = (10_000, 2_000, 3_000)
     digits_file = DIGITS_FILE
+    pace = 1.0
 
     def ids(self, split: Split) -> list[str]:
         return [f"{split}-{number}" for number in range(self.counts[SPLITS.index(split)])]
@@ -85,20 +88,33 @@ class MovingDigits(EventSource):
         side = SPLITS.index(match[1])
         random = np.random.default_rng([side, int(match[2])])
         images = digits(SPLITS[side], self.digits_file)
-        return self._sequence(self._draw(images, random), event)
+        return self._sequence(self._draw(images, random, self.pace), event)
+
+    def generate(self, random: np.random.Generator, pace: float) -> Pixels:
+        """A new (frame, y, x) sequence of training digits, slowed to `pace` if that is slower."""
+        return self._draw(digits("train", self.digits_file), random, min(pace, self.pace))
 
     def _sequence(self, frames: Pixels, event: str) -> RadarSequence:
         values = np.divide(frames, 255, dtype=np.float32)
         return RadarSequence(values, BRIGHTNESS, name=f"{self.title} {event}", simulated=True)
 
-    def _draw(self, images: Pixels, random: np.random.Generator) -> Pixels:
+    def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:
         frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
         for image in images[random.integers(len(images), size=2)]:
-            corners = np.rint(_bouncing_path(random, random.uniform(3, 5))).astype(int).tolist()
+            path = _bouncing_path(random, pace * random.uniform(3, 5))
+            corners = np.rint(path).astype(int).tolist()
             for frame, (row, column) in zip(frames, corners, strict=True):
                 window = frame[row : row + DIGIT_SIDE, column : column + DIGIT_SIDE]
                 np.maximum(window, image, out=window)
         return frames
+
+
+class SlowDigits(MovingDigits):
+    """The same digits at about a pixel a frame: for teaching, and easier than the published set."""
+
+    name = "slow-mnist"
+    title = "Slow Moving MNIST"
+    pace = SLOW_PACE
 
 
 class RotatingDigits(MovingDigits):
@@ -112,24 +128,24 @@ class RotatingDigits(MovingDigits):
     title = "Rotating MNIST"
     counts = (80_000, 2_000, 20_000)
 
-    def _draw(self, images: Pixels, random: np.random.Generator) -> Pixels:
+    def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:
         import cv2
 
         frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
         for image in images[random.integers(len(images), size=3)]:
-            for frame, placement in zip(frames, _placements(random), strict=True):
+            for frame, placement in zip(frames, _placements(random, pace), strict=True):
                 np.maximum(frame, cv2.warpAffine(image, placement, (SIDE, SIDE)), out=frame)
         return frames
 
 
-def _placements(random: np.random.Generator) -> NDArray[np.float64]:
+def _placements(random: np.random.Generator, pace: float) -> NDArray[np.float64]:
     """(frame, 2, 3) affine maps from a digit's pixels to the frame's."""
     frame = np.arange(FRAMES)
-    angle = math.radians(random.uniform(-30, 30)) * frame
+    angle = math.radians(pace * random.uniform(-30, 30)) * frame
     scale = random.uniform(1 / 1.1, 1.1) ** (5 - np.abs(frame % 10 - 5))
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     middle = (DIGIT_SIDE - 1) / 2
-    y, x = _bouncing_path(random, random.uniform(0, 3.6)).T + middle
+    y, x = _bouncing_path(random, pace * random.uniform(0, 3.6)).T + middle
     rows = [[cos, sin, x - middle * (cos + sin)], [-sin, cos, y - middle * (cos - sin)]]
     return np.ascontiguousarray(np.moveaxis(np.array(rows), 2, 0))
 

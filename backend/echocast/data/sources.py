@@ -1,24 +1,33 @@
 """Data sources by name or path: the one place that knows every data set."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from echocast.data import cikm, layouts, sevir
 from echocast.data.downloads import downloads_folder
-from echocast.data.mnist import IdxMovingDigits, MovingDigits, RotatingDigits, StandardMovingDigits
+from echocast.data.mnist import (
+    DIGITS_FILE,
+    IdxMovingDigits,
+    MovingDigits,
+    RotatingDigits,
+    SlowDigits,
+    StandardMovingDigits,
+)
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.packed import PackedSource
-from echocast.data.sample import SampleSource
+from echocast.data.sample import BUNDLED, SampleSource
 from echocast.data.source import EventSource, Split
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
-from echocast.storage import data_folder
+from echocast.storage import data_folder, home
 
-SOURCE_NAMES = ("sample", "moving-mnist", "rotating-mnist", "sevir", "cikm")
+SOURCE_NAMES = ("sample", "slow-mnist", "moving-mnist", "rotating-mnist", "sevir", "cikm")
 SEARCH_DEPTH = 3
 FILES_TRIED_IN_A_FOLDER = 8
+MOST_CHECKSUM_BYTES = 2**29
 
 
 def open_source(name_or_path: str | Path, options: ReadOptions | None = None) -> EventSource:
@@ -79,7 +88,47 @@ def named_source(name: str, options: ReadOptions) -> EventSource:
     if name == "cikm":
         parts = _stored(cikm.find_parts)
         return cikm.CikmSource(name, parts, options) if parts else cikm.SimulatedCikm(options)
-    return {kind.name: kind for kind in (SampleSource, MovingDigits, RotatingDigits)}[name]()
+    kinds = (SampleSource, SlowDigits, MovingDigits, RotatingDigits)
+    return {kind.name: kind for kind in kinds}[name]()
+
+
+def fingerprint(name_or_path: str) -> list[tuple[str, int, int]]:
+    """Each file behind a source, with numbers that change when it does.
+
+    They are its size and a checksum, so that a copy is recognised. A source that is too large
+    to read through has the files' modification times in place of checksums.
+    """
+    roots = _roots(name_or_path)
+    found = ((root, file) for root in roots for file in [root, *sorted(root.rglob("*"))])
+    files = {
+        file: (file.relative_to(root).as_posix(), file.stat())
+        for root, file in found
+        if file.is_file() and (root.is_relative_to(home()) or not file.is_relative_to(home()))
+    }
+    large = sum(stat.st_size for _, stat in files.values()) > MOST_CHECKSUM_BYTES
+    return [
+        (name, stat.st_size, stat.st_mtime_ns if large else _checksum(file))
+        for file, (name, stat) in files.items()
+    ]
+
+
+def _checksum(file: Path) -> int:
+    with suppress(OSError):  # Reading leaves such a file out, and says so.
+        return zlib.crc32(file.read_bytes())
+    return 0
+
+
+def _roots(name_or_path: str) -> list[Path]:
+    match source_name(name_or_path):
+        case None:
+            return [Path(name_or_path)]
+        case "sample":
+            return [BUNDLED / "sample"]
+        case "sevir":
+            return _stored(sevir.find_parts)
+        case "cikm":
+            return _stored(cikm.find_parts)
+    return [DIGITS_FILE]
 
 
 class _Narrowed(EventSource):

@@ -17,7 +17,7 @@ from echocast.networks.base import Network
 from echocast.networks.cells import ConvLSTMLayer, Gates, Layer, State
 from echocast.networks.layers import Maps, OverTime, Warped, conv
 from echocast.networks.options import Kernel, Links
-from echocast.networks.recipe import LAPTOP
+from echocast.networks.recipe import GPU, LAPTOP
 from echocast.networks.routing import Routed
 from echocast.networks.three_levels import PAPER_RECIPE, Levels, ThreeLevels
 
@@ -109,6 +109,7 @@ PRESETS = {
     "paper-17": Config(links=17),
     "small": _SMALL,
     "small-17": replace(_SMALL, links=17),
+    "wide": replace(_SMALL, hidden=(56, 48, 48), stem=48),
 }
 _PAPER = replace(PAPER_RECIPE, steps=80_000)
-RECIPES = {"paper": _PAPER, "paper-17": _PAPER, "small": LAPTOP, "small-17": LAPTOP}
+RECIPES = {"paper": _PAPER, "paper-17": _PAPER, "small": LAPTOP, "small-17": LAPTOP, "wide": GPU}

@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from echocast.networks.layers import SLOPE, Joint, Maps, OverTime, conv, parts, zeros
 
+MOST_COMPILED_SHAPES = 64
+
 State = tuple[Tensor, ...]
 """A cell's memory, with its output H first."""
 
@@ -105,6 +107,16 @@ class ConvLSTMCell(nn.Module):
     def features(self, *maps: Tensor) -> Maps:
         """What the gates' convolution reads, given the inputs and then H."""
         return maps
+
+
+def compile_cells(network: nn.Module) -> None:
+    """Fuse the arithmetic of each recurrent step, whose many small kernels bound a GPU's speed."""
+    torch.compiler.config.recompile_limit = MOST_COMPILED_SHAPES
+    for module in network.modules():
+        if isinstance(module, Layer):
+            vars(module)["step"] = torch.compile(module.step, dynamic=False)
+        elif isinstance(module, ConvLSTMCell):
+            module.compile(dynamic=False)
 
 
 def gru(output: Tensor, from_state: Tensor, from_input: Tensor | None = None) -> State:

@@ -10,7 +10,7 @@ from echocast.networks.base import Network, Rollout, Teacher
 from echocast.networks.cells import ConvLSTMLayer
 from echocast.networks.layers import Maps, OverTime, Patches, conv, start_dry
 from echocast.networks.options import Count, Kernel, Widths
-from echocast.networks.recipe import LAPTOP, Recipe
+from echocast.networks.recipe import GPU, LAPTOP, Recipe
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,13 @@ class ConvLSTM(Network):
         return Rollout(torch.stack(logits, dim=1).float().sigmoid())
 
 
-PRESETS = {"paper": Config(), "small": Config(hidden=(32, 32), kernel=3)}
+PRESETS = {
+    "paper": Config(),
+    "small": Config(hidden=(32, 32), kernel=3),
+    "wide": Config(hidden=(64, 48, 48, 48), kernel=3),
+}
 RECIPES = {
     "paper": Recipe(optimiser="rmsprop", betas=(0.9, 0.9), loss="cross-entropy"),
     "small": replace(LAPTOP, lr=6e-3),
+    "wide": GPU,
 }

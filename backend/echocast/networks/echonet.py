@@ -2,7 +2,8 @@
 
 1. Lucas-Kanade fits the motion of the last four frames in three window sizes.
 2. The reader sees those frames aligned along the motion. It corrects the motion, trained through
-   the warp, and writes maps that move with the rain and maps that stay in place.
+   the warp, and writes maps that move with the rain and maps that stay in place. Given four
+   earlier frames too, it sees their motion and how far advection from them has gone wrong.
 3. For any lead, the writer turns the moved maps into the log-odds of reaching each level.
 
 Leads count in steps, not minutes: how fast the input frames change tells the network how fast
@@ -24,6 +25,8 @@ from echocast.networks.unet import UNet
 from echocast.quantity import DBZ
 
 FRAMES = 4
+HISTORY = 8
+"""The frames that are read where there are that many; `FRAMES` are enough."""
 LEVELS_DBZ = tuple(range(5, 55, 5))
 LONGEST_LEAD = 24
 PATCH = 2
@@ -31,7 +34,9 @@ _ECHO_FLOOR = 5 / DBZ.high
 _STAYING = 4
 _LOGIT_GAIN = 4
 _SCORED_ROWS = 3
-_MOTION_MAPS = 2 * (len(WINDOWS_CELLS) + 2)
+_EARLIER_AGES = (5, 7)
+_WEAK_LEVELS_DBZ = (10, 15)
+_CONTEXT_MAPS = 2 * len(_EARLIER_AGES) + 6 + len(_WEAK_LEVELS_DBZ)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Config:
         carried: How many learned maps move with the rain.
         leads: How many leads of each window a training step scores.
         dropout: The percentage of the U-Nets' coarser maps that a training step blanks.
+        context: Whether the reader also sees earlier frames, which pixels were filled and how
+            much weak echo the radar reports, and corrects the last frame.
     """
 
     reader: Widths = (32, 48, 64, 96, 96)
@@ -49,6 +56,7 @@ class Config:
     carried: Width = 10
     leads: Count = 3
     dropout: Percent = 5
+    context: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,9 +92,12 @@ class EchoNet(Network):
         super().__init__()
         self.config = config
         seen = (FRAMES + 2) * PATCH**2 + 2 * len(WINDOWS_CELLS) + 2
-        self.reader = UNet(
-            seen, config.reader, config.carried + _STAYING + _MOTION_MAPS, config.dropout / 100
-        )
+        fits = len(WINDOWS_CELLS)
+        self._written = [config.carried, _STAYING, 0, 2 * (fits + 2)]
+        if config.context:
+            seen += _CONTEXT_MAPS
+            self._written[2:] = [PATCH**2, 2 * (fits + 3)]
+        self.reader = UNet(seen, config.reader, sum(self._written), config.dropout / 100)
         given = PATCH**2 + 1 + config.carried + _STAYING + 5
         self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2, config.dropout / 100)
         self.multiple = max(PATCH * self.reader.multiple, PATCH * self.writer.multiple, CELL)
@@ -95,15 +106,19 @@ class EchoNet(Network):
 
     @torch.no_grad()
     def _start_from_advection(self) -> None:
-        """No correction to the motion at first, and each level rarer than the one below."""
-        self.reader.head.weight[-_MOTION_MAPS:] = 0
+        """No corrections at first, and each level rarer than the one below."""
+        self.reader.head.weight[-sum(self._written[2:]) :] = 0
         assert self.writer.head.bias is not None
         rarity = torch.linspace(-1, -8, len(LEVELS_DBZ)).repeat_interleave(PATCH**2)
         self.writer.head.bias.copy_(rarity / _LOGIT_GAIN)
         self.writer.head.weight *= 0.2
 
     def read(self, past: Tensor) -> Storm:
-        """Take in (batch, time, 1, y, x) frames, NaN where unobserved; the maps come out padded."""
+        """Take in (batch, time, channel, y, x) frames; the maps come out padded.
+
+        The first channel is NaN where unobserved. A second, if there is one, is 1 where a hole
+        in the frame has been filled.
+        """
         frames = past[:, -FRAMES:, 0]
         frames = torch.cat([frames[:, :1].expand(-1, FRAMES - frames.shape[1], -1, -1), frames], 1)
         observed = self.pad((~frames.isnan()).float())
@@ -119,12 +134,55 @@ class EchoNet(Network):
         wide, middle, narrow = fits
         speed = middle.norm(dim=1, keepdim=True)
         coarse = torch.cat([wide / 3, middle - wide, narrow - middle, speed / 3, 2 * evidence], 1)
-        maps = self.reader(torch.cat([fine_maps, resized(coarse, fine_maps)], dim=1)).float()
-        carried, staying, steering = maps.split([self.config.carried, _STAYING, _MOTION_MAPS], 1)
+        seen = [fine_maps, resized(coarse, fine_maps)]
+        if self.config.context:
+            with torch.no_grad(), torch.autocast(past.device.type, enabled=False):
+                context, earlier_fit = self._context(past, echo, middle)
+            seen.append(context)
+            fits = [*fits, earlier_fit]
+        maps = self.reader(torch.cat([lowered(one) for one in seen], dim=1)).float()
+        carried, staying, correction, steering = maps.split(self._written, dim=1)
+        if self.config.context:
+            last = last + functional.pixel_shuffle(correction, PATCH)
         steering = functional.avg_pool2d(steering, CELL // PATCH)
         near, far = (_steer(fits, half) for half in steering.chunk(2, dim=1))
         coverage = functional.avg_pool2d(observed[:, -1:], PATCH)
         return Storm(last, coverage, carried, staying, near, far)
+
+    def _context(self, past: Tensor, echo: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps at 1 / `PATCH` resolution, and the motion of the earlier frames.
+
+        Where those frames are missing, their maps are zero and their motion is the recent one.
+        """
+        last = functional.avg_pool2d(echo[:, -1:], PATCH)
+        maps = last.new_zeros(len(last), 2 * len(_EARLIER_AGES) + 4, *last.shape[2:])
+        earlier_motion = motion
+        if past.shape[1] >= HISTORY:
+            maps, earlier_motion = self._history(past[:, -HISTORY:, 0], motion)
+        filled = torch.zeros_like(last).expand(-1, 2, -1, -1)
+        if past.shape[2] > 1:
+            marks = functional.avg_pool2d(self.pad(past[:, -FRAMES:, 1]), PATCH)
+            filled = torch.cat([marks[:, -1:], marks.mean(dim=1, keepdim=True)], dim=1)
+        weak = _weak_echo_shares(echo[:, -1:]).expand(-1, -1, *last.shape[2:])
+        return torch.cat([maps, filled, weak], dim=1), earlier_motion
+
+    def _history(self, frames: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
+        """The error of advection from earlier frames, the echo that stays, and their motion."""
+        earlier = slice(None, HISTORY - FRAMES + 1)
+        echo = (self.pad(frames) - _ECHO_FLOOR).clamp(min=0) * 2
+        present = self.pad((~frames[:, earlier].isnan()).all(dim=1, keepdim=True).float())
+        fit = track(echo[:, earlier], present, finest=4)[0][1]
+        fit = motion.lerp(fit, functional.avg_pool2d(present, CELL))
+        echo, present = (functional.avg_pool2d(one, PATCH) for one in (echo, present))
+        maps = []
+        for age in _EARLIER_AGES:
+            shift = travel((motion + fit) / 2, echo.new_full((len(echo),), age))
+            arrived, known = moved(torch.cat([echo[:, -1 - age, None], present], 1), shift).chunk(
+                2, 1
+            )
+            maps += [2 * (echo[:, -1:] * known - arrived * known), known]
+        maps += [present * echo.mean(dim=1, keepdim=True), present * echo.amin(dim=1, keepdim=True)]
+        return torch.cat([*maps, resized(fit - motion, echo)], dim=1), fit
 
     def write(self, storm: Storm, leads: Tensor, shift: Tensor) -> Tensor:
         """(batch, level, y, x) log-odds of reaching each level after (batch,) `leads` steps."""
@@ -180,13 +238,22 @@ class EchoNet(Network):
         return (shares**1.5 * longest).long() + 1
 
 
+def _weak_echo_shares(echo: Tensor) -> Tensor:
+    """(batch, level, 1, 1): near 0 where a radar reports nothing under that level, else near 1."""
+    edges = [0, *(2 * (dbz / DBZ.high - _ECHO_FLOOR) for dbz in _WEAK_LEVELS_DBZ)]
+    above = torch.cat([(echo > edge).sum(dim=(2, 3), keepdim=True) for edge in edges], dim=1)
+    shares = (above[:, :-1] - above[:, 1:]) / (above[:, :1] + 1)
+    return shares / (shares + 0.05)
+
+
 def _steer(fits: list[Tensor], steering: Tensor) -> Tensor:
     """A learned blend of the fitted motions, plus a learned correction."""
     shares = steering[:, 2:].softmax(dim=1)
     return steering[:, :2] + (torch.stack(fits, dim=1) * shares[:, :, None]).sum(dim=1)
 
 
-PRESETS = {"small": Config(), "paper": Config()}
+_CONFIG = Config(reader=(40, 64, 80, 112, 128), context=True)
+PRESETS = {"small": _CONFIG, "paper": _CONFIG, "wide": _CONFIG}
 _LAPTOP = Recipe(
     optimiser="adamw",
     lr=2e-3,
@@ -197,7 +264,8 @@ _LAPTOP = Recipe(
     steps=11_000,
     loss="likelihood",
     clip=1,
-    frames_in=FRAMES,
+    frames_in=HISTORY,
+    least_frames_in=FRAMES,
     frames_out=LONGEST_LEAD,
     pixel_km=2,
     crop=96,
@@ -205,7 +273,13 @@ _LAPTOP = Recipe(
     spin=45,
     intensity=(-3, 5),
     contrast=(0.85, 1.3),
+    artefacts=0.1,
     strides=(1, 1, 1, 2),
     average=0.998,
 )
-RECIPES = {"small": _LAPTOP, "paper": replace(_LAPTOP, batch=32, crop=128)}
+_GPU = replace(_LAPTOP, batch=32, crop=128)
+RECIPES = {
+    "small": _LAPTOP,
+    "paper": _GPU,
+    "wide": replace(_GPU, optimiser="muon", schedule="trapezoid"),
+}

@@ -12,7 +12,7 @@ from torch.nn import functional
 from echocast.networks import convlstm
 from echocast.networks.base import Rollout, Teacher
 from echocast.networks.options import Widths
-from echocast.networks.recipe import LAPTOP
+from echocast.networks.recipe import GPU, LAPTOP
 
 
 @dataclass(frozen=True)
@@ -39,5 +39,10 @@ class FCLSTM(convlstm.ConvLSTM):
         return Rollout(restored.unsqueeze(2))
 
 
-PRESETS = {"paper": Config(), "small": Config(hidden=(224,), side=16)}
-RECIPES = {"paper": convlstm.RECIPES["paper"], "small": replace(LAPTOP, lr=3e-3, batch=16)}
+_SMALL = Config(hidden=(224,), side=16)
+PRESETS = {"paper": Config(), "small": _SMALL, "wide": _SMALL}
+RECIPES = {
+    "paper": convlstm.RECIPES["paper"],
+    "small": replace(LAPTOP, lr=3e-3, batch=16),
+    "wide": replace(GPU, crop=64, compile=False),
+}

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-Schedule = Literal["constant", "cosine", "one-cycle", "tenth-at-half", "staircase"]
+Schedule = Literal["constant", "cosine", "one-cycle", "tenth-at-half", "staircase", "trapezoid"]
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Recipe:
     """The training settings that belong to a preset.
 
     Attributes:
+        optimiser: "muon" is Muon for the convolutions, which alone decay, and Adam for the rest.
         betas: Adam's two decays; RMSProp uses the second.
         part_lrs: (start of a parameter's name, its rate), for parts that do not use `lr`.
         steps: Optimiser steps in a full run.
@@ -21,17 +22,25 @@ class Recipe:
             falls from 1 to 0.
         next_frame: Always feed the true frames, so that only the next frame is ever forecast.
         frames_in, frames_out: Window lengths, where the data source's should not be used.
+        least_frames_in: Train to work from this few input frames too; the earlier ones are then
+            missing.
         pixel_km: The working resolution, to which finer radar is coarsened; None keeps the data's.
         crop: The side of random training crops in working pixels; None keeps whole frames.
         zoom: The range of a random factor on the working resolution.
         spin: The largest random rotation, in degrees.
         intensity: The range of a random shift of echoes, in dBZ.
         contrast: The range of a random factor on each echo's distance from 20 dBZ.
+        artefacts: The chance of each kind of simulated radar fault in a window's input.
         strides: Time subsamplings to choose from.
         average: The decay of a moving average of the weights, which is what is kept; 0 for none.
+        growing: Start with short windows, which are quicker, and lengthen them over the run.
+        fresh_digits: Generate new digit sequences for every step, rather than reuse a fixed set.
+        slow_start: The steps over which fresh digits speed up from slow to their usual speed.
+        slow_share: The share of fresh digit sequences that stay slow.
+        compile: On CUDA, compile the recurrent cells first. It needs Triton, and takes a minute.
     """
 
-    optimiser: Literal["adam", "adamw", "rmsprop"] = "adam"
+    optimiser: Literal["adam", "adamw", "rmsprop", "muon"] = "adam"
     lr: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.999)
     part_lrs: tuple[tuple[str, float], ...] = ()
@@ -45,18 +54,36 @@ class Recipe:
     next_frame: bool = False
     frames_in: int | None = None
     frames_out: int | None = None
+    least_frames_in: int | None = None
     pixel_km: float | None = None
     crop: int | None = None
     zoom: tuple[float, float] = (1.0, 1.0)
     spin: float = 0.0
     intensity: tuple[float, float] = (0.0, 0.0)
     contrast: tuple[float, float] = (1.0, 1.0)
+    artefacts: float = 0.0
     strides: tuple[int, ...] = (1,)
     average: float = 0.0
+    growing: bool = False
+    fresh_digits: bool = False
+    slow_start: int = 0
+    slow_share: float = 0.0
+    compile: bool = False
 
     def unvaried(self) -> "Recipe":
         """The recipe without its random changes to the windows."""
-        return replace(self, zoom=(1, 1), spin=0, intensity=(0, 0), contrast=(1, 1), strides=(1,))
+        return replace(
+            self, zoom=(1, 1), spin=0, intensity=(0, 0), contrast=(1, 1), artefacts=0, strides=(1,)
+        )
+
+    def window(self, frames_in: int, frames_out: int, done: float) -> tuple[int, int]:
+        """How many of a window's input and future frames train once this share is done."""
+        if not self.growing:
+            return frames_in, frames_out
+        return (
+            min(round(3 + (frames_in - 3) * done**3), frames_in),
+            min(round(2 + frames_out * done**2), frames_out),
+        )
 
     def lr_factor(self, done: float) -> float:
         """The factor on every learning rate once this share of the run is done."""
@@ -70,6 +97,8 @@ class Recipe:
                 return 1.0 if done < 0.5 else 0.1
             case "staircase":  # Six equal stages, ending at 30%.
                 return 0.3 ** (min(int(6 * done), 5) / 5)
+            case "trapezoid":  # A short rise, flat until 40%, then a straight fall.
+                return min(0.1 + done / 0.02, 1.0, 0.01 + (1 - done) / 0.6)
         return 1.0
 
     def teacher_chance(self, done: float) -> float:
@@ -87,3 +116,26 @@ LAPTOP = Recipe(
     lr=4e-3, betas=(0.9, 0.99), schedule="cosine", batch=8, steps=2000, clip=1, pixel_km=2, crop=64
 )
 """What the `small` presets start from."""
+
+GPU = Recipe(
+    optimiser="muon",
+    lr=3e-3,
+    betas=(0.9, 0.99),
+    weight_decay=0.05,
+    schedule="trapezoid",
+    batch=64,
+    steps=10_000,
+    clip=1,
+    pixel_km=2,
+    crop=96,
+    zoom=(0.75, 1.33),
+    spin=45,
+    intensity=(-3, 5),
+    contrast=(0.85, 1.2),
+    average=0.99,
+    fresh_digits=True,
+    slow_start=300,
+    slow_share=0.2,
+    compile=True,
+)
+"""What the `wide` presets start from."""

@@ -36,6 +36,7 @@ class NetworkInfo:
     presets: tuple[str, ...] = ("small", "paper")
 
 
+_WITH_WIDE = ("small", "paper", "wide")
 _SHI_2015 = "Shi et al. (2015), Convolutional LSTM Network"
 _SHI_2017 = "Shi et al. (2017), Deep Learning for Precipitation Nowcasting"
 _AUTHORS_CODE = "Nothing: it follows the authors' code, whose sizes differ a little from the paper."
@@ -54,6 +55,7 @@ NETWORKS = {
         "Nothing.",
         "echonet",
         "EchoNet",
+        presets=_WITH_WIDE,
     ),
     "fc-lstm": NetworkInfo(
         "FC-LSTM",
@@ -63,6 +65,7 @@ NETWORKS = {
         "fc_lstm",
         "FCLSTM",
         ("hidden", "side"),
+        _WITH_WIDE,
     ),
     "convlstm": NetworkInfo(
         "ConvLSTM",
@@ -72,6 +75,7 @@ NETWORKS = {
         "convlstm",
         "ConvLSTM",
         ("hidden", "kernel", "input_kernel", "patch"),
+        _WITH_WIDE,
     ),
     "convgru": NetworkInfo(
         "ConvGRU",
@@ -144,6 +148,7 @@ NETWORKS = {
         "vae",
         "VAE",
         ("inverted_residuals", "attention", "quantise", "hidden"),
+        _WITH_WIDE,
     ),
     "adaptive-convlstm": NetworkInfo(
         "Adaptive ConvLSTM",
@@ -153,7 +158,7 @@ NETWORKS = {
         "adaptive_convlstm",
         "adaptive_convlstm",
         ("links", "warp", "routing", "hidden"),
-        ("small", "paper", "small-17", "paper-17"),
+        (*_WITH_WIDE, "small-17", "paper-17"),
     ),
     "u-lstm": NetworkInfo(
         "U-LSTM",
@@ -172,6 +177,7 @@ NETWORKS = {
         "ui_lstm",
         "UILSTM",
         ("hidden", "groups", "patch"),
+        _WITH_WIDE,
     ),
 }
 

@@ -3,7 +3,7 @@
 The kernel sizes, the groups and the 1 x 1 that mixes the branches are reconstructed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from echocast.networks import u_lstm
 from echocast.networks.cells import ConvLSTMCell
 from echocast.networks.layers import SLOPE, Maps, conv
 from echocast.networks.options import Count, Kernel
+from echocast.networks.recipe import GPU
 
 
 @dataclass(frozen=True)
@@ -53,5 +54,9 @@ class UILSTM(u_lstm.RecurrentU):
         super().__init__(config, lambda width: InceptionCell(width, config))
 
 
-PRESETS = {"paper": Config(), "small": Config(hidden=(24, 24, 32), patch=4)}
-RECIPES = u_lstm.RECIPES
+PRESETS = {
+    "paper": Config(),
+    "small": Config(hidden=(24, 24, 32), patch=4),
+    "wide": Config(hidden=(64, 64, 64), patch=4, groups=8),
+}
+RECIPES = u_lstm.RECIPES | {"wide": replace(GPU, sampling=0.2)}

@@ -17,7 +17,7 @@ from echocast.networks.codebook import Codebook
 from echocast.networks.folded import roll_forward
 from echocast.networks.layers import conv, leaky, start_dry
 from echocast.networks.options import Count, Frames, Kernel, Width
-from echocast.networks.recipe import LAPTOP, Recipe
+from echocast.networks.recipe import GPU, LAPTOP, Recipe
 
 KL_WEIGHT = 1e-4
 FIRST_LOG_VARIANCE = -6.0
@@ -31,6 +31,7 @@ class Config:
     Attributes:
         hidden: Widths at full, half and quarter resolution; the latent map is at the last.
         expansion: How much wider an inverted residual is inside.
+        blocks: How many blocks each lower resolution has, in the encoder and in the decoder.
         window: The side of the attention's neighbourhood.
     """
 
@@ -40,6 +41,7 @@ class Config:
     hidden: tuple[Width, Width, Width] = (64, 128, 128)
     latent: Width = 64
     expansion: Count = 4
+    blocks: Count = 2
     window: Kernel = 7
     codes: Width = 512
     frames_in: Frames = 5
@@ -68,11 +70,12 @@ def _normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
     return [layer, nn.GroupNorm(8, layer.out_channels), nn.SiLU()]
 
 
-def _two_blocks(width: int, config: Config) -> list[nn.Module]:
+def _blocks(width: int, config: Config) -> list[nn.Module]:
     if config.inverted_residuals:
-        return [InvertedResidual(width, config.expansion) for _ in range(2)]
+        return [InvertedResidual(width, config.expansion) for _ in range(config.blocks)]
     return [
-        nn.Sequential(*_normed(conv(width, width)), *_normed(conv(width, width))) for _ in range(2)
+        nn.Sequential(*_normed(conv(width, width)), *_normed(conv(width, width)))
+        for _ in range(config.blocks)
     ]
 
 
@@ -93,9 +96,9 @@ class VAE(Network):
         down: list[nn.Module] = []
         up: list[nn.Module] = []
         for upper, lower in pairwise(config.hidden):
-            down += [*leaky(conv(upper, lower, stride=2)), *_two_blocks(lower, config)]
+            down += [*leaky(conv(upper, lower, stride=2)), *_blocks(lower, config)]
             enlarge = nn.ConvTranspose2d(lower, upper, 4, stride=2, padding=1)
-            up = [*_two_blocks(lower, config), *leaky(enlarge), *up]
+            up = [*_blocks(lower, config), *leaky(enlarge), *up]
         self.encoder = nn.Sequential(
             *leaky(conv(config.frames_in, fine)),
             *down,
@@ -146,9 +149,14 @@ class VAE(Network):
         return Rollout(frames, penalties=penalties, measures=measures)
 
 
-PRESETS = {"paper": Config(), "small": Config(hidden=(16, 32, 56), latent=16, expansion=2)}
+PRESETS = {
+    "paper": Config(),
+    "small": Config(hidden=(16, 32, 56), latent=16, expansion=2),
+    "wide": Config(hidden=(32, 48, 96), latent=16, expansion=2, blocks=5, codes=2048),
+}
 RECIPES = {
     # 300 epochs of about 10,000 events.
     "paper": Recipe(part_lrs=(("encoder.", 1e-4),), schedule="staircase", steps=187_500),
     "small": replace(LAPTOP, lr=2e-3),
+    "wide": GPU,
 }

@@ -7,7 +7,6 @@ a shipped network that was trained just as it needs, on whichever machine.
 import hashlib
 import json
 import shutil
-import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -17,7 +16,7 @@ from typing import Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.source import SPLITS, EventSource
-from echocast.data.sources import SOURCE_NAMES, open_source
+from echocast.data.sources import SOURCE_NAMES, fingerprint, open_source
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.forecasting.registry import domain_of
@@ -59,11 +58,10 @@ class Data:
         ids = {split: source.ids(split) for split in SPLITS}
         for split in (split for split in SPLITS if not ids[split]):
             raise InputError(f"{source.title} has no {split} events. {source.split_rule}")
-        first = source.load(ids["train"][0])
-        content = zlib.crc32(first.values[:, ::4, ::4].round(2).tobytes())
-        domain = domain_of(first.quantity)
+        domain = domain_of(source.load(ids["train"][0]).quantity)
+        files = [fingerprint(name), source.title if domain == "mnist" else ""]
         label = name if name in SOURCE_NAMES else ARCHIVE if domain == "radar" else "digit file"
-        return cls(name, options, label, domain, digest([ids, content, options.to_dict()]))
+        return cls(name, options, label, domain, digest([ids, files, options.to_dict()]))
 
     def open(self) -> EventSource:
         """The source itself."""
@@ -82,6 +80,7 @@ class Design:
     preset: str = "small"
     options: Mapping[str, Any] = field(default_factory=dict)
     loss: str | None = None
+    recipe: Mapping[str, Any] = field(default_factory=dict)
     remedies: Mapping[str, float] = field(default_factory=dict)
     start: "Design | None" = None
 
@@ -166,7 +165,7 @@ class Order:
             design.preset,
             self.data.options,
             options=design.options,
-            recipe={} if budget.batch is None else {"batch": budget.batch},
+            recipe={**design.recipe, **({"batch": budget.batch} if budget.batch else {})},
             loss=self.loss,
             remedies=design.remedies,
             init=str(init) if init else None,

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from echocast.errors import InputError
+from echocast.networks.registry import NETWORKS
 from echocast.progress import Progress, silent
 from echocast.studies.driver import orders_of, plan_study
 from echocast.studies.exams import Exam, Model
@@ -31,6 +32,7 @@ class Rebuild:
     Attributes:
         only: The files to work on. Empty trains all but EchoNet, and scores all that are there.
         cases: The most test forecasts that each model makes.
+        preset: "small", or "wide" for a GPU. Only the networks that have it are trained.
     """
 
     radar: Data
@@ -39,6 +41,7 @@ class Rebuild:
     crew: Crew = Crew()  # noqa: RUF009  It is frozen.
     device: str = "auto"
     cases: int | None = None
+    preset: str = "small"
 
     def __post_init__(self) -> None:
         if self.radar.domain != "radar":
@@ -55,14 +58,18 @@ class Rebuild:
         """Train what `out` lacks, and return why anything is unfinished.
 
         Args:
-            budget: With no steps or minutes, EchoNet gets its recipe's and the others `STEPS`.
+            budget: With no steps or minutes, EchoNet and the wide presets get their recipes'
+                steps, and the others `STEPS`.
             entrants: Also train the studies' other entrants, into this folder.
         """
-        usual = budget.or_usual()
+        usual = budget if self.preset == "wide" else budget.or_usual()
         own = replace(budget, radar_loss=None)
-        chosen = self.only or [one for one in SHIPPED if one.network != ECHONET]
+        wanted = self.only or [one for one in SHIPPED if one.network != ECHONET]
+        chosen = [one for one in wanted if self.preset in NETWORKS[one.network].presets]
+        if not chosen:
+            raise InputError(f"None of these networks has a preset {self.preset!r:.40}.")
         orders = [
-            one.order(self.data[one.domain], own if one.network == ECHONET else usual)
+            one.order(self.data[one.domain], own if one.network == ECHONET else usual, self.preset)
             for one in chosen
         ]
         files = {o.stamp: self.out / one.path.name for o, one in zip(orders, chosen, strict=True)}

@@ -25,6 +25,14 @@ BASELINES = {"persistence": "Persistence", "flow": "Optical flow", "rover": "ROV
 THRESHOLDS_DBZ = (20.0, 30.0, 40.0)
 METRICS = {"radar": ("csi", "mae"), "mnist": ("mse_frame", "ssim")}
 SHORTFALL = "Falls short:"
+WIDE_ON_RADAR: dict[str, dict[str, object]] = {
+    "convlstm": {"hidden": (48, 40)},
+    "adaptive-convlstm": {"hidden": (40, 24, 24), "stem": 32},
+    "ui-lstm": {"hidden": (32, 32, 32), "groups": 4},
+    "vae": {"hidden": (16, 32, 64), "blocks": 3, "codes": 1024},
+}
+"""The wide presets are narrowed for radar, of which there is little, and whose grids are large."""
+RADAR_BATCH = 32
 _SCORED = "Scores:"
 
 
@@ -43,9 +51,13 @@ class Shipped:
         """Where the package keeps it."""
         return shipped_weights(self.network, self.domain)
 
-    def order(self, data: Data, budget: Budget) -> Order:
-        """The network's small preset, unchanged."""
-        return Order(Design(self.network), data, budget)
+    def order(self, data: Data, budget: Budget, preset: str = "small") -> Order:
+        """What trains this file from one of the network's presets."""
+        design = Design(self.network, preset)
+        if preset == "wide" and self.domain == "radar" and self.network in WIDE_ON_RADAR:
+            options = WIDE_ON_RADAR[self.network]
+            design = replace(design, options=options, recipe={"batch": RADAR_BATCH})
+        return Order(design, data, budget)
 
 
 SHIPPED = tuple(

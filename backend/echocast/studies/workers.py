@@ -18,6 +18,7 @@ from echocast.progress import Progress, silent
 
 PARTS_PER_TASK = 100
 MOST_JOBS = 64
+OUT_OF_TIME = "Out of time."
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class Crew:
         jobs: Worker processes, which share the cores; 1 works in this process.
         deadline: The `time.monotonic()` after which no task is begun.
         report: Is given one line as each task ends.
+        stop_at: The `time.monotonic()` at which tasks save their work and end.
     """
 
     jobs: int = 1
     deadline: float = math.inf
     report: Callable[[str], None] = lambda line: None
+    stop_at: float = math.inf
 
     def __post_init__(self) -> None:
         if not 1 <= self.jobs <= MOST_JOBS:
@@ -58,12 +61,12 @@ class Crew:
         ledger = _Ledger(self, list({task.name: task for task in tasks}.values()), progress)
         if self.jobs == 1:
             while task := ledger.take():
-                ledger.end(task, _attempt(task, ledger.progress_of(task)))
+                ledger.end(task, _attempt(task, ledger.progress_of(task), self.stop_at))
         else:
             _run_in_workers(ledger, self.jobs)
         for task in ledger.waiting:
             blocked = task.after in ledger.faults
-            ledger.faults[task.name] = f"It needs {task.after}." if blocked else "Out of time."
+            ledger.faults[task.name] = f"It needs {task.after}." if blocked else OUT_OF_TIME
         return ledger.faults
 
 
@@ -89,7 +92,7 @@ class _Ledger:
         """The first task that may begin now."""
         unfinished = {task.name for task in self.waiting} | self.began.keys() | self.faults.keys()
         task = next((task for task in self.waiting if task.after not in unfinished), None)
-        if task is None or time.monotonic() > self.crew.deadline:
+        if task is None or time.monotonic() > min(self.crew.deadline, self.crew.stop_at):
             return None
         self.waiting.remove(task)
         self.began[task.name], self.shares[task.name] = time.monotonic(), 0
@@ -113,11 +116,19 @@ class _Ledger:
         self.progress_of(task)(1, 1)
 
 
-def _attempt(task: Task, progress: Progress) -> str:
+def _attempt(task: Task, progress: Progress, stop_at: float) -> str:
     """Do a task; return why it failed, if it did."""
+
+    def until_the_stop(done: int, total: int) -> None:
+        progress(done, total)
+        if done < total and time.monotonic() > stop_at:
+            raise Stopped
+
     try:
-        task.work(progress)
+        task.work(until_the_stop)
     except Stopped:
+        if time.monotonic() > stop_at:
+            return OUT_OF_TIME
         raise
     except Exception as error:  # One run's fault must not cost the others their turn.
         if not isinstance(error, InputError):
@@ -137,7 +148,8 @@ def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
             while len(busy) < jobs and (task := ledger.take()):
                 if not idle:
                     ours, theirs = context.Pipe()
-                    processes.append(context.Process(target=_serve, args=(theirs, jobs)))
+                    given = (theirs, jobs, ledger.crew.stop_at)
+                    processes.append(context.Process(target=_serve, args=given))
                     processes[-1].start()
                     theirs.close()
                     idle.append(ours)
@@ -171,7 +183,7 @@ def _hear(pipe: Any, busy: dict[Any, Task], idle: list[Any], ledger: _Ledger) ->
     ledger.end(busy.pop(pipe), message)
 
 
-def _serve(pipe: Connection, jobs: int) -> None:
+def _serve(pipe: Connection, jobs: int, stop_at: float) -> None:
     """A worker's life. It saves its work and ends when the pipe closes, for whatever reason."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     multiprocessing.set_start_method(None, force=True)  # Data loaders may fork again.
@@ -190,4 +202,4 @@ def _serve(pipe: Connection, jobs: int) -> None:
 
     with suppress(EOFError, OSError, Stopped):
         while True:
-            pipe.send(_attempt(pipe.recv(), progress))
+            pipe.send(_attempt(pipe.recv(), progress, stop_at))

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from echocast.networks.recipe import Recipe
 from echocast.quantity import DBZ
+from echocast.training.artefacts import add_artefacts, raise_lowest_echo, uniform
 from echocast.training.events import MISSING_CODE, TOP_CODE
 from echocast.training.windows import Windows
 
@@ -34,7 +35,7 @@ class Batches(Dataset[Tensor]):
         shape = (self.size, self.windows.shape.frames, *self.windows.shape.size)
         pinned = self.pinned and get_worker_info() is None
         codes = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
-        self.windows.batch(self.size, (self.seed, step, self.rank), out=codes.numpy())
+        self.windows.batch(self.size, (self.seed, step, self.rank), codes.numpy(), step)
         return codes
 
     def loader(self, first_step: int, workers: int) -> Iterable[Tensor]:
@@ -61,7 +62,7 @@ class Augmentation:
     Attributes:
         size: (rows, columns) of the result. Windows are cut larger by the greatest zoom.
         turn: Flip and transpose.
-        recipe: Gives the zoom, spin, intensity and contrast.
+        recipe: Gives the zoom, spin, intensity, contrast and artefacts.
     """
 
     size: tuple[int, int]
@@ -76,10 +77,19 @@ class Augmentation:
             frames = self._recalibrated(frames)
         return frames
 
+    def split(self, codes: Tensor, frames_in: int) -> tuple[Tensor, Tensor]:
+        """The input and its target. With artefacts, a second input channel marks filled pixels."""
+        frames, chance = self(codes), self.recipe.artefacts
+        if not chance:
+            return frames[:, :frames_in], frames[:, frames_in:]
+        frames = raise_lowest_echo(frames, chance)
+        past, filled = add_artefacts(frames[:, :frames_in, 0], chance)
+        return torch.stack([past, filled], dim=2), frames[:, frames_in:]
+
     def _resampled(self, frames: Tensor) -> Tensor:
         """Corners that turn out of the window are missing."""
-        factor = _uniform(frames, self.recipe.zoom)
-        angle = _uniform(frames, (-self.recipe.spin, self.recipe.spin)).deg2rad()
+        factor = uniform(frames, *self.recipe.zoom)
+        angle = uniform(frames, -self.recipe.spin, self.recipe.spin).deg2rad()
         rows, columns = (
             2 * torch.arange(side, device=frames.device) + 1 - side for side in self.size
         )
@@ -93,15 +103,10 @@ class Augmentation:
 
     def _recalibrated(self, frames: Tensor) -> Tensor:
         """The change fades out over the faintest echo, so that dry stays dry and edges stay put."""
-        shift = _uniform(frames, self.recipe.intensity) / (DBZ.high - DBZ.low)
-        gain = _uniform(frames, self.recipe.contrast) - 1
+        shift = uniform(frames, *self.recipe.intensity) / (DBZ.high - DBZ.low)
+        gain = uniform(frames, *self.recipe.contrast) - 1
         change = torch.addcmul(shift - gain * _PIVOT, frames, gain)
         return frames.addcmul(change, (frames / _FAINT).clamp_(max=1)).clamp_(0, 1)
-
-
-def _uniform(frames: Tensor, limits: tuple[float, float]) -> Tensor:
-    """One random number for each window."""
-    return frames.new_empty(len(frames), *[1] * (frames.ndim - 1)).uniform_(*sorted(limits))
 
 
 def _turned(codes: Tensor) -> Tensor:

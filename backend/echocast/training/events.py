@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
 from echocast.data.source import EventSource
+from echocast.data.sources import fingerprint
 from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.sequence import RadarSequence, minutes
@@ -127,7 +128,7 @@ class EventStore:
         self.source = source
         self.encoding = encoding
         identity = (source.name, source.title, source.simulated, source.ids("test"))
-        key = repr((identity, _file_stamps(Path(source.name)), encoding, options))
+        key = repr((identity, fingerprint(source.name), encoding, options))
         self.folder = home() / "cache" / "training" / _digest(key)
         self._held: dict[str, Event] = {}
         self._drop_unused_caches()
@@ -180,15 +181,6 @@ def _read(stem: Path) -> Event:
     facts = json.loads(stem.with_suffix(".json").read_bytes())
     codes = np.asarray(np.load(stem.with_suffix(".codes.npy"), mmap_mode="r"))
     return Event(codes, np.load(stem.with_suffix(".echo.npy")), **facts)
-
-
-def _file_stamps(path: Path) -> list[tuple[str, int, int]]:
-    """What changes when a source's files do. A built-in source has none."""
-    if not path.is_absolute():
-        return []
-    files = (file for file in [path, *sorted(path.rglob("*"))] if file.is_file())
-    stats = ((file, file.stat()) for file in files if not file.is_relative_to(home() / "cache"))
-    return [(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
 
 
 def _digest(text: str) -> str:

@@ -16,6 +16,11 @@ RAIN_EDGES = tuple(DBZ.scale(convert([2, 5, 10, 30], RAIN_RATE, DBZ)).tolist())
 RAIN_WEIGHTS = (1.0, 2.0, 5.0, 10.0, 30.0)
 """TrajGRU's classes, which part at 2, 5, 10 and 30 mm/h."""
 LEAST_PROBABILITY = 1e-3
+THRESHOLD_GROWTH, TOP_THRESHOLD = 0.08 * 80, 50 / 80
+"""A threshold's weight grows by 8% a dB up to 50 dBZ, as high thresholds are seldom reached."""
+FALSE_ALARM_SHARE, FALSE_ALARM_DECAY = 0.62, 0.03 * 80
+"""A false alarm costs 34% of the weight at 20 dBZ and 19% at 40, and a miss the rest. These are
+about the chances above which forecasting an event raises CSI."""
 
 
 def masked_mean(values: Tensor, keep: Tensor) -> Tensor:
@@ -70,6 +75,21 @@ def rain_weighted(forecast: Tensor, truth: Tensor) -> Tensor:
     return masked_mean(weights * (error.abs() + error.square()), ~truth.isnan())
 
 
+def threshold_weighted(forecast: Tensor, truth: Tensor) -> Tensor:
+    """The cost of every threshold between forecast and truth, as a miss or as a false alarm.
+
+    The squared error is added, which pulls on forecasts that start far from the truth.
+    """
+    target = truth.nan_to_num(0)
+
+    def integral(growth: float) -> Tensor:
+        return _exponential_integral(forecast, growth) - _exponential_integral(target, growth)
+
+    false_alarms = FALSE_ALARM_SHARE * integral(THRESHOLD_GROWTH - FALSE_ALARM_DECAY)
+    cost = false_alarms + (-integral(THRESHOLD_GROWTH)).relu()
+    return masked_mean(cost + (forecast - target).square(), ~truth.isnan())
+
+
 PIXEL_LOSSES: dict[str, Loss] = {
     "mse": mse,
     "mae": mae,
@@ -78,12 +98,19 @@ PIXEL_LOSSES: dict[str, Loss] = {
     "intensity-weighted": intensity_weighted,
     "class-weighted": class_weighted,
     "rain-weighted": rain_weighted,
+    "threshold-weighted": threshold_weighted,
 }
 
 
 def _error(forecast: Tensor, truth: Tensor) -> Tensor:
     """NaN goes before the arithmetic: masking afterwards would still leave it in the gradient."""
     return forecast - truth.nan_to_num(0)
+
+
+def _exponential_integral(values: Tensor, growth: float) -> Tensor:
+    """An integral of exp(growth x), which is held level below 0 and above `TOP_THRESHOLD`."""
+    within = values.clamp(0, TOP_THRESHOLD)
+    return (growth * within).exp() * (1 / growth + values - within)
 
 
 def _log(probability: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import math
 import random
 import shutil
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from echocast.forecasting.card import ModelCard, read_card
 from echocast.forecasting.devices import pick_device
 from echocast.forecasting.registry import weights_path
 from echocast.networks import registry
+from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS, DBZ, quantity_named
@@ -24,7 +25,7 @@ from echocast.training.events import Encoding, Event, EventStore
 from echocast.training.runs import Run
 from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
 from echocast.training.splits import START
-from echocast.training.windows import Windows, WindowShape
+from echocast.training.windows import FreshDigits, Windows, WindowShape
 
 FINE_TUNING_LR = 0.3
 """The share of a preset's learning rate at which trained weights carry on."""
@@ -78,6 +79,10 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     source = settings.open_source()
     start = _starting_card(run, source)
     recipe = _recipe(settings, source, start)
+    begun = run.recall("facts") if run.checkpoint.is_file() else {}
+    if begun:  # Its preset may have changed since, in a newer EchoCast.
+        stored = parse(Recipe, begun["recipe"])
+        recipe = replace(stored, steps=settings.steps or stored.steps)
     wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
     encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or LEAST_SIDE, LEAST_SIDE))
     store = EventStore(source, encoding, settings.reading)
@@ -85,7 +90,8 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     if first.unit == BRIGHTNESS.unit or not settings.augment:
         recipe = recipe.unvaried()
     assert recipe.frames_in and recipe.frames_out
-    whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
+    optional = max(recipe.frames_in - (recipe.least_frames_in or recipe.frames_in), 0)
+    whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0), optional=optional)
     lazy = len(source.ids("train")) > MANY_EVENTS and first.source_pixels <= SMALL_EVENT_PIXELS
     train_ids, validation_ids = _choose_events(run, store, whole, lazy, progress)
     typical = [first] if lazy else [store[event] for event in train_ids[:MANY_EVENTS]] or [first]
@@ -93,7 +99,9 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     rows, columns = (math.ceil(side * max(*recipe.zoom, 1)) for side in shape.size)
     cut = replace(shape, size=(rows, columns), strides=recipe.strides, partial=True)
     training = Windows(store, train_ids, cut, balanced=not lazy)
-    config = _config(settings, recipe, start, shape.size)
+    if recipe.fresh_digits and source.generator and cut.size == first.codes.shape[1:]:
+        training = FreshDigits(training, source.generator, recipe)
+    config = begun["card"]["config"] if begun else _config(settings, recipe, start, shape.size)
     return Plan(
         settings,
         recipe,
@@ -133,6 +141,8 @@ def _recipe(settings: RunSettings, source: EventSource, start: ModelCard | None)
         preset = replace(
             with_lr(preset, preset.lr * FINE_TUNING_LR),
             sampling=0,
+            growing=False,
+            slow_start=0,
             frames_in=start.frames_in,
             frames_out=start.frames_out,
         )
@@ -142,12 +152,15 @@ def _recipe(settings: RunSettings, source: EventSource, start: ModelCard | None)
             f"{settings.model} forecasts probabilities and trains on their likelihood, "
             "so it takes no --loss or --remedy."
         )
+    if recipe.artefacts and preset.loss != LIKELIHOOD:
+        raise InputError(f"{settings.model} cannot be told of filled pixels. Use artefacts=0.")
     if recipe.loss == LIKELIHOOD != preset.loss:
         raise InputError(f"{settings.model} has no likelihood. Choose another --loss.")
     return replace(
         recipe,
         frames_in=recipe.frames_in or source.frames_in,
         frames_out=recipe.frames_out or source.frames_out,
+        growing=recipe.growing and not settings.remedies,  # A discriminator's window is fixed.
     )
 
 
@@ -157,7 +170,9 @@ def _config(
     assert recipe.frames_in and recipe.frames_out
     if start and start.architecture != settings.model:
         raise InputError(f"{settings.init} holds a {start.architecture}, not a {settings.model}.")
-    options = {**(start.config if start else {}), **settings.options}
+    # An older card lacks the newer options, which then have their defaults and not the preset's.
+    trained = asdict(registry.outline(start.architecture, start.config).config) if start else {}
+    options = {**trained, **settings.options}
     return registry.network_config(
         settings.model, settings.preset, options, recipe.frames_in, recipe.frames_out, size
     )

@@ -24,6 +24,7 @@ LOSSES = {
     "intensity-weighted": "Squared error weighted 0.3, 0.3, 0.4 by class: 30 and 50 dBZ part them.",
     "class-weighted": "The same weights on each class's own MSE, which favours heavy rain more.",
     "rain-weighted": "MAE + MSE weighted from 1 to 30 by rain rate.",
+    "threshold-weighted": "Counts each dBZ threshold that is missed or falsely passed, like CSI.",
 }
 LIKELIHOOD = "likelihood"
 REMEDIES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
@@ -51,6 +52,8 @@ _RECIPE_LIMITS = {
     "sampling": (0, 1),
     "frames_in": _LIMITS["frames_in"],
     "frames_out": _LIMITS["frames_out"],
+    "least_frames_in": _LIMITS["frames_in"],
+    "artefacts": (0, 1),
     "pixel_km": (0.01, 100),
     "crop": (8, 2048),
     "zoom": (0.25, 4),
@@ -59,6 +62,8 @@ _RECIPE_LIMITS = {
     "contrast": (0.25, 4),
     "strides": (1, 12),
     "average": (0, 0.999999),
+    "slow_start": (0, 10**9),
+    "slow_share": (0, 1),
 }
 
 
@@ -175,7 +180,8 @@ def starting_from(weights: str) -> RunSettings:
     card = model_card(weights, DBZ)
     if card is None:
         raise InputError(f"{weights} has no weights to train. Use one of: {', '.join(NETWORKS)}.")
-    preset = card.preset if card.preset in NETWORKS[card.architecture].presets else "small"
+    own = card.preset in NETWORKS[card.architecture].presets and card.preset != "wide"
+    preset = card.preset if own else "small"  # The wide presets' batches are sized for a GPU.
     return RunSettings(card.architecture, preset=preset, init=weights)
 
 

@@ -1,5 +1,6 @@
 """Which events a run trains, validates and tests on. Importing this loads no torch."""
 
+from echocast.data.mnist import MovingDigits
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.source import SPLITS, EventSource, Split
 from echocast.data.sources import open_source
@@ -30,6 +31,11 @@ class TrainingSource(EventSource):
         self.require("train")
         if not self._ids["validation"]:
             self._hold_out(self._ids["train"])
+
+    @property
+    def generator(self) -> MovingDigits | None:
+        """What makes new training sequences, if this source can."""
+        return self._whole if isinstance(self._whole, MovingDigits) else None
 
     def ids(self, split: Split) -> list[str]:
         return self._ids[split]

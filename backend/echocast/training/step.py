@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
-from torch import Tensor, nn, optim
+from torch import Tensor, nn
 
 from echocast.forecasting.devices import has_bfloat16
 from echocast.networks.base import Network
+from echocast.networks.cells import compile_cells
 from echocast.networks.recipe import Recipe
 from echocast.training.batches import Augmentation
 from echocast.training.graphs import Graphed
 from echocast.training.objective import Objective
+from echocast.training.optimisers import build_optimisers, set_rates
 
 ADVERSARY = Recipe(lr=2e-4, betas=(0.5, 0.999))
 STEPS_AHEAD = 2
@@ -44,14 +46,18 @@ class Stepper:
         self.recipe, network = objective.recipe, objective.network
         self.device = next(network.parameters()).device
         self.bfloat16 = mixed_precision and has_bfloat16(self.device)
-        self._optimisers = [_optimiser(network, self.recipe, self.device)]
+        self._scheduled = build_optimisers(network, self.recipe)
+        self._optimisers = list(self._scheduled)
         if objective.adversary is not None:
-            self._optimisers.append(_optimiser(objective.adversary, ADVERSARY, self.device))
+            self._optimisers += build_optimisers(objective.adversary, ADVERSARY)
         self._average = deepcopy(network).requires_grad_(False) if self.recipe.average else None
         self._teacher_chance = torch.zeros((), device=self.device)
         self._average_rate = torch.zeros((), device=self.device)
-        graphed = cuda_graph and self.device.type == "cuda" and objective.graph_safe
-        self._graph = Graphed(self._step) if graphed else None
+        if self.recipe.compile and self.device.type == "cuda":
+            compile_cells(network)
+        self._uses_graph = cuda_graph and self.device.type == "cuda" and objective.graph_safe
+        self._graph: Graphed | None = None
+        self._window = (0, 0)
         self._in_flight: deque[torch.cuda.Event] = deque()
         self._names: list[str] = []
         self._sums: Tensor | None = None
@@ -65,10 +71,18 @@ class Stepper:
     def __call__(self, codes: Tensor, step: int, done: float) -> None:
         """Take step number `step` on a batch, with a share `done` of the budget spent."""
         self._set_schedules(step, done)
-        if self.device.type == "cuda":
+        if self.device.type == "cuda" and codes.is_cpu:  # DDP has moved its batch already.
             codes = codes.pin_memory().to(self.device, non_blocking=True)
-        with _watching_memory(self.device.type == "cpu" and not self._names):
-            figures = (self._graph or self._step)(codes.to(self.device))
+        split = self.recipe.frames_in
+        assert split
+        window = self.recipe.window(split, codes.shape[1] - split, done)
+        resized, self._window = window != self._window, window
+        if resized and self._uses_graph:  # A graph serves one shape.
+            torch.cuda.synchronize()
+            self._graph = Graphed(self._step)
+        codes = codes[:, split - window[0] : split + window[1]].to(self.device)
+        with _watching_memory(self.device.type == "cpu" and resized):
+            figures = (self._graph or self._step)(codes)
         self._sums = figures.clone() if self._sums is None else self._sums + figures
         self._summed += 1
         if self.device.type == "cuda":
@@ -113,19 +127,13 @@ class Stepper:
             self._average.load_state_dict(state["average"])
 
     def _set_schedules(self, step: int, done: float) -> None:
-        for group in self._optimisers[0].param_groups:
-            rate = group["peak_lr"] * self.recipe.lr_factor(done)
-            if isinstance(group["lr"], Tensor):
-                group["lr"].fill_(rate)
-            else:
-                group["lr"] = rate
+        set_rates(self._scheduled, self.recipe.lr_factor(done))
         self._teacher_chance.fill_(self.recipe.teacher_chance(done))
         # Early averages are short, or they would be mostly the starting weights.
         self._average_rate.fill_(1 - min(self.recipe.average, (1 + step) / (10 + step)))
 
     def _step(self, codes: Tensor) -> Tensor:
-        frames = self.augmentation(codes)
-        past, future = frames[:, : self.recipe.frames_in], frames[:, self.recipe.frames_in :]
+        past, future = self.augmentation.split(codes, self._window[0])
         self.objective.zero_grad()
         with self.autocast():
             loss, figures = self.objective(past, future, self._teacher_chance)
@@ -154,36 +162,6 @@ def reseed(device: torch.device, numbers: Iterable[int]) -> None:
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         torch.get_device_module(device).manual_seed(seed)
-
-
-def _optimiser(module: nn.Module, recipe: Recipe, device: torch.device) -> optim.Optimizer:
-    """On CUDA each learning rate is a tensor, so that a graph reads its current value."""
-    by_rate: dict[float, list[nn.Parameter]] = {}
-    for name, parameter in module.named_parameters():
-        rates = (rate for part, rate in recipe.part_lrs if name.startswith(part))
-        by_rate.setdefault(next(rates, recipe.lr), []).append(parameter)
-    cuda = device.type == "cuda"
-    groups = [
-        {
-            "params": params,
-            "peak_lr": rate,
-            "lr": torch.tensor(rate, device=device) if cuda else rate,
-        }
-        for rate, params in by_rate.items()
-    ]
-    optimiser: optim.Optimizer
-    decay = recipe.weight_decay
-    if recipe.optimiser == "rmsprop":
-        optimiser = optim.RMSprop(
-            groups, alpha=recipe.betas[1], weight_decay=decay, capturable=cuda
-        )
-    else:
-        kind = optim.AdamW if recipe.optimiser == "adamw" else optim.Adam
-        optimiser = kind(
-            groups, betas=recipe.betas, weight_decay=decay, fused=True, capturable=cuda
-        )
-    optimiser._warned_capturable_if_run_uncaptured = True  # Warm-up steps are meant to be.
-    return optimiser
 
 
 @contextmanager

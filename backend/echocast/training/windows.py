@@ -5,17 +5,22 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from echocast.data.mnist import SLOW_PACE, MovingDigits
 from echocast.errors import InputError
-from echocast.training.events import CELL, MISSING_CODE, Codes, Event, EventStore
+from echocast.networks.recipe import Recipe
+from echocast.training.events import CELL, MISSING_CODE, TOP_CODE, Codes, Event, EventStore
 
 ANYWHERE_SHARE = 0.1
 """The share of crops placed without regard to echo, so that networks also see dry weather."""
 EVENT_BALANCE, RADAR_BALANCE = 1 / 2, 1 / 3
 """An event, and the radar that it is from, is drawn in proportion to this power of its echo."""
 MAX_REDRAWS = 200
+HISTORY_SHARE = 0.65
+"""The share of windows that get their optional input frames, where the event has them."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class WindowShape:
         size: (rows, columns). A smaller event is centred and the rest marked missing.
         strides: Frame intervals to draw from, for events that are long enough.
         partial: Whether windows may run past the end of an event that has room for whole ones.
+        optional: How many of the first input frames may be missing.
     """
 
     frames_in: int
@@ -33,6 +39,7 @@ class WindowShape:
     size: tuple[int, int]
     strides: tuple[int, ...] = (1,)
     partial: bool = False
+    optional: int = 0
 
     @property
     def frames(self) -> int:
@@ -40,13 +47,17 @@ class WindowShape:
         return self.frames_in + self.frames_out
 
     def starts(self, event: Event, stride: int = 1) -> list[tuple[int, int, int]]:
-        """(first start, last start + 1, end of the frames) for each span that holds a window."""
+        """(first start, last start + 1, end of the frames) for each span that holds a window.
+
+        A window starts at its first input frame that is not optional.
+        """
+        frames_in, frames = self.frames_in - self.optional, self.frames - self.optional
         found = []
         for start, stop in event.spans:
             length = -(-(stop - start) // stride)
-            whole = length == self.frames or (length > self.frames and not self.partial)
-            future = min(self.frames_out, length - self.frames_in)
-            least = self.frames if whole else self.frames_in + -(-future // 2)
+            whole = length == frames or (length > frames and not self.partial)
+            future = min(self.frames_out, length - frames_in)
+            least = frames if whole else frames_in + -(-future // 2)
             if future >= (1 if stride == 1 else self.frames_out / 2):
                 found.append((start, stop - (least - 1) * stride, stop))
         return found
@@ -69,15 +80,20 @@ class Windows:
             raise self._too_short()
         self._cumulative = np.cumsum(self._weights() if balanced else np.ones(len(self.ids)))
 
-    def batch(self, size: int, seed: Sequence[int], out: Codes | None = None) -> Codes:
+    def batch(
+        self, size: int, seed: Sequence[int], out: Codes | None = None, step: int = 0
+    ) -> Codes:
         """(size, frames, rows, columns) codes; frames past an event's end are missing."""
         rng = np.random.default_rng(seed)
         codes = (
             np.empty((size, self.shape.frames, *self.shape.size), np.uint8) if out is None else out
         )
         for window in codes:
-            self._cut(self._draw_event(rng), rng, window)
+            self._fill(window, rng, step)
         return codes
+
+    def _fill(self, window: Codes, rng: np.random.Generator, step: int) -> None:
+        self._cut(self._draw_event(rng), rng, window)
 
     def typical(self, fact: Callable[[Event], float | None]) -> float | None:
         """The median of a fact over the windows drawn, among the events that state it."""
@@ -118,10 +134,15 @@ class Windows:
             stride, spans = 1, self.shape.starts(event)
         anywhere = rng.random() < ANYWHERE_SHARE
         starts = np.concatenate([np.arange(first, last) for first, last, _ in spans])
-        issue_echo = event.frame_echo[starts + (self.shape.frames_in - 1) * stride]
+        optional = self.shape.optional
+        issue_echo = event.frame_echo[starts + (self.shape.frames_in - optional - 1) * stride]
         start = starts[_draw(np.cumsum(np.sqrt(issue_echo * (not anywhere) + 1e-3)), rng)]
-        stop = next(stop for _, last, stop in spans if start < last)
-        times = slice(start, min(stop, start + self.shape.frames * stride), stride)
+        first, stop = next((first, stop) for first, last, stop in spans if start < last)
+        if optional and rng.random() < HISTORY_SHARE and start - optional * stride >= first:
+            start -= optional * stride
+        else:
+            window[:optional], window = MISSING_CODE, window[optional:]
+        times = slice(start, min(stop, start + len(window) * stride), stride)
 
         # Echo in any of the window's frames will do, so storms are also seen to start and arrive.
         echo = event.echo[times]
@@ -139,11 +160,29 @@ class Windows:
         window[: len(part), into_rows, into_columns] = part
 
     def _too_short(self) -> InputError:
+        least = self.shape.frames_in - self.shape.optional + 1
         return InputError(
-            f"{self.store.source.title} has no stretch of {self.shape.frames_in + 1} frames "
+            f"{self.store.source.title} has no stretch of {least} frames "
             "without a gap in each of its training and validation splits. "
             "Use fewer frames in, or a longer record."
         )
+
+
+class FreshDigits(Windows):
+    """Whole frames of digit sequences that are generated anew, so that none is seen twice."""
+
+    def __init__(self, windows: Windows, generator: MovingDigits, recipe: Recipe) -> None:
+        super().__init__(windows.store, windows.ids, windows.shape, balanced=False)
+        self.generator, self.recipe = generator, recipe
+
+    def _fill(self, window: Codes, rng: np.random.Generator, step: int) -> None:
+        pace = SLOW_PACE
+        if rng.random() >= self.recipe.slow_share:
+            pace += (1 - SLOW_PACE) * min((step + 1) / (self.recipe.slow_start + 1), 1)
+        frames = self.generator.generate(rng, pace)[: len(window)]
+        codes = cv2.convertScaleAbs(frames.reshape(len(frames), -1), alpha=TOP_CODE / 255)
+        window[: len(frames)] = codes.reshape(frames.shape)
+        window[len(frames) :] = MISSING_CODE
 
 
 def _draw(cumulative: NDArray[np.float64], rng: np.random.Generator) -> int:
