@@ -5,6 +5,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 from safetensors.torch import save_file
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from echocast import InputError
 from echocast.scores import vgg
@@ -57,3 +58,35 @@ def test_lpips_matches_torchmetrics_on_the_same_backbone(fields, monkeypatch):
 
     ours = tally(*fields(*frames), metrics="lpips").value("lpips")
     assert ours == pytest.approx(expected.item(), rel=1e-3)
+
+
+def test_features_make_no_tensor_from_host_values():
+    """Each would be a copy to the GPU in every training step, which a CUDA graph cannot hold."""
+    operations = []
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            operations.append(func)
+            return func(*args, **(kwargs or {}))
+
+    network, frames = VggFeatures(), torch.rand(1, 1, 16, 16)
+    with Recording():
+        network(frames, blocks=1)
+
+    assert torch.ops.aten.convolution.default in operations
+    assert torch.ops.aten.lift_fresh.default not in operations
+    assert all(name.startswith("features.") for name in network.state_dict())
+
+
+@pytest.mark.gpu
+def test_features_are_captured_in_a_cuda_graph():
+    from echocast.training.graphs import Graphed
+
+    network, frames = VggFeatures().cuda().requires_grad_(False), torch.rand(6, 2, 1, 32, 32).cuda()
+    graphed = Graphed(lambda batch: network(batch, blocks=3)[-1])
+
+    for batch in frames:
+        features = graphed(batch)
+
+    assert graphed.captured
+    torch.testing.assert_close(features, network(frames[-1], blocks=3)[-1], rtol=1e-2, atol=1e-3)

@@ -18,8 +18,15 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 class VggFeatures(nn.Module):
     """The convolutions of VGG16, named as in its published weights. See `vgg.load_features`."""
 
+    mean: Tensor
+    deviation: Tensor
+
     def __init__(self) -> None:
         super().__init__()
+        # Buffers move to the GPU once; a copy in each call could not be held in a CUDA graph.
+        # They stay out of the state dict, since the published weights have none.
+        for name, values in (("mean", IMAGENET_MEAN), ("deviation", IMAGENET_DEVIATION)):
+            self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
         self.features = nn.Sequential()
         self.ends = [0]
         channels = 3
@@ -34,8 +41,7 @@ class VggFeatures(nn.Module):
 
     def forward(self, frames: Tensor, blocks: int = len(BLOCKS)) -> list[Tensor]:
         """relu1_2, 2_2, 3_3, 4_3 and 5_3 of (batch, 1, y, x) frames in [0, 1], up to `blocks`."""
-        mean, deviation = frames.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
-        hidden = (frames - mean) / deviation
+        hidden = (frames - self.mean) / self.deviation
         outputs = []
         for block in range(blocks):
             hidden = self.features[self.ends[block] : self.ends[block + 1]](hidden)
