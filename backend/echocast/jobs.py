@@ -23,7 +23,13 @@ from typing import Literal
 import psutil
 from filelock import FileLock, Timeout
 
-from echocast.errors import InputError
+from echocast.errors import (
+    OUT_OF_MEMORY,
+    InputError,
+    Stopped,
+    is_out_of_memory,
+    reporting_out_of_memory,
+)
 from echocast.progress import Progress
 from echocast.storage import write_json
 
@@ -31,10 +37,6 @@ State = Literal["new", "queued", "running", "finished", "stopped", "failed", "in
 POLL_SECONDS = 0.25
 STOP_GRACE_SECONDS = 10
 """How long a background job has to save its work after Stop, before it is ended."""
-
-
-class Stopped(Exception):
-    """The user asked for the job to stop."""
 
 
 @dataclass(frozen=True)
@@ -135,8 +137,7 @@ class Job:
         """Ask an active job to stop; do nothing to any other."""
         if self.status().active:
             try:
-                with suppress(FileNotFoundError):
-                    (self.folder / "stop").touch()
+                self.request_stop()
             except OSError as error:
                 raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         deadline = time.monotonic() + 3 * STOP_GRACE_SECONDS
@@ -145,6 +146,11 @@ class Job:
             if not ((status := self.status()).active or _process_lives(status)):
                 return
             time.sleep(POLL_SECONDS / 2)
+
+    def request_stop(self) -> None:
+        """Make `stop_requested` true. It takes no lock, so a signal handler may call it."""
+        with suppress(FileNotFoundError):
+            (self.folder / "stop").touch()
 
     def delete(self) -> None:
         """Stop the job and remove its folder. Deleting twice is harmless."""
@@ -272,8 +278,8 @@ def describe_failure(error: BaseException) -> str:
     """One line for the user on why work failed."""
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "The computer ran out of memory."
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return "The disk is full."
     return f"{type(error).__name__}: {error}"
@@ -325,6 +331,8 @@ def _detach(command: list[str], log: Path) -> psutil.Popen:
 
 
 if __name__ == "__main__":
-    from echocast import jobs  # So that `Stopped` is the class that the work itself imports.
-
-    jobs.Job(Path(sys.argv[1]))._serve(sys.argv[2], queue=sys.argv[3] == "queue")
+    try:
+        with reporting_out_of_memory():
+            Job(Path(sys.argv[1]))._serve(sys.argv[2], queue=sys.argv[3] == "queue")
+    except InputError as error:  # The log keeps a traceback only for a fault of the program.
+        sys.exit(str(error))

@@ -21,7 +21,7 @@ from echocast.cli import (  # noqa: F401  # isort: skip
     quantum,
 )
 from echocast.cli.console import app
-from echocast.errors import ForecastWarning, InputError
+from echocast.errors import ForecastWarning, InputError, Stopped, reporting_out_of_memory
 
 _USAGE_ERROR: Any = typer.BadParameter.__base__
 """Typer does not export it."""
@@ -34,8 +34,11 @@ def main() -> None:
         # Windows gives a pipe or file the legacy code page, which cannot spell every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # Given no list, Typer reads the arguments itself, and expands wildcards on Windows.
-        sys.exit(app(None if sys.argv[1:] else ["--help"], standalone_mode=False))
+        with reporting_out_of_memory():
+            # Given no list, Typer reads the arguments itself, and expands wildcards on Windows.
+            sys.exit(app(None if sys.argv[1:] else ["--help"], standalone_mode=False))
+    except Stopped:  # One of a launcher's further processes; the first one tells the user.
+        sys.exit(130)
     except _USAGE_ERROR as error:
         message = f"{error.format_message()} See --help."
     except InputError as error:

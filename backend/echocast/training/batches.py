@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import cv2
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 from echocast.networks.recipe import Recipe
 from echocast.quantity import DBZ
 from echocast.training.events import MISSING_CODE, TOP_CODE
+from echocast.training.signals import start_loader_worker
 from echocast.training.windows import Windows
 
 _FAINT, _PIVOT = (dbz / DBZ.high for dbz in (10, 20))
@@ -44,7 +44,7 @@ class Batches(Dataset[Tensor]):
             batch_size=None,
             sampler=range(first_step, 2**31 - 1),
             num_workers=workers,
-            worker_init_fn=_use_one_thread,
+            worker_init_fn=start_loader_worker,
             generator=torch.Generator(),
         )
 
@@ -111,7 +111,3 @@ def _turned(codes: Tensor) -> Tensor:
     if codes.shape[2] == codes.shape[3]:
         codes = torch.where(coins[2], codes.transpose(2, 3), codes).contiguous()
     return codes
-
-
-def _use_one_thread(worker: int) -> None:
-    cv2.setNumThreads(0)

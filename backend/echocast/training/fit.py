@@ -1,5 +1,6 @@
 """Train a run, in the foreground or as a background job."""
 
+import signal
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from echocast.jobs import Stopped
 from echocast.progress import Progress, silent
 from echocast.training.ranks import launched_rank, train_in_ranks
 from echocast.training.runs import Run
+from echocast.training.signals import stopping_on
 
 
 def fit(run: Run, progress: Progress = silent) -> None:
@@ -22,7 +24,8 @@ def in_foreground(run: Run, work: Callable[[Run, Progress], None], progress: Pro
     """Do a run's work in this process, as its job, so that pages can watch and stop it."""
     run.check_resumable()
     if launched_rank():
-        work(run, silent)
+        with stopping_on(signal.SIGINT, run.job):  # Launchers pass Ctrl-C on to every process.
+            work(run, silent)
         return
     with run.job.working() as record:
 

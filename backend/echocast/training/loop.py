@@ -1,6 +1,7 @@
 """Train a run in this process, which is the only one or one rank of several."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,29 +11,29 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_out_of_memory
 from echocast.forecasting.weights import load_weights
 from echocast.jobs import Stopped
 from echocast.networks.registry import build_network
 from echocast.progress import Progress
 from echocast.scores import vgg
+from echocast.training.cluster import LaunchedEnvironment, process_group_backend
 from echocast.training.keeper import read_checkpoint
 from echocast.training.module import Training
 from echocast.training.objective import Objective
 from echocast.training.plan import Plan, make_plan, training_device
-from echocast.training.ranks import launched_layout
+from echocast.training.ranks import Launch, find_launch
 from echocast.training.remedies import AutoencoderPerceptual, Perceptual, build_remedies
 from echocast.training.runs import Run
-from echocast.training.settings import RunSettings
+from echocast.training.signals import stopping_on
 from echocast.training.step import reseed
 
 
 def train_here(run: Run, progress: Progress) -> None:
     """Train from the checkpoint, if there is one, to the end. Raises `Stopped` if stopped."""
     with _quiet_and_repeatable(), _explaining_failures(run):
-        trainer = _trainer(run.settings)
+        trainer = _trainer(run, find_launch())
         plan = make_plan(run, progress)
         checkpoint = read_checkpoint(run)
         objective = _objective(run, plan, checkpoint and checkpoint["objective"])
@@ -40,10 +41,8 @@ def train_here(run: Run, progress: Progress) -> None:
         plan = replace(plan, card=replace(plan.card, notes=(*plan.card.notes, *notes)))
         module = Training(run, plan, objective, checkpoint, progress)
         try:
-            trainer.fit(module)
-        except SIGTERMException:  # As from a scheduler. The module has saved a checkpoint.
-            if module.outcome in ("", "stop"):
-                raise Stopped from None
+            with stopping_on(signal.SIGTERM, run.job):
+                trainer.fit(module)
         finally:
             module.release()
     if module.outcome == "stop":
@@ -71,20 +70,39 @@ def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> O
     return objective
 
 
-def _trainer(settings: RunSettings) -> Trainer:
-    devices, nodes = launched_layout()
-    shared = devices * nodes > 1
-    return Trainer(
-        accelerator=training_device(settings.device, devices).type,
-        devices=devices,
-        num_nodes=nodes,
+def _trainer(run: Run, launch: Launch | None) -> Trainer:
+    device = training_device(run.settings.device, 1)
+    strategy: DDPStrategy | str = "auto"
+    if launch:
+        _check_devices(device, launch.local_size)
         # With one frame in or out, some recurrent weights get no gradient.
-        strategy=DDPStrategy(find_unused_parameters=True) if shared else "auto",
-        plugins=None if shared else LightningEnvironment(),
+        strategy = DDPStrategy(
+            process_group_backend=process_group_backend(device), find_unused_parameters=True
+        )
+    trainer = Trainer(
+        accelerator=device.type,
+        devices=launch.local_size if launch else 1,
+        num_nodes=launch.nodes if launch else 1,
+        strategy=strategy,
+        plugins=LaunchedEnvironment(launch) if launch else LightningEnvironment(),
+        default_root_dir=run.folder,
         max_epochs=1,
         use_distributed_sampler=False,
         barebones=True,
     )
+    # Lightning's SIGTERM handler broadcasts at once, between the other exchanges of a step, and
+    # may end the loop before the checkpoint is saved. It has no option to be turned off.
+    trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+    return trainer
+
+
+def _check_devices(device: torch.device, processes: int) -> None:
+    if device.type == "cuda" and processes > (found := torch.cuda.device_count()):
+        raise InputError(
+            f"{processes} processes were started on this machine, but each sees {found} of its "
+            "GPUs. Start one for each GPU, and with SLURM ask for them with --gpus-per-node."
+        )
+    training_device(device.type, processes)
 
 
 @contextmanager
@@ -108,16 +126,12 @@ def _explaining_failures(run: Run) -> Iterator[None]:
         return InputError(f"{cause}{kept}")
 
     try:
-        yield
+        with reporting_out_of_memory(
+            "Training ran out of memory. Use a smaller batch or crop, fewer frames "
+            "or the small preset."
+        ):
+            yield
     except InputError as error:
         raise failure(error) from error
     except OSError as error:
         raise failure(f"Cannot use {error.filename or run.folder}: {error.strerror}.") from error
-    except (MemoryError, RuntimeError) as error:
-        signs = ("out of memory", "can't allocate memory", "not enough memory")
-        if isinstance(error, RuntimeError) and not any(sign in str(error) for sign in signs):
-            raise
-        raise failure(
-            "Training ran out of memory. Use a smaller batch or crop, fewer frames "
-            "or the small preset."
-        ) from error
