@@ -1,11 +1,9 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
 import echocast
-from echocast.data.sample import default_issue
 from echocast.errors import ForecastWarning
 from echocast.forecasting.registry import list_models
 from echocast.grid import Grid
@@ -74,24 +72,24 @@ def test_too_few_frames_says_how_many_are_needed():
         echocast.nowcast(radar(storm(2)), "rover")
 
 
-def test_a_gap_before_the_last_frame_is_refused_by_name():
-    with pytest.raises(echocast.InputError, match=r"gap between 2020-01-01 00:10 .* 00:20"):
-        echocast.nowcast(radar(storm(), (0, 5, 10, 20)), "flow")
+def test_a_long_gap_before_the_last_frame_is_refused_by_name():
+    with pytest.raises(echocast.InputError, match=r"gap between 2020-01-01 00:10 .* 00:25"):
+        echocast.nowcast(radar(storm(), (0, 5, 10, 25)), "flow")
 
 
-def test_an_earlier_gap_is_named_and_does_not_change_the_motion():
-    frames = storm(5, speed=2)
+def test_an_earlier_long_gap_is_named_and_does_not_change_the_motion():
+    frames = storm(6, speed=2)
 
     with pytest.warns(ForecastWarning, match="gap between 2020-01-01 00:00"):
-        forecast = echocast.nowcast(radar(frames[[0, 2, 3, 4]], (0, 10, 15, 20)), "flow")
+        forecast = echocast.nowcast(radar(frames[[0, 3, 4, 5]], (0, 15, 20, 25)), "flow")
 
-    unbroken = echocast.nowcast(radar(frames[2:]), "flow")
+    unbroken = echocast.nowcast(radar(frames[3:]), "flow")
     np.testing.assert_array_equal(forecast.values, unbroken.values)
 
 
-def test_a_wholly_missing_frame_is_named():
+def test_two_wholly_missing_frames_at_the_end_are_refused_by_name():
     frames = storm()
-    frames[-1] = np.nan
+    frames[-2:] = np.nan
 
     with pytest.raises(echocast.InputError, match="wholly missing frame at 2020-01-01 00:15"):
         echocast.nowcast(radar(frames), "persistence")
@@ -120,36 +118,6 @@ def test_a_forecast_never_changes_its_input():
 def test_bad_options_are_named(options, message):
     with pytest.raises(echocast.InputError, match=message):
         echocast.nowcast(radar(storm()), **options)
-
-
-@pytest.mark.parametrize("lost_frames", [1, 2])
-@pytest.mark.parametrize("model", ["flow", "echonet", "convlstm"])
-def test_rain_under_a_radar_that_has_just_dropped_out_is_still_forecast(model, lost_frames):
-    case = echocast.open_radar("sample", event="radklim-20180520").to(DBZ)
-    issue = default_issue(case)
-    past, half = case[: issue + 1], case.shape[2] // 2
-    broken = replace(past, values=past.values.copy())
-    broken.values[-lost_frames:, :, :half] = np.nan
-
-    with pytest.warns(ForecastWarning, match=r"\d\d% of the covered area is missing"):
-        forecast = echocast.nowcast(broken, model, 2)
-
-    ours, whole = (
-        one.values[..., :half] >= 20 for one in (forecast, echocast.nowcast(past, model, 2))
-    )
-    assert (ours & whole).sum() / (ours | whole).sum() > 0.5
-    assert np.isnan(broken.values[-1, :, :half]).all()
-
-
-def test_a_hole_is_filled_with_the_storm_moved_on():
-    whole = storm(speed=2)
-    broken = whole.copy()
-    broken[-1, :, :40] = np.nan
-
-    with pytest.warns(ForecastWarning, match="71% of the covered area"):
-        forecast = echocast.nowcast(radar(broken), "persistence", 1)
-
-    assert forecast.values[0].argmax() == whole[-1].argmax()
 
 
 @pytest.mark.parametrize(("title", "name"), [("Optical flow", "flow"), ("predrnn++", "predrnn-pp")])

@@ -1,5 +1,6 @@
 """Fast dense motion: DIS optical flow on a reduced grid, smoothed with echo as the weight."""
 
+from functools import reduce
 from itertools import pairwise
 
 import cv2
@@ -38,34 +39,69 @@ def coarse_motion(past: RadarSequence) -> Field:
     recent = recent[max(recent.gaps, default=0) :]
     if len(recent) < 2:
         raise InputError("Motion needs 2 input frames one step apart.")
+    size = _working_size(past)
+    # A pixel that comes and goes with the coverage would look like motion: blank it throughout.
+    unobserved = np.isnan(recent.values).any(axis=0)
+    images = [_reduced(grey, unobserved, size) for grey in grey_levels(recent)]
+    return _mean_motion([_weighted_flow(*pair) for pair in pairwise(images)], size, past.shape[1:])
+
+
+def motion_across_holes(window: RadarSequence) -> Field:
+    """Like `coarse_motion`, over all of these evenly spaced frames, which may have holes.
+
+    Each pixel is matched with the latest earlier frame that observed it, however far back.
+    """
+    size, greys, missing = _working_size(window), grey_levels(window), np.isnan(window.values)
+    flows = [np.zeros((size[1] // 2, size[0] // 2, 3), np.float32)]
+    for later in range(1, len(window)):
+        unmatched = ~missing[later]
+        for earlier in range(later - 1, -1, -1):
+            matched = unmatched & ~missing[earlier]
+            if not matched.any():
+                continue
+            unmatched = unmatched & ~matched
+            unobserved = missing[earlier] | missing[later]
+            pair = (_reduced(greys[index].copy(), unobserved, size) for index in (earlier, later))
+            flow = _weighted_flow(*pair)
+            flow[..., :2] /= later - earlier
+            share = cv2.resize(
+                matched.astype(np.float32), flow.shape[1::-1], None, 0, 0, cv2.INTER_AREA
+            )
+            flows.append(flow * share[..., None])
+    return _mean_motion(flows, size, window.shape[1:])
+
+
+def _working_size(past: RadarSequence) -> tuple[int, int]:
+    """The (width, height) of the images that are matched."""
     rows, columns = past.shape[1:]
     factor = WORKING_KM / past.grid.pixel_km if past.grid else 2
     factor = max(min(round(factor), min(rows, columns) // 64), 1)
-    size = (max(columns // factor, SMALLEST_SIDE), max(rows // factor, SMALLEST_SIDE))
-    # A pixel that comes and goes with the coverage would look like motion: blank it throughout.
-    unobserved = np.isnan(recent.values).any(axis=0)
-    images = []
-    for grey in grey_levels(recent):
-        grey[unobserved] = 0
-        images.append(cv2.resize(grey.astype(np.uint8), size, interpolation=cv2.INTER_AREA))
-    motion = _smooth(_weighted_flow(images), SMOOTHING_PIXELS / 2)
-    return motion * np.array([columns / size[0], rows / size[1]], np.float32)
+    return max(columns // factor, SMALLEST_SIDE), max(rows // factor, SMALLEST_SIDE)
 
 
-def _weighted_flow(images: list[NDArray]) -> Field:
-    """(y / 2, x / 2, 3) sums of (weight dx, weight dy, weight) over the frame pairs."""
+def _reduced(grey: Field, unobserved: NDArray[np.bool_], size: tuple[int, int]) -> NDArray:
+    """An image to match. It blanks the `unobserved` pixels of `grey` in place."""
+    grey[unobserved] = 0
+    return cv2.resize(grey.astype(np.uint8), size, interpolation=cv2.INTER_AREA)
+
+
+def _weighted_flow(earlier: NDArray, later: NDArray) -> Field:
+    """(y / 2, x / 2, 3) of (weight dx, weight dy, weight) from one image to the next."""
     matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     matcher.setFinestScale(0)
     matcher.setVariationalRefinementIterations(0)
-    half = (images[0].shape[1] // 2, images[0].shape[0] // 2)
-    sums = np.zeros((half[1], half[0], 3), np.float32)
-    for earlier, later in pairwise(images):
-        # Matching backwards puts each vector where the echo is now.
-        flow = -matcher.calc(later, earlier, None)  # type: ignore[call-overload]
-        weight = np.sqrt(later * np.float32(1 / 255))
-        weighted = cv2.merge([flow[..., 0] * weight, flow[..., 1] * weight, weight])
-        sums += cv2.resize(weighted, half, interpolation=cv2.INTER_AREA)
-    return sums
+    # Matching backwards puts each vector where the echo is now.
+    flow = -matcher.calc(later, earlier, None)  # type: ignore[call-overload]
+    weight = np.sqrt(later * np.float32(1 / 255))
+    weighted = cv2.merge([flow[..., 0] * weight, flow[..., 1] * weight, weight])
+    half = (later.shape[1] // 2, later.shape[0] // 2)
+    return np.asarray(cv2.resize(weighted, half, interpolation=cv2.INTER_AREA), np.float32)
+
+
+def _mean_motion(flows: list[Field], size: tuple[int, int], shape: tuple[int, ...]) -> Field:
+    """One smooth motion from weighted flows on images of `size`, in pixels of `shape`."""
+    motion = _smooth(reduce(np.add, flows), SMOOTHING_PIXELS / 2)
+    return motion * np.array([shape[1] / size[0], shape[0] / size[1]], np.float32)
 
 
 def _smooth(sums: Field, sigma: float) -> Field:

@@ -1,34 +1,190 @@
-"""Filling in for a radar that has just dropped out of a composite, whose rain has not stopped."""
+"""A model's input from radar as it arrives: with holes, blank frames and absent files.
 
-from dataclasses import replace
-from itertools import pairwise
+Only the model's input is filled. The caller's frames, and so all scores, stay as they are.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import cv2
 import numpy as np
 
-from echocast.forecasting.advection import departures
-from echocast.forecasting.motion import coarse_motion
-from echocast.sequence import RadarSequence, never_observed
+from echocast.errors import InputError
+from echocast.forecasting.blanks import Blank, Mask, find_blanks, pixel_km
+from echocast.forecasting.filling import estimates
+from echocast.forecasting.forecaster import Forecaster
+from echocast.sequence import RadarSequence
 
-LEAST_SHARE = 0.02
-"""Of the covered area. Less is the usual flicker of edges and clutter filters."""
+COVERAGE_FRAMES = 4
+"""A pixel is covered if any of this many latest frames observed it."""
+
+LEAST_HOLE_KM2 = 100.0
+"""Of one patch. Smaller ones are the usual flicker of edges and clutter filters."""
+
+LEAST_SCATTERED_SHARE = 0.02
+"""Of the covered area. Small patches that add up to this much are filled too."""
 
 
-def lost_share(window: RadarSequence) -> float:
-    """The share of the area observed in any of these frames that the last one lacks."""
-    missing = np.count_nonzero(np.isnan(window.values[-1]))
-    never = np.count_nonzero(never_observed(window.values)) if missing else 0
-    return (missing - never) / max(window.values[-1].size - never, 1)
+@dataclass(frozen=True)
+class ModelInput:
+    """What a model is shown.
+
+    Attributes:
+        frames: Evenly spaced, with outages filled.
+        uncovered: (y, x), true where no recent frame was observed.
+        warnings: What was filled or left out.
+    """
+
+    frames: RadarSequence
+    uncovered: Mask
+    warnings: tuple[str, ...]
 
 
-def filled(window: RadarSequence) -> RadarSequence:
-    """Evenly spaced frames, each with its holes taken from the one before, moved by one step."""
-    intact = max(stop for stop in range(1, len(window)) if lost_share(window[:stop]) < LEAST_SHARE)
-    motion = coarse_motion(window[:intact] if intact > 1 else window)
-    (origin,) = departures(motion, window.shape[1:], 1)
-    values = window.values.copy()
-    for earlier, later in pairwise(values):
-        moved = cv2.remap(earlier, origin, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
-        hole = np.isnan(later) & ~np.isnan(earlier)
-        later[hole] = np.where(np.isnan(moved), earlier, moved)[hole]
-    return replace(window, values=values)
+@dataclass(frozen=True)
+class _Slot:
+    """One step of the input: a frame of `past` or, without an index, a file that is absent."""
+
+    index: int | None
+    time: datetime | None
+    label: str
+    observed: bool
+
+
+def frames_examined(past: RadarSequence, forecaster: Forecaster) -> int:
+    """How many of the latest frames matter. The oldest only helps to fill the others."""
+    return max(forecaster.frames_used(past.step), COVERAGE_FRAMES) + 1
+
+
+def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> ModelInput:
+    """The latest frames that the model `name` uses, or an error if it cannot have enough."""
+    oldest = max(len(past) - frames_examined(past, forecaster), 0)
+    missing = {index: np.isnan(past.values[index]) for index in range(oldest, len(past))}
+    slots, interruption = _unbroken(past, missing, frames_examined(past, forecaster))
+    cautions = _check_count(past, slots, interruption, forecaster, name)
+    first = max(len(slots) - forecaster.frames_used(past.step), 0)
+    window = _laid_out(past, slots)
+    blanks = find_blanks(window)
+
+    # A file of zeros is dry even beyond the radars' range, so it says nothing of the coverage.
+    void = {slots[position].index for position, blank in blanks.items() if blank.whole}
+    latest = list(missing)[-COVERAGE_FRAMES:]
+    latest = [index for index in latest if index not in void and not missing[index].all()] or latest
+    uncovered = missing[latest[0]].copy()
+    for index in latest[1:]:
+        uncovered &= missing[index]
+
+    holes, faults = {}, []
+    for position, slot in enumerate(slots[first:], start=first):
+        lost = ~uncovered if slot.index is None else missing[slot.index] & ~uncovered
+        blank = blanks.get(position)
+        if fault := _fault(slot, lost, blank, uncovered, pixel_km(past)):
+            holes[position] = lost | blank.where & ~uncovered if blank else lost
+            faults.append(fault)
+    if not holes:
+        return ModelInput(window[first:], uncovered, cautions)
+    remedy = f"{name} fills in from the other frames, moved along with the rain."
+    cautions += (" ".join([*faults, remedy]),)
+    return ModelInput(_filled(window, holes, blanks, uncovered)[first:], uncovered, cautions)
+
+
+def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tuple[list[_Slot], str]:
+    """The last `count` steps or, if the record is interrupted, those after it and its cause.
+
+    A single frame that is absent or wholly missing is no interruption, as it can be estimated.
+    """
+    oldest = min(missing, default=0)
+    gaps = {oldest + index for index in past[oldest:].gaps}
+    slots: list[_Slot] = []
+    interruption = ""
+    for index, unobserved in missing.items():
+        observed = not unobserved.all()
+        if index in gaps:
+            absent = _absent_before(past, index)
+            if absent and observed and slots and slots[-1].observed:
+                slots.append(absent)
+            else:
+                slots, interruption = [], past.describe_gap(index)
+        if observed or (slots[-1].observed if slots else not interruption):
+            time = past.times[index] if past.times else None
+            slots.append(_Slot(index, time, past.label(index), observed))
+        else:
+            slots, interruption = [], f"a wholly missing frame at {past.label(index)}"
+    if slots and not slots[-1].observed and sum(slot.observed for slot in slots) < 2:
+        return [], f"a wholly missing frame at {slots[-1].label}"
+    return slots[-count:], interruption
+
+
+def _absent_before(past: RadarSequence, index: int) -> _Slot | None:
+    """The step before frame `index`, if its file alone would close the gap there."""
+    assert past.times
+    before, after = past.times[index - 1 : index + 1]
+    times = (before, before + (after - before) / 2, after)
+    closed = RadarSequence(np.zeros((3, 1, 1), np.float32), past.quantity, past.step, times)
+    return None if closed.gaps else _Slot(None, times[1], closed.label(1), observed=False)
+
+
+def _check_count(
+    past: RadarSequence, slots: list[_Slot], interruption: str, forecaster: Forecaster, name: str
+) -> tuple[str, ...]:
+    """Refuse too few frames, and warn if an interruption leaves fewer than the model can use."""
+    needed = f"{name} needs {forecaster.min_frames} evenly spaced input frame"
+    needed += "s" if forecaster.min_frames > 1 else ""
+    if len(slots) < forecaster.min_frames and not interruption:
+        raise InputError(f"{needed}, got {len(past)}. Pick a later issue time or add frames.")
+    if len(slots) < forecaster.min_frames:
+        raise InputError(
+            f"{needed}, but has {len(slots)} after {interruption}. Pick another issue time."
+        )
+    if interruption and len(slots) < forecaster.frames_used(past.step):
+        return (f"{name} used only the {len(slots)} frames after {interruption}.",)
+    return ()
+
+
+def _laid_out(past: RadarSequence, slots: list[_Slot]) -> RadarSequence:
+    """A frame for each slot; that of an absent file is wholly missing."""
+    if all(slot.index is not None for slot in slots):
+        return past[-len(slots) :]
+    absent = np.full(past.shape[1:], np.nan, np.float32)
+    frames = [absent if slot.index is None else past.values[slot.index] for slot in slots]
+    times = tuple(slot.time for slot in slots if slot.time)
+    return replace(past.plain(), values=np.stack(frames), times=times)
+
+
+def _fault(slot: _Slot, lost: Mask, blank: Blank | None, uncovered: Mask, km: float) -> str:
+    """A sentence on what the frame lacks; empty if that is too little to fill."""
+    if slot.index is None:
+        return f"There is no frame for {slot.label}."
+    if not slot.observed:
+        return f"Every pixel is missing at {slot.label}."
+    if blank and blank.whole:
+        return f"There is no echo at {slot.label}, in the midst of rain, so it counts as missing."
+    found = []
+    if blank:
+        found.append(f"Rain is implausibly absent from part of the map at {slot.label}.")
+    if pixels := np.count_nonzero(lost):
+        share = pixels / (uncovered.size - np.count_nonzero(uncovered))
+        if share >= LEAST_SCATTERED_SHARE or _has_hole(lost, LEAST_HOLE_KM2 / km**2):
+            found.append(
+                f"{pixels * km**2:,.0f} km² of the covered area is missing at {slot.label}."
+            )
+    return " ".join(found)
+
+
+def _has_hole(lost: Mask, least_pixels: float) -> bool:
+    if np.count_nonzero(lost) < least_pixels:
+        return False
+    patches = cv2.connectedComponentsWithStats(lost.view(np.uint8))[2]
+    return bool(patches[1:, cv2.CC_STAT_AREA].max() >= least_pixels)
+
+
+def _filled(
+    window: RadarSequence, holes: dict[int, Mask], blanks: dict[int, Blank], uncovered: Mask
+) -> RadarSequence:
+    """A copy with estimates in the holes. Where no other frame gives one, it is unchanged."""
+    trusted, values = window.values.copy(), window.values.copy()
+    for position, blank in blanks.items():
+        trusted[position][blank.where] = np.nan
+        values[position][uncovered] = np.nan
+    for position, box, estimate in estimates(replace(window.plain(), values=trusted), holes):
+        np.copyto(values[position][box], estimate, where=holes[position][box] & ~np.isnan(estimate))
+    return replace(window.plain(), values=values)
