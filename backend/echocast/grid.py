@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from echocast.errors import InputError
 
 if TYPE_CHECKING:
-    from pyproj import Transformer
+    from pyproj import Proj, Transformer
 
 KM_PER_DEGREE = 111.195
+NOMINAL_SCALE_TOLERANCE = 0.1
+"""Providers' "1 km" stereographic pixels are up to 8% smaller on the ground, and keep that name."""
 Coordinates = NDArray[np.float64]
 
 
@@ -58,11 +60,12 @@ class Grid:
 
     @property
     def spacing_km(self) -> tuple[float, float]:
-        """(height, width) of the central pixel."""
-        if not self.in_degrees:
-            return self.dy / 1000, self.dx / 1000
-        latitude = math.radians(self.top - self.shape[0] * self.dy / 2)
-        return self.dy * KM_PER_DEGREE, self.dx * KM_PER_DEGREE * math.cos(latitude)
+        """(height, width) of the central pixel on the ground."""
+        x, y = self.left + self.shape[1] * self.dx / 2, self.top - self.shape[0] * self.dy / 2
+        if self.in_degrees:
+            return self.dy * KM_PER_DEGREE, self.dx * KM_PER_DEGREE * math.cos(math.radians(y))
+        along_y, along_x = _ground_per_map_metre(self.crs, x, y) if self.crs else (1, 1)
+        return self.dy * along_y / 1000, self.dx * along_x / 1000
 
     @property
     def pixel_km(self) -> float:
@@ -83,19 +86,49 @@ class Grid:
         ) / self.dx - 0.5
 
     def crop(self, rows: slice, columns: slice) -> "Grid":
-        """The grid of `field[rows, columns]`."""
+        """The grid of `field[rows, columns]`. A stride widens the pixels about their centres."""
         kept_rows, kept_columns = range(self.shape[0])[rows], range(self.shape[1])[columns]
+        if min(kept_rows.step, kept_columns.step) < 1:
+            raise InputError("Frames stay north up and west first: a crop's step must be positive.")
         return replace(
             self,
             shape=(len(kept_rows), len(kept_columns)),
-            left=self.left + kept_columns.start * self.dx,
-            top=self.top - kept_rows.start * self.dy,
+            dx=self.dx * kept_columns.step,
+            dy=self.dy * kept_rows.step,
+            left=self.left + (kept_columns.start - (kept_columns.step - 1) / 2) * self.dx,
+            top=self.top - (kept_rows.start - (kept_rows.step - 1) / 2) * self.dy,
         )
 
     def coarsen(self, factor: int) -> "Grid":
         """The grid of `factor` x `factor` blocks, partial blocks at the edges included."""
         rows, columns = (math.ceil(size / factor) for size in self.shape)
         return replace(self, shape=(rows, columns), dx=self.dx * factor, dy=self.dy * factor)
+
+
+@lru_cache(maxsize=256)
+def _ground_per_map_metre(crs: str, x: float, y: float) -> tuple[float, float]:
+    """Metres on the ground in a metre along y and along x; (1, 1) where the map is nearly true."""
+    try:
+        from pyproj import Geod
+    except ImportError:  # A training server may lack it.
+        return 1, 1
+    projection, mercator = _projection(crs)
+    lon, lat = projection([x, x - 50, x, x + 50], [y - 50, y, y + 50, y], inverse=True)
+    metres = Geod(ellps="WGS84").inv(lon[:2], lat[:2], lon[2:], lat[2:])[2]
+    along_y, along_x = (round(length / 100, 6) for length in metres)
+    if not math.isfinite(along_y + along_x):  # A satellite's grid reaches past the Earth's edge.
+        return 1, 1
+    nearly_true = max(abs(along_y - 1), abs(along_x - 1)) < NOMINAL_SCALE_TOLERANCE
+    return (1, 1) if nearly_true and not mercator else (along_y, along_x)
+
+
+@lru_cache(maxsize=32)
+def _projection(crs: str) -> tuple["Proj", bool]:
+    """The projection, and whether it is Mercator's, whose metres are never meant as true ones."""
+    from pyproj import Proj
+
+    projection = Proj(crs)
+    return projection, projection.name in ("merc", "webmerc")
 
 
 @lru_cache(maxsize=32)
