@@ -9,8 +9,8 @@ import pytest
 import rasterio
 import xarray
 
-from echocast import Forecast, InputError
-from echocast.cf import read_forecast, write_netcdf
+from echocast import Forecast, InputError, verify
+from echocast.cf import from_data_array, read_forecast, write_netcdf
 from echocast.forecast import Exceedance
 from echocast.grid import Grid
 from echocast.quantity import DBZ
@@ -98,3 +98,57 @@ def test_gdal_finds_a_saved_forecast_in_its_place(forecast, tmp_path):
         assert raster.crs.to_epsg() == 21781
         assert tuple(raster.bounds) == (255_000, 476_000, 261_000, 480_000)
         np.testing.assert_array_equal(raster.read(), forecast.values)
+
+
+def test_an_array_of_members_is_scored_as_the_forecasts_own_field(forecast, tmp_path):
+    write_netcdf(forecast, tmp_path / "f.nc")
+    forecast.to_xarray().to_netcdf(tmp_path / "by xarray.nc")
+    arrays = [forecast.to_xarray(), xarray.load_dataset(tmp_path / "f.nc")["forecast"]]
+
+    for each in (*arrays, read_forecast(tmp_path / "by xarray.nc")):
+        scores = verify(each, forecast.plain(), metrics="mae")
+        assert scores["value"].tolist() == [0] * len(scores)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_field_follows_a_selection_of_times_and_area(forecast, tmp_path, saved):
+    write_netcdf(forecast, tmp_path / "f.nc")
+    array = xarray.load_dataset(tmp_path / "f.nc")["forecast"] if saved else forecast.to_xarray()
+
+    part = from_data_array(array.isel(time=1, y=slice(None, None, -1), x=slice(1, None, 2)).T)
+
+    np.testing.assert_array_equal(part.values, forecast.values[1:, :, 1::2])
+    assert part.grid == forecast.grid.crop(slice(None), slice(1, None, 2))
+
+
+def test_changed_members_never_get_the_old_field(forecast):
+    array = forecast.to_xarray()
+
+    raised, one = from_data_array(array.copy(data=array + 5)), from_data_array(array[1])
+
+    np.testing.assert_allclose(raised.values, np.median(forecast.members + 5, axis=0))
+    assert "median" in raised.notes[0]
+    np.testing.assert_array_equal(one.values, forecast.members[1])
+
+
+@pytest.mark.parametrize("pole", [90, -90])
+def test_a_polar_stereographic_file_names_its_pole(forecast, tmp_path, pole):
+    crs = f"+proj=stere +lat_0={pole} +lat_ts={pole * 2 / 3} +lon_0=10 +ellps=WGS84"
+    write_netcdf(replace(forecast, grid=replace(forecast.grid, crs=crs)), tmp_path / "f.nc")
+
+    with netCDF4.Dataset(tmp_path / "f.nc") as file:
+        assert file["crs"].latitude_of_projection_origin == pole
+
+
+def test_other_programs_find_the_single_field_in_its_place(forecast, tmp_path):
+    write_netcdf(forecast, tmp_path / "f.nc")
+
+    with rasterio.open(f"netcdf:{tmp_path / 'f.nc'}:/details/single") as raster:
+        assert raster.crs.to_epsg() == 21781
+        assert tuple(raster.bounds) == (255_000, 476_000, 261_000, 480_000)
+        np.testing.assert_array_equal(raster.read(), forecast.values)
+    with xarray.open_dataset(tmp_path / "f.nc", group="details") as details:
+        assert (
+            details["single"].sel(time="2021-06-01T12:10", y=478_500, x=257_500)
+            == (forecast.values[1, 1, 2])
+        )

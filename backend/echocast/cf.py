@@ -2,7 +2,9 @@
 
 import io
 import json
+import math
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -14,7 +16,7 @@ import xarray
 from echocast.errors import InputError
 from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
-from echocast.quantity import DBZ, RAIN_RATE, ZR, quantity_named
+from echocast.quantity import DBZ, RAIN_RATE, ZR, Field, quantity_named
 from echocast.sequence import RadarSequence, as_utc, minutes, never_observed
 from echocast.storage import writing
 
@@ -24,10 +26,25 @@ ATTRIBUTE = "echocast"
 
 _CF_NAMES = {DBZ: "equivalent_reflectivity_factor", RAIN_RATE: "lwe_precipitation_rate"}
 _NO_FILL = {"_FillValue": None}
+_AXES = ("time", "y", "x")
+_SINGLE, _MEAN = "single", "member_mean"
+_MEDIAN_NOTE = "The members differ from the forecast's own, so the field is their median."
 
 
 def to_data_array(sequence: RadarSequence) -> xarray.DataArray:
-    """([member,] time, y, x) with units, times and CRS; members if the forecast has them."""
+    """([member,] time, y, x) with units, times and CRS; members if the forecast has them.
+
+    Beside members, the forecast's single field is the coordinate `single`. The coordinate
+    `member_mean` shows later whether these are still the members that it belongs to.
+    """
+    array = _labelled(sequence)
+    if "member" not in array.dims:
+        return array
+    mean = array.to_numpy().mean(axis=0)
+    return array.assign_coords({_SINGLE: (_AXES, sequence.values), _MEAN: (_AXES, mean)})
+
+
+def _labelled(sequence: RadarSequence) -> xarray.DataArray:
     members = sequence.members if isinstance(sequence, Forecast) else None
     attributes = {
         "long_name": sequence.quantity.name,
@@ -48,34 +65,36 @@ def to_data_array(sequence: RadarSequence) -> xarray.DataArray:
     return xarray.DataArray(
         sequence.values if members is None else members,
         coordinates,
-        ("time", "y", "x") if members is None else ("member", "time", "y", "x"),
+        _AXES if members is None else ("member", *_AXES),
         name="forecast" if isinstance(sequence, Forecast) else "observed",
         attrs=attributes,
     )
 
 
 def from_data_array(array: xarray.DataArray) -> RadarSequence:
-    """Undo `to_data_array`, also after selecting times or an area. Members give their median."""
+    """Undo `to_data_array`, also after selecting times or an area."""
     about = json.loads(array.attrs[ATTRIBUTE])
     if about["format_version"] > FORMAT_VERSION:
         raise InputError("This forecast was saved by a newer EchoCast. Upgrade to open it.")
     if not {"y", "x"} <= set(array.dims) <= {"member", "time", "y", "x"}:
         raise InputError(f"Expected the dimensions ([member,] time, y, x), got {array.dims}.")
+    array = _with_saved_field(array)
     array = array.sortby("time") if "time" in array.dims else array.expand_dims("time")
     if "y" in array.coords:
         array = array.sortby("y", ascending=False).sortby("x")
     values = array.transpose(..., "time", "y", "x").to_numpy()
     members = values if values.ndim == 4 else None
+    values, notes = (values, ()) if members is None else _single_field(array, members)
     dated = "time" in array.coords
     sequence = RadarSequence(
-        values if members is None else np.median(members, axis=0),
+        values,
         quantity_named(array.attrs["units"]),
         step=about["step_seconds"] and timedelta(seconds=about["step_seconds"]),
         times=tuple(array["time"].to_numpy().astype("datetime64[us]").tolist()) if dated else None,
         grid=_read_grid(array, about["grid"]),
         zr=ZR(*about["zr"]),
         name=about["name"],
-        notes=tuple(about["notes"]),
+        notes=(*about["notes"], *notes),
         simulated=about["simulated"],
         thresholds=tuple(about["thresholds"]),
     )
@@ -95,6 +114,28 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
     )
 
 
+def _single_field(array: xarray.DataArray, members: Field) -> tuple[Field, tuple[str, ...]]:
+    """The (time, y, x) field that came with these members, or else their median and a note."""
+    if {_SINGLE, _MEAN} <= array.coords.keys():
+        sizes = {axis: array.sizes[axis] for axis in _AXES}
+        single, mean = (array[name].variable.set_dims(sizes).values for name in (_SINGLE, _MEAN))
+        if np.allclose(members.mean(axis=0), mean, atol=1e-3, equal_nan=True):
+            return single.copy(), ()
+    return np.median(members, axis=0), (_MEDIAN_NOTE,)
+
+
+def _with_saved_field(array: xarray.DataArray) -> xarray.DataArray:
+    """Members that xarray read from a forecast file, with the field from its `details` group."""
+    source = array.encoding.get("source")
+    if "member" not in array.dims or _SINGLE in array.coords or not source:
+        return array
+    with suppress(KeyError, ValueError):  # The file is gone, or holds another forecast by now.
+        saved = to_data_array(read_forecast(Path(source)))
+        saved = saved.sel({axis: array[axis].values for axis in _AXES if axis in array.coords})
+        return array.assign_coords({name: saved[name].variable for name in (_SINGLE, _MEAN)})
+    return array
+
+
 def write_netcdf(sequence: RadarSequence, path: Path) -> None:
     """Save `netcdf_bytes`."""
     content = netcdf_bytes(sequence)
@@ -108,10 +149,7 @@ def netcdf_bytes(sequence: RadarSequence) -> bytes:
     The one data variable is `to_data_array`'s, so other programs need not choose. A forecast's
     single field beside its members, its inflow mask and its probabilities go in a group.
     """
-    dataset = to_data_array(sequence).to_dataset()
-    (variable,) = dataset.data_vars.values()
-    if "grid_mapping" in variable.attrs:
-        variable.encoding["grid_mapping"] = variable.attrs.pop("grid_mapping")
+    dataset = _labelled(sequence).to_dataset()
     dataset.attrs = {"Conventions": "CF-1.10", "title": sequence.name, "source": "EchoCast"}
     dataset.attrs["comment"] = " ".join(("Simulated.",) * sequence.simulated + sequence.notes)
     groups = {None: dataset}
@@ -121,6 +159,8 @@ def netcdf_bytes(sequence: RadarSequence) -> bytes:
     file = io.BytesIO()
     for group, content in groups.items():
         for data in content.data_vars.values():
+            if "grid_mapping" in data.attrs:
+                data.encoding["grid_mapping"] = data.attrs.pop("grid_mapping")
             frame = (1,) * (data.ndim - 2) + data.shape[-2:]
             data.encoding |= {"zlib": True, "complevel": 1, "chunksizes": frame}
         content.to_netcdf(file, "a" if group else "w", group=group, engine="h5netcdf")
@@ -131,8 +171,14 @@ def read_forecast(path: Path) -> Forecast:
     """Open a forecast that `write_netcdf` saved."""
     try:
         with xarray.open_dataset(path, engine="h5netcdf", decode_coords="all") as dataset:
-            forecast = from_data_array(dataset["forecast"].load())
-        details = xarray.load_dataset(path, engine="h5netcdf", group="details")
+            array = dataset["forecast"].load().drop_encoding()
+        details = xarray.Dataset()
+        if _SINGLE not in array.coords:  # If it is, xarray saved `to_data_array`'s array.
+            details = xarray.load_dataset(path, engine="h5netcdf", group="details")
+        if _SINGLE in details:
+            fields = {_SINGLE: details[_SINGLE].to_numpy(), _MEAN: array.to_numpy().mean(axis=0)}
+            array = array.assign_coords({name: (_AXES, each) for name, each in fields.items()})
+        forecast = from_data_array(array)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except InputError as error:
@@ -140,8 +186,6 @@ def read_forecast(path: Path) -> Forecast:
     except (OSError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} is not a whole forecast saved by EchoCast.") from error
     assert isinstance(forecast, Forecast)
-    if "single" in details:
-        forecast = replace(forecast, values=details["single"].to_numpy())
     if "inflow" in details:
         forecast = replace(forecast, inflow=details["inflow"].to_numpy())
     if "logits" in details:
@@ -209,11 +253,20 @@ def _grid_coordinates(grid: Grid | None) -> dict[str, Any]:
         for axis, centres, (name, unit) in zip("xy", (grid.x, grid.y), axes, strict=True)
     }
     if grid.crs is not None:
-        from pyproj import CRS
-
-        with warnings.catch_warnings(action="ignore"):  # What CF's names lose, its crs_wkt keeps.
-            coordinates["crs"] = ((), 0, CRS(grid.crs).to_cf())
+        coordinates["crs"] = ((), 0, _grid_mapping(grid.crs))
     return coordinates
+
+
+def _grid_mapping(crs: str) -> dict[str, Any]:
+    from pyproj import CRS
+
+    with warnings.catch_warnings(action="ignore"):  # What CF's names lose, its crs_wkt keeps.
+        mapping = CRS(crs).to_cf()
+    if mapping.get("grid_mapping_name") == "polar_stereographic" and "standard_parallel" in mapping:
+        # CF requires the pole, which pyproj leaves out where there is a standard parallel.
+        pole = math.copysign(90, mapping["standard_parallel"])
+        mapping.setdefault("latitude_of_projection_origin", pole)
+    return mapping
 
 
 def _read_grid(array: xarray.DataArray, saved: list[Any] | None) -> Grid | None:
@@ -228,12 +281,14 @@ def _read_grid(array: xarray.DataArray, saved: list[Any] | None) -> Grid | None:
 
 
 def _details(forecast: Forecast) -> xarray.Dataset:
-    details = xarray.Dataset()
-    axes = ("time", "y", "x")
+    """The group has coordinates of its own, since xarray and GDAL open one group at a time."""
+    details = xarray.Dataset(coords=_time_coordinates(forecast) | _grid_coordinates(forecast.grid))
+    placed = {"grid_mapping": "crs"} if "crs" in details.coords else {}
     if forecast.members is not None:
-        details["single"] = (axes, forecast.values, {"units": forecast.quantity.unit})
+        details[_SINGLE] = (_AXES, forecast.values, {"units": forecast.quantity.unit} | placed)
     if forecast.inflow is not None:
-        details["inflow"] = (axes, forecast.inflow, {"long_name": "comes from outside coverage"})
+        meaning = {"long_name": "comes from outside coverage"}
+        details["inflow"] = (_AXES, forecast.inflow, meaning | placed)
     if ladder := forecast.exceedance:
         about = {"long_name": f"log-odds of reaching the level, in steps of {LOGIT_STEP}"}
         details["logits"] = (
