@@ -21,6 +21,58 @@ def test_an_absent_file_is_a_named_gap_and_not_a_longer_step():
     assert radar[1:3].gaps == (1,)
 
 
+def timed(*minutes):
+    return RadarSequence(np.zeros((len(minutes), 1, 1)), DBZ, times=at(*minutes))
+
+
+@pytest.mark.parametrize(("first", "then"), [(10, 5), (5, 10), (15, 5), (5, 6), (10, 15), (5, 2.5)])
+@pytest.mark.parametrize("counts", [(8, 8), (20, 5), (5, 20)])
+def test_a_feed_that_changes_its_step_has_each_in_its_turn(first, then, counts):
+    turn = counts[0]
+    radar = timed(*np.cumsum([0.0] + [first] * turn + [then] * counts[1]))
+
+    assert radar.cadences == ((0, timedelta(minutes=first)), (turn, timedelta(minutes=then)))
+    assert radar.stretches() == [(0, turn), (turn, len(radar))]
+    assert f"a change of step from {first} to {then} min" in radar.describe_gap(turn)
+    before, after = radar[: turn + 1], radar[turn:]
+    assert (before.step, before.gaps) == (timedelta(minutes=first), ())
+    assert (after.step, after.gaps) == (timedelta(minutes=then), ())
+
+
+def test_a_halved_step_counts_from_its_first_frame():
+    assert timed(0, 10, 20, 30, 35).step == timedelta(minutes=5)
+
+
+def test_every_other_file_absent_for_a_while_is_gaps_and_no_new_step():
+    radar = timed(0, 5, 10, 15, 25, 35, 45, 50, 55, 60)
+
+    assert (radar.cadences, radar.gaps) == (((0, timedelta(minutes=5)),), (4, 5, 6))
+    assert [radar.absent_before(index) for index in (3, 4)] == [0, 1]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("count", [3, 4, 5, 30])
+def test_scans_every_two_and_a_half_minutes_may_be_named_to_the_minute(first, count):
+    radar = timed(*np.floor(np.arange(first, first + count) * 2.5))
+
+    assert (radar.step, radar.gaps) == (timedelta(seconds=150), ())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_half_a_minute_of_jitter_is_no_gap_and_hides_none(seed):
+    scans = np.delete(np.arange(40), [11, 25, 26])
+    radar = timed(*(scans * 5 + np.random.default_rng(seed).uniform(-0.5, 0.5, len(scans))))
+
+    assert (radar.step, radar.gaps) == (timedelta(minutes=5), (11, 24))
+    assert [radar.absent_before(index) for index in radar.gaps] == [1, 2]
+
+
+def test_a_stated_step_is_not_overruled_by_the_times():
+    radar = RadarSequence(np.zeros((5, 1, 1)), DBZ, timedelta(minutes=5), at(0, 10, 20, 30, 40))
+
+    assert (radar.step, radar.gaps) == (timedelta(minutes=5), (1, 2, 3, 4))
+
+
 def test_thinning_frames_lengthens_the_step():
     radar = RadarSequence(np.zeros((4, 2, 2)), DBZ, times=at(0, 5, 10, 15))[::2]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from echocast.errors import InputError
 from echocast.quantity import DBZ, Field, Quantity, convert
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, as_utc, block_mean, minutes
 
 LOGIT_STEP = 0.08
 
@@ -58,6 +58,21 @@ class Exceedance:
             chance[:] = fine[top : top + shape[0], left : left + shape[1]]
         return chances
 
+    def crop(self, rows: range, columns: range) -> "Exceedance":
+        """The chances of these rows and columns of the forecast."""
+        top, left = self.origin
+        if rows.step == columns.step == 1:
+            return replace(self, origin=(top + rows.start, left + columns.start))
+        import cv2
+
+        kept = np.ix_(np.add(rows, top), np.add(columns, left))
+        logits = np.empty((*self.logits.shape[:2], len(rows), len(columns)), np.int8)
+        for place in np.ndindex(logits.shape[:2]):
+            coarse = self.logits[place].astype(np.float32)
+            fine = cv2.resize(coarse, None, fx=self.factors[1], fy=self.factors[0])
+            logits[place] = np.rint(fine[kept])
+        return Exceedance(self.levels_dbz, logits)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast(RadarSequence):
@@ -74,6 +89,7 @@ class Forecast(RadarSequence):
         inflow: (time, y, x), true where the rain would have to come from outside coverage.
         exceedance: Calibrated probabilities, from models that give them.
         warnings: Ways in which the input differs from what the model was made for.
+        kept_leads: Without times, the `leads` that a slice kept of the whole forecast's.
     """
 
     model: str = ""
@@ -85,6 +101,17 @@ class Forecast(RadarSequence):
     inflow: NDArray[np.bool_] | None = None
     exceedance: Exceedance | None = None
     warnings: tuple[str, ...] = ()
+    kept_leads: tuple[float, ...] = ()
+
+    @property
+    def leads(self) -> tuple[float, ...]:
+        """Each frame's lead, in minutes or, where neither times nor step are known, in frames."""
+        if self.issued and self.times:
+            return tuple(minutes(time - as_utc(self.issued)) for time in self.times)
+        if len(self.kept_leads) == len(self):
+            return self.kept_leads
+        counts = range(1, len(self) + 1)
+        return tuple(minutes(self.step * count) if self.step else count for count in counts)
 
     @property
     def has_chances(self) -> bool:
@@ -109,6 +136,7 @@ class Forecast(RadarSequence):
         ladder = self.exceedance
         return replace(
             super()._select(frames),
+            kept_leads=self.leads[frames] if self.inputs and not self.times else (),
             follows=self.follows if frames.indices(len(self))[::2] == (0, 1) else (),
             members=None if self.members is None else self.members[:, frames],
             inflow=None if self.inflow is None else self.inflow[frames],
@@ -124,12 +152,29 @@ class Forecast(RadarSequence):
     def _crop(self, rows: slice, columns: slice) -> Self:
         ladder = self.exceedance
         if ladder:
-            top, left = rows.indices(self.shape[1])[0], columns.indices(self.shape[2])[0]
-            ladder = replace(ladder, origin=(ladder.origin[0] + top, ladder.origin[1] + left))
+            ladder = ladder.crop(range(self.shape[1])[rows], range(self.shape[2])[columns])
         return replace(
             super()._crop(rows, columns),
             members=None if self.members is None else self.members[..., rows, columns],
             uncovered=None if self.uncovered is None else self.uncovered[rows, columns],
             inflow=None if self.inflow is None else self.inflow[:, rows, columns],
             exceedance=ladder,
+        )
+
+    def _coarsen(self, factor: int) -> Self:
+        """A block's mean has no calibrated chances: those are for single pixels."""
+
+        def share(mask: NDArray[np.bool_]) -> Field:
+            return block_mean(mask.astype(np.float32), factor)
+
+        members, uncovered, inflow = self.members, self.uncovered, self.inflow
+        if members is not None:
+            members = np.stack([self._block_means(one, factor) for one in members])
+        return replace(
+            super()._coarsen(factor),
+            follows=(),
+            members=members,
+            uncovered=None if uncovered is None else share(~uncovered) == 0,
+            inflow=None if inflow is None else np.stack([share(one) >= 0.5 for one in inflow]),
+            exceedance=None,
         )

@@ -1,9 +1,11 @@
 """Frames of one quantity on one grid: the type that observations and forecasts share."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +25,24 @@ from echocast.quantity import (
     quantity_named,
 )
 from echocast.storage import spelled
+from echocast.timing import STEP_TOLERANCE as STEP_TOLERANCE
+from echocast.timing import Cadence, cadences, steps_in
 
 if TYPE_CHECKING:
     import xarray
 
-STEP_TOLERANCE = 0.1
-"""Scans drift by seconds: an interval within this share of the step counts as one step."""
+
+class LeftOut(NamedTuple):
+    """A file that lay among the radar files and gave no frames.
+
+    Attributes:
+        reason: A sentence that names the file.
+        stray: Whether it is plainly something else, such as a README, so that no frame is lost.
+    """
+
+    path: Path
+    reason: str
+    stray: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +51,14 @@ class RadarSequence:
 
     Attributes:
         values: (time, y, x) float32 in the quantity's unit, north up; NaN where unobserved.
-        step: The usual interval between frames; taken from `times` if not given.
+        step: The usual interval between frames; taken from `times` if not given. Where it changes,
+            this is the latest, and a slice has the step of its own last frame.
         times: Each frame's valid time in UTC, where known. Absent frames show as `gaps`.
         name: What the case is called on maps and in exports.
         notes: Facts that travel with every picture and score, such as a chosen dBZ scale.
         simulated: Whether the frames were generated rather than measured.
         thresholds: The data set's own thresholds; empty means the quantity's.
+        left_out: The files that were not read. `notes` names those that are no strays.
     """
 
     values: Field
@@ -55,6 +71,7 @@ class RadarSequence:
     notes: tuple[str, ...] = ()
     simulated: bool = False
     thresholds: tuple[float, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
@@ -78,12 +95,11 @@ class RadarSequence:
         times = tuple(as_utc(time) for time in given)
         if len(times) != len(self):
             raise InputError(f"Got {len(times)} times for {len(self)} frames.")
-        intervals = sorted(later - earlier for earlier, later in pairwise(times))
-        if intervals and intervals[0] <= timedelta(0):
+        if any(later <= earlier for earlier, later in pairwise(times)):
             raise InputError("Frame times must increase, with no time given twice.")
         object.__setattr__(self, "times", times)
-        if self.step is None and intervals:
-            object.__setattr__(self, "step", intervals[(len(intervals) - 1) // 2])
+        if self.step is None and len(times) > 1:
+            object.__setattr__(self, "step", cadences(times, None)[-1].step)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -103,11 +119,13 @@ class RadarSequence:
         return self._select(frames)
 
     def _select(self, frames: slice) -> Self:
+        kept = range(len(self))[frames]
+        step = self.step_at(kept[-1]) if kept else self.step
         return replace(
             self,
             values=self.values[frames],
             times=None if self.times is None else self.times[frames],
-            step=self.step and self.step * (frames.step or 1),
+            step=step and step * (frames.step or 1),
         )
 
     @property
@@ -116,15 +134,47 @@ class RadarSequence:
         return self.values.shape
 
     @property
-    def gaps(self) -> tuple[int, ...]:
-        """Indices of the frames that do not follow the one before by one step."""
-        if self.times is None or self.step is None:
+    def cadences(self) -> tuple[Cadence, ...]:
+        """Each step that the frames keep, with the frame it starts from; none if it is unknown."""
+        if self.step is None:
             return ()
-        return tuple(
-            index
-            for index, (earlier, later) in enumerate(pairwise(self.times), start=1)
-            if abs((later - earlier) / self.step - 1) > STEP_TOLERANCE
-        )
+        if self.times is None or len(self) < 2:
+            return (Cadence(0, self.step),)
+        return cadences(self.times, self.step)
+
+    def step_at(self, index: int) -> timedelta | None:
+        """The step that led up to a frame, which is that of a forecast issued then."""
+        if not (steps := self.cadences):
+            return None
+        later = bisect_left(steps, range(len(self))[index], key=lambda each: each.start)
+        return steps[max(later - 1, 0)].step
+
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        """Indices of the frames that do not follow the one before by one step.
+
+        The frame from which a new step counts is one, so frames between gaps are evenly spaced.
+        """
+        if self.times is None:
+            return ()
+        gaps = []
+        for (start, step), (stop, _) in pairwise([*self.cadences, (len(self), None)]):
+            assert step
+            gaps += [start] if start else []
+            spans = enumerate(pairwise(self.times[start:stop]), start=start + 1)
+            gaps += [
+                index
+                for index, (earlier, later) in spans
+                if later - earlier != step and steps_in(later - earlier, step) != 1
+            ]
+        return tuple(gaps)
+
+    def absent_before(self, index: int) -> int | None:
+        """How many frames are absent just before frame `index`; None if no whole number is."""
+        if self.times is None or index == 0 or not (step := self.step_at(index)):
+            return 0
+        count = steps_in(self.times[index] - self.times[index - 1], step)
+        return count - 1 if count else None
 
     def stretches(self) -> list[tuple[int, int]]:
         """(start, stop) of each run of frames with no gap and no wholly missing frame."""
@@ -134,11 +184,17 @@ class RadarSequence:
 
     def describe_gap(self, index: int) -> str:
         """Name the gap before frame `index`, one of `gaps`."""
-        assert self.times and self.step
+        step, after = self.step_at(index), self.step_at(min(index + 1, len(self) - 1))
+        assert self.times and step and after
+        if step != after and self.absent_before(index) == 0:
+            return (
+                f"a change of step from {minutes(step):g} to {minutes(after):g} min "
+                f"at {self.label(index)}"
+            )
         return (
             f"a gap between {self.label(index - 1)} and {self.label(index)} "
-            f"({minutes(self.times[index] - self.times[index - 1]):g} min, "
-            f"where the step is {minutes(self.step):g} min)"
+            f"({round(minutes(self.times[index] - self.times[index - 1]), 1):g} min, "
+            f"where the step is {round(minutes(step), 2):g} min)"
         )
 
     def label(self, index: int) -> str:
@@ -175,21 +231,24 @@ class RadarSequence:
         grid = self.grid and self.grid.crop(rows, columns)
         return replace(self, values=self.values[:, rows, columns], grid=grid)
 
-    def coarsen(self, factor: int) -> "RadarSequence":
+    def coarsen(self, factor: int) -> Self:
         """Average `factor` x `factor` blocks over their observed pixels, dBZ as rain rate."""
         if factor < 1:
             raise InputError(f"The coarsening factor must be 1 or more, got {factor}.")
         if factor == 1:
             return self
+        return self._coarsen(factor).noting(f"Coarsened {factor} x {factor}, which lowers peaks.")
+
+    def _coarsen(self, factor: int) -> Self:
+        grid = self.grid and self.grid.coarsen(factor)
+        return replace(self, values=self._block_means(self.values, factor), grid=grid)
+
+    def _block_means(self, frames: Field, factor: int) -> Field:
         linear = RAIN_RATE if self.quantity == DBZ else self.quantity
         means = [
-            block_mean(convert(frame, self.quantity, linear, self.zr), factor)
-            for frame in self.values
+            block_mean(convert(frame, self.quantity, linear, self.zr), factor) for frame in frames
         ]
-        values = convert(np.stack(means), linear, self.quantity, self.zr)
-        grid = self.grid and self.grid.coarsen(factor)
-        coarse = replace(self.plain(), values=values, grid=grid)
-        return coarse.noting(f"Coarsened {factor} x {factor}, which lowers peaks.")
+        return convert(np.stack(means), linear, self.quantity, self.zr)
 
     def plain(self) -> "RadarSequence":
         """Just the frames, without whatever a subclass adds."""

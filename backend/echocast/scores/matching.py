@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from echocast.errors import InputError
 from echocast.forecast import Forecast, checksums
 from echocast.grid import Grid
-from echocast.sequence import STEP_TOLERANCE, RadarSequence, as_utc, minutes
+from echocast.sequence import RadarSequence, as_utc, minutes
+from echocast.timing import STEP_TOLERANCE, jitter, same_step
 
 GRID_TOLERANCE_PIXELS = 0.1
 USUAL_STEP = timedelta(minutes=5)
@@ -26,17 +27,34 @@ def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int |
         raise InputError(f"The {empty} has no frames, so there is nothing to score.")
     if forecast.times is None or observed.times is None:
         return _in_order(forecast, observed)
-    step = min(filter(None, (forecast.step, observed.step)), default=USUAL_STEP)
-    drifts = not _steps_differ(forecast, observed)
-    matches: list[int | None] = []
-    for count, time in enumerate(forecast.times, start=1):
-        tolerance = step * min(STEP_TOLERANCE * (count if drifts else 1), MOST_DRIFT)
-        index = bisect_left(observed.times, time - tolerance)
-        found = index < len(observed) and observed.times[index] <= time + tolerance
-        matches.append(index if found else None)
+    step = forecast.step or observed.step or USUAL_STEP
+    issued = forecast.issued if isinstance(forecast, Forecast) else None
+    start = as_utc(issued) if issued else forecast.times[0] - step
+    matches = [frame_at(observed, time, step, time - start) for time in forecast.times]
     if all(index is None for index in matches):
         raise _no_match(forecast, observed.times)
     return matches
+
+
+def frame_at(
+    observed: RadarSequence, time: datetime, step: timedelta, lead: timedelta
+) -> int | None:
+    """The index of the observation that counts as made at `time`, for maps and scores alike.
+
+    Args:
+        step, lead: Those of the forecast frame that is valid then.
+    """
+    times = observed.times
+    assert times
+    after = bisect_left(times, time)
+    index = min({max(after - 1, 0), min(after, len(times) - 1)}, key=lambda i: abs(times[i] - time))
+    shorter, longer = sorted((step, observed.step_at(index) or step))
+    if same_step(longer, shorter * round(longer / shorter)):
+        drift = abs(lead) * STEP_TOLERANCE if same_step(longer, shorter) else timedelta(0)
+        tolerance = min(max(jitter(shorter), drift), shorter * MOST_DRIFT)
+    else:  # Scans on another schedule are off by design, and not by jitter.
+        tolerance = shorter * STEP_TOLERANCE
+    return index if abs(times[index] - time) <= tolerance else None
 
 
 def observed_span(forecast: RadarSequence, times: Sequence[datetime] | None) -> slice:
@@ -72,7 +90,7 @@ def _in_order(forecast: RadarSequence, observed: RadarSequence) -> list[int | No
     if observed.gaps:
         gap = observed.describe_gap(observed.gaps[0])
         raise InputError(f"The observation has {gap}, and the forecast has no times to match by.")
-    if forecast.step and observed.step and _steps_differ(forecast, observed):
+    if forecast.step and observed.step and not same_step(forecast.step, observed.step):
         raise InputError(
             f"The forecast's step is {minutes(forecast.step):g} min "
             f"but the observation's is {minutes(observed.step):g} min."
@@ -91,12 +109,6 @@ def _after_inputs(forecast: RadarSequence, observed: RadarSequence) -> int | Non
         end for end in range(len(inputs), len(seen) + 1) if seen[end - len(inputs) : end] == inputs
     ]
     return ends[0] if len(ends) == 1 else None
-
-
-def _steps_differ(forecast: RadarSequence, observed: RadarSequence) -> bool:
-    if not forecast.step or not observed.step:
-        return False
-    return abs(forecast.step / observed.step - 1) > STEP_TOLERANCE
 
 
 def check_grids(forecast: RadarSequence, observed: RadarSequence) -> None:
@@ -132,9 +144,6 @@ def _shift_pixels(ours: Grid, theirs: Grid) -> float:
 
 def lead_times(forecast: RadarSequence) -> tuple[tuple[float, ...], str]:
     """Each frame's lead, and its unit: "min" where the step is known, else "frames"."""
-    if isinstance(forecast, Forecast) and forecast.issued and forecast.times:
-        return tuple(minutes(time - as_utc(forecast.issued)) for time in forecast.times), "min"
-    counts = range(1, len(forecast) + 1)
-    if forecast.step:
-        return tuple(minutes(forecast.step * count) for count in counts), "min"
-    return tuple(counts), "frames"
+    if not isinstance(forecast, Forecast):
+        forecast = Forecast(**vars(forecast.plain()))
+    return forecast.leads, "min" if forecast.step or forecast.issued else "frames"
