@@ -5,14 +5,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echocast.data.answers import answered, open_questions
+from echocast.data.left_out import unreadable
 from echocast.data.options import ReadOptions
 from echocast.data.readers import blaming
 from echocast.data.readers.contents import Contents, Unanswered
@@ -21,7 +25,7 @@ from echocast.data.record import Frame, Record, placeholder
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import MARSHALL_PALMER
-from echocast.sequence import RadarSequence, minutes
+from echocast.sequence import LeftOut, RadarSequence, minutes
 
 
 def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Record:
@@ -33,15 +37,18 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
     frames = [Frame(each, position) for each in files for position in range(each.length("t"))]
     notes = [note for each in files for note in each.notes]
     times = None
+    left_out: list[LeftOut] = []
     if first.times:
-        count, frames = len(frames), _by_time(frames)
+        count, (frames, left_out) = len(frames), _by_time(frames)
         times = tuple(map(_time, frames))
-        if len(frames) < count:
-            notes.append(f"Left out {count - len(frames)} exact copies of other frames.")
+        if copies := count - len(frames) - len(left_out):
+            notes.append(f"Left out {copies} exact copies of other frames.")
     elif len(frames) == len(files):
         frames = _marking_breaks(frames)
     if first.coding.unit == "mm" and first.periods:
-        notes.append(f"Sums over {minutes(first.periods[0]):g} min are given as mean rates.")
+        periods = sorted({round(minutes(one), 1) for each in files for one in each.periods or ()})
+        span = " to ".join(dict.fromkeys(f"{periods[end]:g}" for end in (0, -1)))
+        notes.append(f"Sums over {span} min are given as mean rates.")
     outline = RadarSequence(
         placeholder(len(frames), *first.shape),
         first.coding.quantity,
@@ -53,7 +60,7 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
         notes=tuple(dict.fromkeys(notes)),
         simulated=first.simulated,
     )
-    return Record(outline, first.format, tuple(frames))
+    return Record(outline, first.format, tuple(frames)).leaving_out(left_out)
 
 
 def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
@@ -80,8 +87,16 @@ def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents
                 check_position(each.grid)
             files.append(answered(each, options))
             if questions := open_questions(files[-1], options, frames):
-                raise Unanswered("It", questions, np.array(each.read(slice(0, 1))[0]))
+                raise Unanswered("It", questions, _preview([each, *found]))
     return files
+
+
+def _preview(files: Sequence[Contents]) -> NDArray[Any]:
+    """The stored numbers of the first frame that can be read."""
+    for each in files:
+        with suppress(InputError), blaming(each.path):
+            return np.array(each.read(slice(0, 1))[0])
+    return np.array(files[0].read(slice(0, 1))[0])
 
 
 def _check_alike(first: Contents, other: Contents) -> None:
@@ -117,27 +132,38 @@ def _time(frame: Frame) -> datetime:
     return frame.contents.times[frame.position]
 
 
-def _by_time(frames: list[Frame]) -> list[Frame]:
-    """Sort, dropping exact copies. Two different frames for one time are an error."""
+def _by_time(frames: list[Frame]) -> tuple[list[Frame], list[LeftOut]]:
+    """Sort, dropping exact copies and damaged ones. Two different frames for a time are refused."""
     kept: dict[datetime, Frame] = {}
+    left_out = []
     for frame in frames:
-        earlier = kept.setdefault(_time(frame), frame)
-        if earlier is not frame and not _are_copies(earlier, frame):
+        if (earlier := kept.setdefault(_time(frame), frame)) is frame:
+            continue
+        ours, theirs = _stored(frame), _stored(earlier)
+        if isinstance(ours, LeftOut):
+            left_out.append(ours)
+        elif isinstance(theirs, LeftOut):
+            left_out.append(theirs)
+            kept[_time(frame)] = frame
+        elif not (_same_coding(frame, earlier) and np.array_equal(ours, theirs, equal_nan=True)):
             names = dict.fromkeys(each.contents.path.name for each in (earlier, frame))
             raise InputError(
                 f"There are two different frames for {_time(frame):%Y-%m-%d %H:%M} UTC, "
                 f"in {' and '.join(names)}. Remove the duplicate."
             )
-    return [kept[time] for time in sorted(kept)]
+    return [kept[time] for time in sorted(kept)], left_out
 
 
-def _are_copies(one: Frame, other: Frame) -> bool:
-    stored = []
-    for frame in (one, other):
+def _stored(frame: Frame) -> NDArray[Any] | LeftOut:
+    try:
         with blaming(frame.contents.path):
-            stored.append(frame.contents.read(slice(frame.position, frame.position + 1)))
-    codings = {replace(frame.coding, missing=None) for frame in (one, other)}
-    return len(codings) == 1 and np.array_equal(stored[0], stored[1], equal_nan=True)
+            return frame.contents.read(slice(frame.position, frame.position + 1))
+    except InputError as error:
+        return unreadable(frame.contents.path, error)
+
+
+def _same_coding(one: Frame, other: Frame) -> bool:
+    return replace(one.coding, missing=None) == replace(other.coding, missing=None)
 
 
 def _marking_breaks(frames: list[Frame]) -> list[Frame]:

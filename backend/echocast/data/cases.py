@@ -126,16 +126,23 @@ def _file_cases(folder: Path, files: list[Path], has_subfolders: bool) -> Iterat
     for file in files:
         if file.suffix.lower() == ".zip" and is_zip(file):
             yield Case(str(file))
-        elif len(frames) >= FILES_TRIED and set(frames.values()) <= {0, 1}:
+        elif len(frames) >= FILES_TRIED and _mostly_single(frames):
             continue
         elif case := _data_set(file):
             yield case
         else:
             frames[file] = _frames_in(file)
-    if max(frames.values(), default=0) > 1:
+    if not _mostly_single(frames):
         yield from (Case(str(file)) for file in frames if frames[file])
     elif any(frames.values()):
         yield Case(str(folder), OWN_FILES if has_subfolders else None)
+        yield from (Case(str(file)) for file in frames if frames[file] > 1)
+
+
+def _mostly_single(frames: dict[Path, int]) -> bool:
+    """Whether the files hold a frame each, but for a stray one such as an animation."""
+    counts = list(frames.values())
+    return counts.count(1) >= 3 * sum(count > 1 for count in counts)
 
 
 def _data_set(path: Path) -> Case | None:

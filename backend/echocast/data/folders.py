@@ -1,5 +1,6 @@
 """A user's own archive as events to train and test on. Only headers stay in memory."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -14,7 +15,7 @@ from echocast.data.readers.contents import Contents
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
-from echocast.sequence import RadarSequence
+from echocast.sequence import LeftOut, RadarSequence
 
 EVENT_VALUES = 100_000_000
 """Longer days are cut into events of about this many values (400 MB)."""
@@ -33,12 +34,16 @@ class FolderSource(EventSource):
     """Radar files at any depth of a folder, or in one file or zip. Their grids may differ.
 
     Every event's id starts with the path's stem.
+
+    Attributes:
+        left_out: The files whose headers gave no frames. Every event's notes name them too.
     """
 
     def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
         self._path, self._options = Path(path), options or NO_OPTIONS
         self.name, self.title = str(path), self._path.name
         self._events: dict[str, tuple[Split, Record]] = {}
+        self.left_out: list[LeftOut] = []
         named = _named_splits(self._path)
         if named:
             self.split_rule = "By the names of the folders."
@@ -68,9 +73,10 @@ class FolderSource(EventSource):
         return replace(record, outline=replace(record.outline, name=event))
 
     def _stretches(self, folder: Path, name: str) -> Iterator[_Stretch]:
-        found, strays = scan_files(files_in([folder]), self._options)
+        found, left_out = scan_files(files_in([folder]), self._options)
         if not found:
-            raise InputError(nothing_found([folder], strays))
+            raise InputError(nothing_found([folder], left_out))
+        self.left_out += left_out
         alike: dict[object, list[Contents]] = {}
         for each in found:
             kind: object = each.times and (each.shape, each.coding.unit, each.grid)
@@ -78,7 +84,7 @@ class FolderSource(EventSource):
         for kind, files in alike.items():
             groups = {".": files} if kind else undated_events(files)
             for event, members in groups.items():
-                record = assemble(members, self._options, name)
+                record = assemble(members, self._options, name).leaving_out(left_out)
                 yield from _by_run(record, name, event)
 
     def _divide(self, runs: list[_Stretch]) -> None:
@@ -103,16 +109,21 @@ class FolderSource(EventSource):
             f"By {'day' if dated else 'event'}, in order: {train} train, "
             f"{validation} validate and the last {test} test."
         )
+        full_days = sorted(sides.keys() & {each.key for each in dated})
         for stretch in stretches:
-            if stretch.key in sides:
-                self._add(stretch, sides[stretch.key])
+            key = stretch.key
+            if key not in sides and full_days:  # A short day joins the full day before it.
+                key = full_days[max(bisect_left(full_days, key) - 1, 0)]
+            self._add(stretch, sides.get(key, "train"))
 
     def _add(self, stretch: _Stretch, split: Split) -> None:
         record = stretch.record
         longest = max(EVENT_VALUES // record.outline.values[0].size, 2 * TASK_FRAMES)
         parts = -(-len(record) // longest)
         edges = [len(record) * part // parts for part in range(parts + 1)]
-        for start, stop in pairwise(edges):
+        # An event has one step, by which its frames are trained on and its leads are scored.
+        changes = [cadence.start for cadence in record.outline.cadences]
+        for start, stop in pairwise(sorted({*edges, *changes})):
             name, copy = stretch.name, 1
             while name in self._events:
                 copy += 1

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Union, Unpack
 
 from echocast.data.assembly import assemble, undated_events
 from echocast.data.folders import FolderSource
-from echocast.data.gathering import files_in, nothing_found, scan_files
+from echocast.data.gathering import files_in, nothing_found, read_header, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
-from echocast.data.readers import blaming, scan_file
+from echocast.data.readers import blaming
 from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unanswered
 from echocast.data.record import Record
@@ -39,6 +39,8 @@ def open_radar(
     **keywords: Unpack[ReadKeywords],
 ) -> RadarSequence:
     """Read radar frames, north up and in order of time. Rain sums open as mm/h.
+
+    A file that cannot be read is left out, where others can, and is listed in `left_out`.
 
     Args:
         source: A file, a folder, a zip, a list of those, an xarray object, or a data set's name.
@@ -131,7 +133,7 @@ def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Rec
     """One file that states its times, as no data set's file does; None for anything else."""
     contents = None
     with suppress(InputError):  # It may yet be a data set's; if not, the error comes again.
-        contents = scan_file(path, options) if os.path.isfile(path) else None  # noqa: PTH113
+        contents = read_header(path, options) if os.path.isfile(path) else None  # noqa: PTH113
     if contents and contents.own_forecast:
         from echocast.cf import read_forecast
 
@@ -150,15 +152,11 @@ def _scan_files(
     options: ReadOptions,
     progress: Progress,
 ) -> Record:
-    found, strays = scan_files(files, options, progress)
+    found, left_out = scan_files(files, options, progress)
     if not found:
-        raise InputError(nothing_found(paths, strays))
+        raise InputError(nothing_found(paths, left_out))
     name = paths[0].name if len(paths) == 1 else paths[0].parent.name
-    record = _event_record(found, event, options, name)
-    if not strays:
-        return record
-    listed = ", ".join(stray.name for stray in strays[:3]) + ", ..." * (len(strays) > 3)
-    return replace(record, passed_over=f"Passed over, as not radar files: {listed}.")
+    return _event_record(found, event, options, name).leaving_out(left_out)
 
 
 def _only_event(source: EventSource) -> str:

@@ -1,15 +1,18 @@
 """A run of frames that is known from headers, and decoded only when and where it is needed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from echocast.data.answers import suspected_code
+from echocast.data.left_out import leaving_out, stray_note, unreadable
 from echocast.data.options import ReadOptions
 from echocast.data.readers import blaming
 from echocast.data.readers.coding import Coding, decode
@@ -18,7 +21,7 @@ from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
 from echocast.quantity import ZR, Field
-from echocast.sequence import RadarSequence
+from echocast.sequence import LeftOut, RadarSequence
 
 BATCH_VALUES = 32_000_000
 """Frames of one file are read together up to this many values."""
@@ -54,7 +57,6 @@ class Record:
         frames: None if the frames were in memory anyway; `outline` then has the real values.
         window: The rows and columns to decode.
         coarsen: The side of the blocks to average afterwards.
-        passed_over: A sentence on the stray files, if there were any.
     """
 
     outline: RadarSequence
@@ -62,7 +64,6 @@ class Record:
     frames: tuple[Frame, ...] | None = None
     window: tuple[slice, slice] = (ALL, ALL)
     coarsen: int = 1
-    passed_over: str = ""
 
     def __len__(self) -> int:
         return len(self.outline)
@@ -75,7 +76,11 @@ class Record:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about the frames and about how they were read."""
-        return (*self.outline.notes, *filter(None, [self.passed_over]))
+        return (*self.outline.notes, *filter(None, [stray_note(self.outline.left_out)]))
+
+    def leaving_out(self, files: Iterable[LeftOut]) -> "Record":
+        """A copy that also names these files as left out."""
+        return replace(self, outline=leaving_out(self.outline, files))
 
     def narrowed(self, options: ReadOptions) -> "Record":
         """Apply the options that select: frames, crop or bbox, coarsen and the Z-R relation."""
@@ -103,9 +108,54 @@ class Record:
         return replace(record, outline=outline, window=window, coarsen=factor)
 
     def load(self, progress: Progress = silent) -> RadarSequence:
-        """Decode the frames, on several threads."""
+        """Decode the frames, on several threads. It is an error only if none can be read.
+
+        The frames of a file whose pixels turn out damaged are left out. Where there are no times to
+        show that gap, those before the last readable frame stay, wholly missing.
+        """
         if not self.frames:
             return self.outline
+        values, unread = self._decoded(progress)
+        return self._readable(values, unread)
+
+    def load_around(self, issue: int, before: int, after: int = 0) -> tuple[RadarSequence, int]:
+        """The last `before` readable frames up to `issue`, and the next `after` that are readable.
+
+        Returns:
+            The frames, and the index among them of `issue` or, if that cannot be read, of the
+            latest readable frame before it.
+        """
+        start = max(issue + 1 - before, 0)
+        if not self.frames:
+            return self.outline[start : issue + 1 + after], issue - start
+        while True:
+            part = self[start : issue + 1 + after]
+            values, unread = part._decoded(silent)
+            past = [index for index in part._kept(unread) if index <= issue - start]
+            if len(past) >= before or start == 0:
+                break
+            start = max(2 * start - issue - 1, 0)
+        if not past:
+            raise InputError(unread[self.frames[issue].contents.path].reason)
+        return part._readable(values, unread), len(past) - 1 if self.outline.times else past[-1]
+
+    def load_near(self, index: int) -> RadarSequence:
+        """One frame: that at `index` or, if it cannot be read, the next or latest that can."""
+        if not self.frames:
+            return self.outline[index]
+        unread: dict[Path, LeftOut] = {}
+        for at in chain(range(index, len(self)), reversed(range(index))):
+            if self.frames[at].contents.path not in unread:
+                part = self[at : at + 1]
+                values, faults = part._decoded(silent)
+                if not faults:
+                    return leaving_out(replace(part.outline, values=values), unread.values())
+                unread |= faults
+        raise InputError(next(iter(unread.values())).reason)
+
+    def _decoded(self, progress: Progress) -> tuple[Field, dict[Path, LeftOut]]:
+        """The values of all frames, and the files whose frames could not be filled in."""
+        assert self.frames
         if absent := next((f.break_before for f in self.frames[1:] if f.break_before), None):
             raise InputError(f"{absent} Add what is missing, or choose one side with --frames.")
         if self.outline.values.size > MAX_VALUES:
@@ -116,14 +166,37 @@ class Record:
         values = np.empty(self.outline.shape, np.float32)
         batches = list(self._batches())
         if len(batches) == 1:
-            self._decode(batches[0], values)
+            faults = [self._try_decode(batches[0], values)]
         else:
+            faults = []
             with ThreadPoolExecutor(THREADS) as pool:
-                finished = pool.map(lambda batch: self._decode(batch, values), batches)
-                for batch, _ in zip(batches, finished, strict=True):
+                finished = pool.map(lambda batch: self._try_decode(batch, values), batches)
+                for batch, fault in zip(batches, finished, strict=True):
+                    faults.append(fault)
                     progress(batch.stop, len(self))
         progress(len(self), len(self))
-        return replace(self.outline, values=values)
+        known = {each.path: each for each in self.outline.left_out}
+        return values, {each.path: known.get(each.path, each) for each in faults if each}
+
+    def _kept(self, unread: dict[Path, LeftOut]) -> list[int]:
+        return [at for at, one in enumerate(self.frames or ()) if one.contents.path not in unread]
+
+    def _readable(self, values: Field, unread: dict[Path, LeftOut]) -> RadarSequence:
+        outline = self.outline
+        if not unread:
+            return replace(outline, values=values)
+        if not (kept := self._kept(unread)):
+            raise InputError(next(iter(unread.values())).reason)
+        if outline.times is None:
+            values[np.setdiff1d(np.arange(len(self)), kept)] = np.nan
+            radar = replace(outline, values=values[: kept[-1] + 1])
+        else:
+            for place, index in enumerate(kept):  # In place, since a copy may not fit in memory.
+                values[place] = values[index]
+            times = tuple(outline.times[index] for index in kept)
+            step = outline.step_at(kept[-1])
+            radar = replace(outline, values=values[: len(kept)], times=times, step=step)
+        return leaving_out(radar, unread.values())
 
     def _batches(self) -> Iterator[slice]:
         """Runs of frames that lie side by side in one file and share a coding."""
@@ -141,6 +214,16 @@ class Record:
                 yield slice(start, at)
                 start = at
         yield slice(start, len(self.frames))
+
+    def _try_decode(self, batch: slice, values: Field) -> LeftOut | None:
+        assert self.frames
+        try:
+            self._decode(batch, values)
+        except Unanswered:
+            raise
+        except InputError as error:
+            return unreadable(self.frames[batch.start].contents.path, error)
+        return None
 
     def _decode(self, batch: slice, values: Field) -> None:
         assert self.frames

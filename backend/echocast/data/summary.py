@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from echocast.data.left_out import first_few
 from echocast.data.record import Record
 from echocast.quantity import DBZ, RAIN_RATE, Quantity
-from echocast.sequence import RadarSequence, minutes
+from echocast.sequence import LeftOut, RadarSequence, minutes
+from echocast.storage import spelled
 
 SAMPLED_FRAMES = 8
 SAMPLED_VALUES = 20_000_000
-GAPS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Sample:
         coverage: The share of pixels that were measured.
         echo: The share of measured pixels above the bottom of the quantity's range.
         counts: Pixels with echo between successive `edges`; the end bins take what lies beyond.
+        left_out: The record's, and the files whose pixels turned out damaged when sampled.
     """
 
     frames: int
@@ -32,6 +34,7 @@ class Sample:
     peak: float | None
     edges: NDArray[np.float64]
     counts: NDArray[np.int64]
+    left_out: tuple[LeftOut, ...] = ()
 
 
 def sample(record: Record) -> Sample:
@@ -43,7 +46,8 @@ def sample(record: Record) -> Sample:
     edges = _edges(quantity)
     counts, measured, peak = np.zeros(len(edges) - 1, np.int64), 0, -np.inf
     for index in ((2 * part + 1) * count // (2 * taken) for part in range(taken)):
-        frame = record[index : index + 1].load().values
+        one = record.load_near(index)
+        record, frame = record.leaving_out(one.left_out), one.values
         measured += frame.size - int(np.count_nonzero(np.isnan(frame)))
         peak = np.fmax(peak, np.fmax.reduce(frame, axis=None))
         counts += np.histogram(frame[frame > quantity.low].clip(edges[0], edges[-1]), edges)[0]
@@ -54,6 +58,7 @@ def sample(record: Record) -> Sample:
         peak=float(peak) if measured else None,
         edges=edges,
         counts=counts,
+        left_out=record.outline.left_out,
     )
 
 
@@ -67,8 +72,7 @@ def describe(record: Record, statistics: Sample) -> dict[str, str]:
     """The facts in words, by heading."""
     radar = record.outline
     frames, rows, columns = radar.shape
-    gaps = [radar.describe_gap(index) for index in radar.gaps[:GAPS_NAMED]]
-    gaps += [f"{len(radar.gaps) - GAPS_NAMED} more"] * (len(radar.gaps) > GAPS_NAMED)
+    gaps = gaps_in(radar)
     gaps += [frame.break_before for frame in (record.frames or ())[1:] if frame.break_before]
     basis = "" if statistics.frames == frames else f" (from a sample of {statistics.frames} frames)"
     peak = "none" if statistics.peak is None else f"{statistics.peak:.4g} {radar.quantity.unit}"
@@ -77,8 +81,8 @@ def describe(record: Record, statistics: Sample) -> dict[str, str]:
         + " (simulated)" * (radar.simulated and "simul" not in record.format),
         "Frames": f"{frames:,}",
         "Times": _span(radar),
-        "Step": f"{minutes(radar.step):g} min" if radar.step else "not stated",
-        "Gaps": "; ".join(gaps) or "none",
+        "Step": _steps(radar),
+        "Gaps": first_few(gaps, "; ") or "none",
         "Grid": f"{rows} rows x {columns} columns",
         "Pixel": _pixel(radar),
         "Position": _position(radar),
@@ -87,6 +91,19 @@ def describe(record: Record, statistics: Sample) -> dict[str, str]:
         "Peak": peak + basis,
     }
     return facts | ({"Z-R": str(radar.zr)} if radar.quantity in (DBZ, RAIN_RATE) else {})
+
+
+def gaps_in(radar: RadarSequence) -> list[str]:
+    """Each gap in words. A change of step is none."""
+    return [radar.describe_gap(index) for index in radar.gaps if radar.absent_before(index) != 0]
+
+
+def _steps(radar: RadarSequence) -> str:
+    steps = [
+        f"{round(minutes(step), 2):g} min" + (f" from {radar.label(start)}" if start else "")
+        for start, step in radar.cadences
+    ]
+    return first_few(steps, ", then ") or "not stated"
 
 
 def _span(radar: RadarSequence) -> str:
@@ -117,8 +134,10 @@ def _position(radar: RadarSequence) -> str:
 
 
 def as_json(record: Record) -> dict[str, Any]:
-    """The record's outline; `missing`, `max` and its position are those of frame 0."""
-    radar, frame = record.outline, record[:1].load().values[0]
+    """The record's outline; `missing`, `max` and its position are the first readable frame's."""
+    first = record.load_near(0)
+    record, frame = record.leaving_out(first.left_out), first.values[0]
+    radar = record.outline
     missing = int(np.count_nonzero(np.isnan(frame)))
     peak = place = lon_lat = None
     if missing < frame.size:
@@ -140,7 +159,11 @@ def as_json(record: Record) -> dict[str, Any]:
         "format": record.format,
         "step_minutes": radar.step and minutes(radar.step),
         "pixel_km": radar.grid and radar.grid.pixel_km,
-        "gaps": [radar.describe_gap(index) for index in radar.gaps],
+        "gaps": gaps_in(radar),
         "simulated": radar.simulated,
         "notes": record.notes,
+        "left_out": [
+            {"file": spelled(each.path.name), "reason": each.reason, "stray": each.stray}
+            for each in radar.left_out
+        ],
     }

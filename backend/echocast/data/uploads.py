@@ -1,5 +1,6 @@
 """Uploaded files, stored under names that we choose in a folder for each visitor."""
 
+import os
 import re
 import shutil
 import time
@@ -9,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
+from echocast.data.left_out import check_blame
 from echocast.data.unpacking import extract, folder_name, is_hidden, is_zip, only_folder
 from echocast.errors import InputError
 from echocast.storage import home
@@ -31,8 +33,9 @@ def store_upload(files: Sequence[tuple[str, IO[bytes]]], visitor_folder: Path) -
         folder.mkdir(parents=True)
         for name, content in files:
             _save(content, folder / safe_path(name))
-        for file in [each for each in folder.rglob("*") if each.is_file()]:
-            _check_self_contained(file)
+        stored = [each for each in folder.rglob("*") if each.is_file()]
+        for file in stored:
+            _check_self_contained(file, alone=len(stored) == 1)
     except (OSError, InputError) as error:
         shutil.rmtree(batch, ignore_errors=True)
         if isinstance(error, InputError):
@@ -66,27 +69,38 @@ def _save(content: IO[bytes], path: Path) -> None:
         extract(content, path.name, path.with_name(folder_name(path)))
 
 
-def _check_self_contained(path: Path) -> None:
-    """Refuse HDF5 that points at other files, which would let a visitor read the host's."""
+def _check_self_contained(path: Path, *, alone: bool) -> None:
+    """Refuse HDF5 that points at other files, which would let a visitor read the host's.
+
+    Of a file too damaged to check only the signature is kept, so it is left out as damaged.
+    """
     import h5py
 
     from echocast.data.readers import blaming
-    from echocast.data.readers.probe import Probe
+    from echocast.data.readers.probe import HDF5_SIGNATURE, Probe
 
     def points_outside(name: str, link: object) -> bool | None:
         item = file[name] if isinstance(link, h5py.HardLink) else None
         stored_outside = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
         return bool(stored_outside or isinstance(link, h5py.ExternalLink)) or None
 
-    with blaming(path):
-        if is_zip(path):
-            path.unlink()  # A zip within a zip is never opened, so it need not be checked.
-            return
-        with closing(Probe(path)) as probe:
-            if h5py.is_hdf5(probe.path):
-                file = probe.hdf5
-                if file.visititems_links(points_outside):
-                    raise InputError("It refers to other files. Upload one that holds its data.")
+    if is_zip(path):
+        path.unlink()  # A zip within a zip is never opened, so it need not be checked.
+        return
+    try:
+        with blaming(path), closing(Probe(path)) as probe:
+            if not h5py.is_hdf5(probe.path):
+                return
+            file = probe.hdf5
+            refers_outside = file.visititems_links(points_outside)
+    except InputError as error:
+        if alone:
+            raise
+        check_blame(error)
+        os.truncate(path, min(path.stat().st_size, len(HDF5_SIGNATURE)))
+        return
+    if refers_outside:
+        raise InputError(f"{path.name}: It refers to other files. Upload one that holds its data.")
 
 
 def _discard_old() -> None:

@@ -108,14 +108,6 @@ def test_grids_of_one_size_in_different_places_are_not_mixed(make, folder):
         open_radar(folder)
 
 
-@pytest.mark.parametrize(("kept", "cause"), [(0, "empty"), (5, "not a radar"), (900, "cut short")])
-def test_a_truncated_file_is_named_and_never_becomes_a_gap(folder, kept, cause):
-    (folder / "b.h5").write_bytes((folder / "b.h5").read_bytes()[:kept])
-
-    with pytest.raises(InputError, match=f"b.h5 is {cause}"):
-        open_radar(folder)
-
-
 def test_nothing_to_read(tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.txt").write_text("rain")
@@ -160,8 +152,9 @@ def test_only_the_frames_asked_for_are_decoded(folder):
     (folder / "c.h5").unlink()
 
     assert corner(record[1:].load()) == [5, 10]
-    with pytest.raises(InputError, match=r"c\.h5"):
-        record.load()
+    assert not record[1:].load().left_out
+    with pytest.raises(InputError, match=r"Cannot read c\.h5"):
+        record[:1].load()
 
 
 @pytest.mark.parametrize("name", ["with space", "été", "雷达", "=SUM(A1)", "[x]", "-a", "#1 & 50%"])
