@@ -24,3 +24,11 @@ def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_that_give_thresholds_state_their_unit(page):
+    text = page.read_text(encoding="utf-8")
+    uses = re.findall(r".*(?:thresholds=\[|--thresholds \d).*", text)
+
+    assert [line for line in uses if not re.search(r"unit=|--score-unit", line)] == []

@@ -1,7 +1,7 @@
 import pytest
 
 from echocast.jobs import Job
-from echocast.studies.leaderboard import Request, create_entry
+from echocast.studies.leaderboard import Request, create_entry, list_entries
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -39,3 +39,24 @@ def test_a_comparison_can_be_stopped_and_deleted(open_page, enter):
 
     expect(page.get_by_text("Stopped: Baselines")).to_have_count(0)
     expect(page.get_by_text("No results yet")).to_be_visible()
+
+
+def test_a_crop_from_the_data_page_applies_only_when_it_is_ticked(open_page, enter, settle):
+    page = open_page("?case=sample&event=radklim-20180513&read.crop=0:96,0:96&read.zr=300,1.4")
+    settle(page)
+    page.get_by_role("link", name="Leaderboard").click()
+    selection = "rows 0:96 and columns 0:96, Z = 300 R^1.4"
+    tick = page.get_by_text(f"As on the Data page: {selection}")
+    expect(tick).to_be_visible()
+
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("Bundled DWD radar, May 2018, test split")).to_be_visible()
+    tick.click()
+    expect(page.get_by_role("checkbox", name="As on the Data page")).to_be_checked()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text(f"May 2018 ({selection}), test split")).to_be_visible()
+
+    assert [entry.result().entrants[0].tally.shape for entry in list_entries()] == [
+        (96, 96),
+        (190, 228),
+    ]

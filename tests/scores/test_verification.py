@@ -24,11 +24,41 @@ from echocast.scores.verification import tally
 def test_the_table_has_a_pooled_row_and_one_for_each_lead(storm, storm_forecast):
     table = verify(storm_forecast, storm[25:31], thresholds=[20, 30], metrics=["csi", "mae"])
 
-    assert list(table) == ["score", "threshold", "lead", "value"]
+    assert list(table) == ["score", "threshold", "lead", "value", "unit"]
     assert table[table.lead.isna()].score.tolist() == ["csi", "csi", "mae"]
     assert table[table.score == "mae"].lead.dropna().tolist() == [5, 10, 15, 20, 25, 30]
     assert table[table.score == "mae"].threshold.isna().all()
     assert table.attrs["valid_pixels"] == np.isfinite(storm.values[25:31]).sum()
+
+
+def test_the_table_names_the_unit_that_rain_was_scored_in(storm, storm_forecast):
+    rain, asked = (storm_forecast.to("mm/h"), storm.to("mm/h")), {"thresholds": [20, 30, 40]}
+
+    as_rain, as_dbz = verify(*rain, **asked), verify(*rain, unit="dBZ", **asked)
+
+    assert (set(as_rain.unit), set(as_dbz.unit)) == ({"mm/h"}, {"dBZ"})
+    assert_frame_equal(as_dbz, verify(storm_forecast, storm, **asked), atol=1e-3, rtol=1e-3)
+
+
+def test_the_mean_csi_averages_the_same_thresholds_at_every_lead(fields):
+    """The CSI at 20 is 1/2 wherever it rains. 40 is reached, and missed, only at the second."""
+    observed = [[[25, 25]], [[25, 45]], [[25, 25]], [[0, 0]]]
+    forecast = [[[25, 0]], [[25, 0]], [[25, 0]], [[0, 0]]]
+
+    result = tally(*fields(forecast, observed, DBZ), thresholds=[20, 40], metrics="mean_csi")
+
+    table = result.table()
+    np.testing.assert_array_equal(result.by_lead("mean_csi"), [0.5, 0.5, 0.5, np.nan])
+    np.testing.assert_array_equal(table.value[:5], [0.25, 0.5, 0.5, 0.5, np.nan])
+    assert table.value[5:].tolist() == [2, 1, 1, 1, 0]
+    assert "averages only 20 dBZ" in table.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize("level", [0, 45])
+def test_nothing_is_said_of_the_mean_csi_where_all_leads_have_the_same_thresholds(fields, level):
+    frames = np.full((2, 1, 2), level)
+
+    assert verify(*fields(frames, frames, DBZ)).attrs["notes"] == []
 
 
 def test_frames_are_matched_by_time_in_sequences_and_data_arrays(storm, storm_forecast):

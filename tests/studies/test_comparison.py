@@ -202,6 +202,48 @@ def test_a_mean_over_fewer_thresholds_says_so():
     assert "2 thresholds had no events, so the mean CSI averages 1 for" in result.cautions()[0]
 
 
+def test_all_models_curves_of_mean_csi_average_the_same_thresholds():
+    def peak_at_the_issue_time(event, radar):
+        radar.values[3, 24, 18] = 70
+        return radar
+
+    source = Cells([2], edit=peak_at_the_issue_time)
+    result = compare(["persistence"], source, thresholds=[20, 65], metrics=["csi"], baselines=())
+    without = compare(
+        {"other": "persistence"}, Cells([2]), thresholds=[20, 65], metrics=["csi"], baselines=()
+    )
+    both = replace(result, entrants=result.entrants + without.entrants)
+
+    curves, at_20 = both.by_lead("mean_csi"), both["other"].tally.by_lead("csi", 20)
+
+    assert both["persistence"].tally.by_lead("mean_csi") == approx(at_20 / 2)
+    assert curves["persistence"] == approx(at_20) and curves["other"] == approx(at_20)
+
+
+def test_a_result_names_its_crop_coarsening_and_relation_and_ranks_only_with_its_like():
+    def result(**options):
+        request = Request([], "sample", options, steps=1, cases=1)
+        entry = create_entry(request)
+        entry.keep(request.run(lambda done, total: None))
+        return entry.result()
+
+    cut = result(crop=(0, 64, 8, 72), coarsen=2)
+
+    said = "May 2018 (rows 0:64 and columns 8:72, coarsened by 2), test split"
+    assert said in tables.describe_protocol(cut)
+    assert said in tables.comparison_csv(cut).decode()
+    with pytest.raises(InputError, match=r"Z = 300 R\^1.4"):
+        result().merge(result(zr=(300, 1.4)))
+
+
+def test_a_result_that_was_stored_without_its_selection_shows_it(moving):
+    entry = create_entry(Request([], "cells", {"coarsen": 2}))
+    entry.keep(moving)
+
+    assert entry.result().title == "cells (coarsened by 2)"
+    assert entry.describe() == "Baselines on cells (coarsened by 2)"
+
+
 def test_a_kept_comparison_repeats_exactly():
     request = Request(["flow"], "moving-mnist", cases=6)
     entry = create_entry(request)

@@ -179,7 +179,7 @@ def _print_tally(heading: str, result: "Tally") -> None:
         raise InputError("These scores need --thresholds.")
     typer.echo(heading)
     print_table(rows)
-    _print_lines(result.describe(), *result.notes)
+    _print_lines(result.describe(), *result.conventions()["notes"])
 
 
 def _print_lines(*lines: str) -> None:

@@ -172,6 +172,7 @@ SCORES: dict[str, Score] = {
 }
 # fmt: on
 
+MEANS_OVER_THRESHOLDS = ("mean_csi", "mean_csi_thresholds")
 DEFAULT_METRICS = ("csi", "pod", "far", "bias", "hss", "ets", "mean_csi", "mae", "mse", "rmse")
 _FSS = tuple(f"fss_{size}" for size in FSS_SCALES)
 _POOLED = ("csi_pool4", "csi_pool16")
@@ -179,7 +180,7 @@ _EXPANSIONS = {
     "fss": _FSS,
     "pooled_csi": _POOLED,
     "counts": ("hits", "false_alarms", "misses", "correct_negatives"),
-    "mean_csi": ("mean_csi", "mean_csi_thresholds"),
+    "mean_csi": MEANS_OVER_THRESHOLDS,
     "psnr": ("psnr", "identical_frames"),
     "all": (*(name for name in SCORES if name != "lpips"), *_POOLED, *_FSS),
 }

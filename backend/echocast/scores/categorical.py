@@ -97,6 +97,12 @@ def defined_thresholds(counts: Sums) -> Sums:
     return np.isfinite(csi(counts)).sum(-1)
 
 
+def defined_at_every_lead(counts: Sums) -> Mask:
+    """Which thresholds of (lead, threshold, 4) counts have a CSI at each lead that has any."""
+    defined = np.isfinite(csi(counts))
+    return defined[defined.any(axis=1)].all(axis=0) & defined.any(axis=0)
+
+
 def pod(counts: Sums) -> Sums:
     """Probability of detection."""
     hits, _, misses, _ = parts(counts)

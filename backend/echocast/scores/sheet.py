@@ -68,7 +68,7 @@ def scores_csv(case: str, tables: "Mapping[str, pd.DataFrame]") -> bytes:
     for model, table in tables.items():
         about = table.attrs
         units = {name: score_named(name).unit.format(about["unit"]) for name in set(table["score"])}
-        sheet = table.assign(
+        sheet = table.drop(columns="unit").assign(
             case=case,
             model=model,
             threshold_unit=about["unit"],

@@ -1,14 +1,22 @@
 """Sums that can be added over any number of forecasts, and the scores that they give."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from echocast.errors import InputError
-from echocast.scores.catalogue import DIAGRAMS, expand, score_named, statistic_of
-from echocast.scores.pair import Sums, parts, ratio
+from echocast.scores.catalogue import (
+    DIAGRAMS,
+    MEANS_OVER_THRESHOLDS,
+    expand,
+    score_named,
+    statistic_of,
+)
+from echocast.scores.categorical import defined_at_every_lead, defined_thresholds
+from echocast.scores.pair import Mask, Sums, parts, ratio
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,25 +135,50 @@ class Tally:
         """A score pooled over all leads; NaN where it is undefined."""
         return float(self.scoring.evaluate(self.pooled, score, threshold))
 
-    def by_lead(self, score: str, threshold: float | None = None) -> Sums:
-        """A score at each of `leads`."""
-        return self.scoring.evaluate(self.sums, score, threshold)
+    def by_lead(
+        self, score: str, threshold: float | None = None, *, beside: Sequence["Tally"] = ()
+    ) -> Sums:
+        """A score at each of `leads`. The mean CSI averages the same thresholds at all of them.
+
+        Args:
+            beside: Other models' tallies, whose mean CSI by lead is to be compared with this one.
+        """
+        sums = self.sums
+        if score in MEANS_OVER_THRESHOLDS and "counts" in sums:
+            sums = {"counts": sums["counts"][:, self._averaged_by_lead(beside)]}
+        return self.scoring.evaluate(sums, score, threshold)
+
+    def _averaged_by_lead(self, beside: Sequence["Tally"]) -> Mask:
+        counts = np.concatenate([one.sums["counts"] for one in (self, *beside)])
+        return defined_at_every_lead(counts)
+
+    def describe_mean_by_lead(self, beside: Sequence["Tally"] = ()) -> str:
+        """A sentence for when the mean CSI by lead has fewer thresholds than the pooled one."""
+        if "mean_csi" not in self.scoring.metrics:
+            return ""
+        kept = np.compress(self._averaged_by_lead(beside), self.scoring.thresholds)
+        if all(len(kept) == defined_thresholds(one.pooled["counts"]) for one in (self, *beside)):
+            return ""
+        levels = ", ".join(f"{level:g}" for level in kept)
+        return (
+            f"By lead, the mean CSI averages only {levels} {self.scoring.unit}, "
+            "since the other thresholds have no events at some leads."
+        )
 
     def table(self) -> "pd.DataFrame":
-        """Columns score, threshold, lead and value. `attrs` holds `conventions`."""
+        """Columns score, threshold, lead, value and unit. `attrs` holds `conventions`."""
         import pandas as pd
 
-        sums = {name: np.concatenate([s.sum(0)[None], s]) for name, s in self.sums.items()}
-        columns = self.scoring.columns()
+        columns, pooled = self.scoring.columns(), self.pooled
         leads = np.array([math.nan, *self.leads])
+        values = [[self.scoring.evaluate(pooled, *one), *self.by_lead(*one)] for one in columns]
         table = pd.DataFrame(
             {
                 "score": [name for name, _ in columns for _ in leads],
                 "threshold": np.array([t for _, t in columns for _ in leads], np.float64),
                 "lead": np.tile(leads, len(columns)),
-                "value": np.array(
-                    [self.scoring.evaluate(sums, *c) for c in columns], float
-                ).ravel(),
+                "value": np.array(values, float).ravel(),
+                "unit": self.scoring.unit,
             }
         )
         table.attrs = dict(self.conventions().items())
@@ -162,14 +195,15 @@ class Tally:
             "pixel_km": self.pixel_km,
             "aggregation": AGGREGATION,
             "valid_pixels": self.pixels,
-            "notes": list(self.notes),
+            "notes": [*self.notes, *filter(None, [self.describe_mean_by_lead()])],
         }
 
     def describe(self) -> str:
         """The conventions in words."""
         scoring = self.scoring
         levels = ", ".join(f"{threshold:g}" for threshold in scoring.thresholds)
-        events = f"An event is a value {scoring.operator} {levels} {scoring.unit}. " * bool(levels)
+        rule = f"An event is a value {scoring.operator} {levels} {scoring.unit}. "
+        events = rule if levels else ""
         return f"{events}{AGGREGATION.capitalize()}; {self.pixels:,} observed pixels were scored."
 
     def spectrum(self, lead: int | None = None) -> tuple[Sums, Sums, Sums]:

@@ -41,14 +41,16 @@ def verify(
 
     Args:
         observed: The frames that follow the input, or the whole record that the input is from.
-        thresholds: In `unit`; the observation's own by default.
+        thresholds: In `unit`; the observation's own by default. Give `unit` with them, since
+            radar may open as dBZ or as mm/h.
         metrics: Names such as "csi", "fss", "ssim" or "all"; see `scores.catalogue`.
         unit: Both fields are converted to it; the forecast's unit by default.
         strict: Count `value > threshold` as an event, rather than `value >= threshold`.
 
     Returns:
-        Columns score, threshold, lead (minutes, or frames where the step is unknown) and value.
-        `lead` is empty on the rows pooled over all leads. `attrs` holds the conventions.
+        Columns score, threshold, lead (minutes, or frames where the step is unknown), value and
+        unit, which is that of the threshold and of errors. `lead` is empty on the rows pooled
+        over all leads. `attrs` holds the conventions.
     """
     result = tally(
         _as_sequence(forecast, "forecast"),

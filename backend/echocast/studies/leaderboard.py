@@ -1,19 +1,38 @@
 """Comparisons as background jobs whose results are kept, one folder each."""
 
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from echocast.data.options import ReadOptions
+from echocast.data.options import ReadOptions, as_text
 from echocast.errors import InputError
 from echocast.jobs import Job
 from echocast.progress import Progress
 from echocast.storage import home, stored_json, write_json
 from echocast.studies.standings import FORMAT_VERSION, Comparison
 from echocast.training.runs import list_runs
+
+SELECTIONS = {
+    "frames": "frames {}:{}",
+    "crop": "rows {}:{} and columns {}:{}",
+    "bbox": "the box {},{},{},{}",
+    "coarsen": "coarsened by {}",
+    "zr": "Z = {} R^{}",
+}
+"""The read options that change what is scored, in words. The others say what the files hold."""
+
+
+def describe_selection(options: dict[str, Any]) -> str:
+    """The `SELECTIONS` among some read options, in words; empty if there are none."""
+    given = ReadOptions.from_dict(options).to_dict()
+    return ", ".join(
+        words.format(*as_text(given[name]).split(","))
+        for name, words in SELECTIONS.items()
+        if name in given
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +61,13 @@ class Request:
 
         arguments = asdict(self)
         source = open_source(arguments.pop("data"), ReadOptions.from_dict(arguments.pop("options")))
-        return compare(source=source, progress=progress, **arguments)
+        result = compare(source=source, progress=progress, **arguments)
+        return replace(result, title=self.with_selection(result.title))
+
+    def with_selection(self, title: str) -> str:
+        """A name for the data that also names any crop, coarsening or Z-R relation, once."""
+        selection = describe_selection(self.options)
+        return f"{title} ({selection})" if selection not in title else title
 
 
 @dataclass(frozen=True)
@@ -79,11 +104,12 @@ class Entry:
             return "A comparison that cannot be read"
         names = {run.id: run.name for run in list_runs()}
         models = ", ".join(names.get(model, Path(model).name) for model in request.models)
-        return f"{models or 'Baselines'} on {Path(request.data).name}"
+        return f"{models or 'Baselines'} on {request.with_selection(Path(request.data).name)}"
 
     def result(self) -> Comparison:
-        """What was found."""
-        return _result(self.folder / "result.json")
+        """What was found. The request tells the selection where the stored title lacks it."""
+        result = _result(self.folder / "result.json")
+        return replace(result, title=self.request().with_selection(result.title))
 
     def start(self) -> None:
         """Compute it in the background, after any that were started before."""

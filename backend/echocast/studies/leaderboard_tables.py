@@ -93,8 +93,9 @@ def report(comparison: Comparison) -> dict[str, Any]:
     ranked = comparison.ranking()
     protocol = asdict(comparison.protocol)
     protocol |= protocol.pop("scoring") | ranked[0].tally.conventions() | {"seed": comparison.seed}
+    protocol |= {"title": comparison.title, "split_rule": comparison.split_rule}
     return {
-        "protocol": protocol | {"notes": comparison.notes, "split_rule": comparison.split_rule},
+        "protocol": protocol | {"notes": comparison.notes},
         "ranked_by": comparison.primary,
         "conclusion": conclusion(comparison),
         "intervals": comparison.describe_intervals(),
@@ -136,7 +137,8 @@ def comparison_csv(comparison: Comparison) -> bytes:
         for end in ("low", "high"):
             table.loc[table["lead"].isna(), end] = [row[end] for row in rows]
         flags = [f"{entrant.title} {entrant.leak}"] * bool(entrant.leak)
-        table.attrs["notes"] = [*flags, comparison.describe_intervals(), *comparison.notes]
+        notes = comparison.describe_intervals(), entrant.tally.describe_mean_by_lead()
+        table.attrs["notes"] = [*flags, *filter(None, notes), *comparison.notes]
         tables[titles[entrant.name]] = table
     return scores_csv(describe_protocol(comparison), tables)
 

@@ -90,7 +90,7 @@ class Comparison:
     """Entrants scored on the same cases. Methods take a score's name; `primary` by default.
 
     Attributes:
-        title, split_rule: The data's, for people.
+        title, split_rule: The data's, for people. The title names any crop or other selection.
         resampled: What the intervals resample.
     """
 
@@ -155,6 +155,14 @@ class Comparison:
         order = np.argsort(-score_named(score).merit(values), kind="stable")
         return [self.entrants[index] for index in order]
 
+    def by_lead(self, score: str = "", threshold: float | None = None) -> dict[str, Sums]:
+        """Each entrant's score at each lead. All average the same thresholds in the mean CSI."""
+        tallies = [one.tally for one in self.entrants]
+        return {
+            one.name: one.tally.by_lead(score or self.primary, threshold, beside=tallies)
+            for one in self.entrants
+        }
+
     def _resampled(self, name: str, score: str, threshold: float | None) -> tuple[float, Sums]:
         entrant, score = self[name], score or self.primary
         value = entrant.tally.value(score, threshold)
@@ -198,7 +206,10 @@ class Comparison:
 
     def merge(self, other: "Comparison") -> "Comparison":
         """Both sets of entrants in one ranking; ours stands where a name is in both."""
-        if differences := self.protocol.differences(other.protocol):
+        differences = self.protocol.differences(other.protocol)
+        if self.protocol.data == other.protocol.data and self.title != other.title:
+            differences.append(f'the data as read ("{self.title}" and "{other.title}")')
+        if differences:
             raise InputError(
                 "These results cannot be ranked together, as their protocols differ in "
                 f"{'; '.join(differences)}. Score the models in one comparison."

@@ -11,7 +11,14 @@ from echocast.forecasting.registry import default_model, domain_of, ready_models
 from echocast.quantity import Quantity
 from echocast.scores.sheet import parse_thresholds
 from echocast.scores.verification import usual_unit
-from echocast.studies.leaderboard import Entry, Request, create_entry, list_entries
+from echocast.studies.leaderboard import (
+    SELECTIONS,
+    Entry,
+    Request,
+    create_entry,
+    describe_selection,
+    list_entries,
+)
 from echocast.studies.schedule import chosen_events, first_frame
 from echocast.training.runs import list_runs
 from echocast.ui.access import may_read
@@ -83,9 +90,24 @@ def comparison_form() -> None:
 
 
 def _read_options(data: str) -> dict[str, Any]:
-    """The answers given on the Data page or, on a later visit, those that a run trained with."""
+    """The answers given on the Data page or, on a later visit, those that a run trained with.
+
+    A crop, coarsening or Z-R relation changes the scores, so it applies only if it is ticked here.
+    """
+    given = source_options(data)
     trained = (run.settings.reading for run in list_runs() if run.settings.data == data)
-    return source_options(data).to_dict() or next(trained, NO_OPTIONS).to_dict()
+    options = _answers(given) or _answers(next(trained, NO_OPTIONS))
+    if (selection := describe_selection(given.to_dict())) and st.checkbox(
+        plain(f"As on the Data page: {selection}"),
+        help="Otherwise the whole grid is scored, with the files' own pixels and Z-R relation.",
+        **kept(f"leaderboard-selection-{data}-{selection}"),
+    ):
+        return options | given.to_dict()
+    return options
+
+
+def _answers(options: ReadOptions) -> dict[str, Any]:
+    return options.updated(dict.fromkeys(SELECTIONS)).to_dict()
 
 
 @st.cache_data(max_entries=32, ttl=600, show_spinner="Reading the data")

@@ -92,12 +92,23 @@ def _show(comparison: Comparison, entries: list[Entry]) -> None:
         )
         chart(f"{label} over all leads", explanation, curves.intervals(found, label))
     with right:
-        tallies = {titles[one.name]: one.tally for one in comparison.entrants}
-        chart(
-            f"{label} by lead", score_named(score).help, curves.by_lead(tallies, score, threshold)
-        )
+        _lead_chart(comparison, score, threshold, label)
     _extremes(comparison, entries[0])
     _exports(comparison, entries)
+
+
+def _lead_chart(comparison: Comparison, score: str, threshold: float | None, label: str) -> None:
+    titles = tables.distinct_titles(comparison)
+    tallies = {titles[one.name]: one.tally for one in comparison.entrants}
+    explanation = score_named(score).help
+    if score == "mean_csi":
+        first, *others = tallies.values()
+        values = {titles[name]: one.tolist() for name, one in comparison.by_lead(score).items()}
+        figure = curves.stored_by_lead(values, first.leads, first.lead_unit, label)
+        explanation = first.describe_mean_by_lead(others) or explanation
+    else:
+        figure = curves.by_lead(tallies, score, threshold)
+    chart(f"{label} by lead", explanation, figure)
 
 
 def _extremes(comparison: Comparison, entry: Entry) -> None:
