@@ -16,7 +16,7 @@ import numpy as np
 
 from echocast.data.opening import open_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.packed import CREDIT_NAME, write_event
+from echocast.data.packed import CREDIT_NAME, UNFINISHED_NAME, write_event
 from echocast.data.source import Split
 from echocast.data.unpacking import PACKED_SUFFIX
 from echocast.errors import InputError
@@ -85,10 +85,15 @@ TEST_STORM_TAIL = (datetime(2018, 5, 14, 0, tzinfo=UTC), datetime(2018, 5, 14, 9
 
 
 def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> list[Path]:
-    """Write whichever `RECORDS` the archive has into `folder`, for `PackedSource` to read."""
+    """Write whichever `RECORDS` the archive has into `folder`, for `PackedSource` to read.
+
+    The folder is marked as unfinished until the end, so that a kill leaves nothing to train on.
+    """
     records = [record for record in RECORDS if (archive / record.path).exists()]
     if not records:
         raise InputError(f"{archive} has none of the archive's folders, such as knmi/20100826.")
+    with writing(folder / UNFINISHED_NAME) as partial:
+        partial.write_text("`echocast pack` deletes this file once it has finished.\n", "utf-8")
     written = []
     with ThreadPoolExecutor(RECORDS_AT_ONCE) as pool:
         for done, files in enumerate(pool.map(lambda one: _pack(one, archive, folder), records), 1):
@@ -97,6 +102,7 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
     learned_from = (record.event.split("-")[0] for record in records if record.split != "test")
     with writing(folder / CREDIT_NAME) as partial:
         partial.write_text("; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from))), "utf-8")
+    (folder / UNFINISHED_NAME).unlink(missing_ok=True)
     return written
 
 

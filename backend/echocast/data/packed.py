@@ -23,6 +23,8 @@ from echocast.storage import writing
 
 FORMAT_VERSION = 1
 CREDIT_NAME = "credit.txt"
+UNFINISHED_NAME = "unfinished-pack.txt"
+"""In a folder for as long as `pack` has not written all of its events."""
 MAX_UNPACKED_BYTES = 2**31
 _DAMAGE = (*ZIP_FAULTS, LookupError, TypeError, ArithmeticError)
 
@@ -99,6 +101,11 @@ class PackedSource(EventSource):
     split_rule = "Each event stays in the folder that it was packed into."
 
     def __init__(self, path: Path) -> None:
+        if (path / UNFINISHED_NAME).is_file():
+            raise InputError(
+                f"{path} is not whole: `echocast pack` is still writing it, or did not finish. "
+                f"Pack it again, or delete {UNFINISHED_NAME} in it to use the events that it has."
+            )
         self.name = str(path)
         self.title = path.name
         self._files = _event_files(path)
@@ -108,7 +115,7 @@ class PackedSource(EventSource):
     @staticmethod
     def holds(path: Path) -> bool:
         """Whether `path` is, or has, packed events."""
-        return any(_event_files(path).values())
+        return any(_event_files(path).values()) or (path / UNFINISHED_NAME).is_file()
 
     def ids(self, split: Split) -> list[str]:
         return list(self._files[split])
