@@ -19,7 +19,8 @@ from echocast.sequence import RadarSequence
 
 if TYPE_CHECKING:
     import h5py
-    import pandas as pd
+
+    from echocast.data.sevir_catalogue import Row
 
 PROJECTION = "+proj=laea +lat_0=38 +lon_0=-98 +units=m +a=6370997.0 +ellps=sphere"
 CATALOGUE_NAME = "CATALOG.csv"
@@ -30,18 +31,26 @@ STEP = timedelta(minutes=5)
 MISSING = 255
 MAX_EVENT_PIXELS = 2**27
 VALIDATION_FROM, TEST_FROM = date(2019, 1, 1), date(2019, 6, 1)
-PUBLISHED_RULE = "As published: training before 2019, test from 1 June 2019, validation between."
+PUBLISHED_DATES = "training before 2019, test from 1 June 2019, validation between"
 _ARRAYS = (("vil",), ("IN", "OUT"), ("IN_vil", "OUT_vil"))
 _PNG_PARTS = ("preds", "targets")
 
 
 @dataclass(frozen=True)
 class _Event:
+    """Where an event is stored, and what the catalogue at `catalogue` says of it in `row`."""
+
     path: Path
     split: Split | None = None
     index: int = 0
+    stored_id: str = ""
     catalogue: Path | None = None
-    day: date | None = None
+    row: "Row | None" = None
+
+    @property
+    def day(self) -> date | None:
+        """The published loaders count midnight with the day before."""
+        return (self.row["time_utc"] - timedelta(seconds=1)).date() if self.row else None
 
 
 def find_parts(path: Path) -> list[Path]:
@@ -104,15 +113,48 @@ class SevirSource(EventSource):
     def __init__(self, name: str, parts: Sequence[Path]) -> None:
         self.name = name
         self._events: dict[str, _Event] = {}
-        for part in parts:
-            for event, entry in _events_in(part):
-                if entry.catalogue and event in self._events:
-                    continue  # The same storm, once in its file and once downloaded.
-                layouts.add_event(self._events, event, part, entry)
+        self._gather(parts)
         if not self._events:
             raise InputError(f"{name} holds no SEVIR events.")
-        self.split_rule = self._place_undated() or self._borrow_training() or PUBLISHED_RULE
+        by_name = self._place_undated()
+        left_out = self._leave_out()
+        rule = by_name or self._borrow_training() or self._dated_rule()
+        self.split_rule = f"{rule} {left_out}".strip()
         self.frames_in, self.frames_out = _stored_task(parts[0]) or (FRAMES_IN, FRAMES_OUT)
+
+    def _gather(self, parts: Sequence[Path]) -> None:
+        seen = set()
+        for part in parts:
+            for event, entry in _events_in(part):
+                if entry.row:
+                    if (place := (event, entry.row["file_name"], entry.row["file_index"])) in seen:
+                        continue  # The same storm, once in its file and once downloaded.
+                    seen.add(place)
+                count = len(self._events)
+                layouts.add_event(self._events, event, part, entry)
+                if len(self._events) == count:  # Many ids that were cut short are alike.
+                    layouts.add_event(self._events, f"{event}-{entry.index}", part, entry)
+
+    def _leave_out(self) -> str:
+        """Take out of the splits what the published loaders drop, unless nothing would be left."""
+        dropped = [name for name, one in self._events.items() if one.row and one.row["left_out"]]
+        if not dropped or len(dropped) == len(self._events):
+            return ""
+        for event in dropped:
+            self._events[event] = replace(self._events[event], split=None)
+        return (
+            f"As in the published loaders, events with missing pixels or a repeated id are in no "
+            f"split: {len(dropped):,} of the {len(self._events):,} here."
+        )
+
+    def _dated_rule(self) -> str:
+        rows = [entry.row for entry in self._events.values() if entry.split]
+        dates = f"By the published dates: {PUBLISHED_DATES}. The published loaders"
+        if not all(row and row["checked"] for row in rows):
+            return f"{dates} also drop events by the pct_missing of {CATALOGUE_NAME}, absent here."
+        if any(row and row["left_out"] for row in rows):
+            return f"{dates} would drop every event here, for its missing pixels or repeated id."
+        return f"As published: {PUBLISHED_DATES}."
 
     def _place_undated(self) -> str:
         undated = [event for event, entry in self._events.items() if entry.split is None]
@@ -132,10 +174,10 @@ class SevirSource(EventSource):
             return ""
         cut = days[len(days) * 4 // 5]
         for event, entry in self._events.items():
-            if entry.day and entry.day < cut:
+            if entry.split and entry.day and entry.day < cut:
                 self._events[event] = replace(entry, split="train")
         return (
-            f"Test events are the published ones, from 1 June 2019. With none from before 2019, "
+            f"Test events are from 1 June 2019, as published. With none from before 2019, "
             f"those before {cut} train and the rest validate."
         )
 
@@ -145,14 +187,16 @@ class SevirSource(EventSource):
     def load(self, event: str) -> RadarSequence:
         if event.startswith(SIMULATED_PREFIX):  # A saved case outlives the stand-in's place here.
             return SimulatedSevir().load(event)
-        event = layouts.resolve(self, self._events, event)
+        if event not in self._events:  # It may be known by the id as its file cut it.
+            stored = (name for name, entry in self._events.items() if entry.stored_id == event)
+            event = next(stored, None) or layouts.resolve(self, self._events, event)
         entry = self._events[event]
         codes = _png_codes(entry.path) if entry.path.is_dir() else _hdf5_codes(entry)
         values = codes[:, ::-1].astype(np.float32)  # SEVIR's row 0 is south.
         values[values == MISSING] = np.nan
         grid = Grid.unplaced(values.shape[1:], SIDE_KM / values.shape[2])
         radar = RadarSequence(values, VIL, STEP, grid=grid, name=f"SEVIR {event}")
-        return _placed(radar, entry.catalogue, event) if entry.catalogue else radar
+        return _placed(radar, entry.row, entry.catalogue) if entry.row else radar
 
 
 def _stored_task(part: Path) -> tuple[int, ...]:
@@ -180,24 +224,21 @@ def _events_in(part: Path) -> Iterator[tuple[str, _Event]]:
         split = layouts.split_named(part.stem)
         yield from ((f"{part.stem}/{i}", _Event(part, split, i)) for i in range(count))
         return
-    catalogue, days = _catalogue_days(part)
-    for index, event in enumerate(names):
-        if day := days.get(event):
-            yield event, _Event(part, _split_on(day), index, catalogue, day)
-        else:
-            yield event, _Event(part, _split_from_names(event, part), index)
+    from echocast.data.sevir_catalogue import rows_of_file
+
+    catalogue = _nearest_catalogue(part)
+    rows = rows_of_file(catalogue, part.name, names) if catalogue else [None] * len(names)
+    for index, (stored, row) in enumerate(zip(names, rows, strict=True)):
+        entry = _Event(part, None, index, stored, catalogue, row)
+        split = _split_on(entry.day) if entry.day else _split_from_names(stored, part)
+        yield row["id"] if row else stored, replace(entry, split=split)
 
 
-def _catalogue_days(file: Path) -> tuple[Path | None, dict[str, date]]:
-    """The nearest catalogue, up to the top of the bucket's data/vil/YEAR/ layout, and its days."""
-    for folder in file.parents[:4]:
-        for catalogue in (folder / CATALOGUE_NAME, folder / CATALOGUE_NAME.lower()):
-            if catalogue.is_file():
-                from echocast.data.sevir_catalogue import read_catalogue
-
-                table = read_catalogue(catalogue)
-                return catalogue, dict(zip(table["id"], table["time_utc"].dt.date, strict=True))
-    return None, {}
+def _nearest_catalogue(file: Path) -> Path | None:
+    """Beside the file, or up to the top of the bucket's data/vil/YEAR/ layout."""
+    names = (CATALOGUE_NAME, CATALOGUE_NAME.lower())
+    places = (folder / name for folder in file.parents[:4] for name in names)
+    return next((path for path in places if path.is_file()), None)
 
 
 def _split_on(day: date) -> Split:
@@ -208,7 +249,7 @@ def _split_from_names(event: str, file: Path) -> Split | None:
     """The split, where the file's name or a random event's id (Ryymmdd...) gives its date."""
     from echocast.data.sevir_catalogue import file_period
 
-    if match := re.fullmatch(r"R(1[7-9])(0[1-9]|1[0-2])[0-9]{10}", event):
+    if match := re.fullmatch(r"R(1[7-9])(0[1-9]|1[0-2])[0-9]{5,10}", event):
         return _split_on(date(2000 + int(match[1]), int(match[2]), 1))
     splits = {_split_on(day) for day in file_period(file.name) or ()}
     return splits.pop() if len(splits) == 1 else None
@@ -231,11 +272,9 @@ def _hdf5_codes(entry: _Event) -> np.ndarray:
     return np.ascontiguousarray(codes.transpose(2, 0, 1))
 
 
-def _placed(radar: RadarSequence, catalogue: Path, event: str) -> RadarSequence:
-    from echocast.data.sevir_catalogue import NO_STORM_REPORT, frame_times, read_catalogue
+def _placed(radar: RadarSequence, row: "Row", catalogue: Path | None) -> RadarSequence:
+    from echocast.data.sevir_catalogue import NO_STORM_REPORT, frame_times
 
-    table = read_catalogue(catalogue)
-    row = table[table["id"] == event].iloc[0]
     kind = "" if row["event_type"] == NO_STORM_REPORT else f", {row['event_type'].lower()}"
     radar = replace(radar, grid=_grid(row, radar.shape, catalogue), name=radar.name + kind)
     try:
@@ -244,7 +283,7 @@ def _placed(radar: RadarSequence, catalogue: Path, event: str) -> RadarSequence:
         return radar.noting(f"No times: the catalogue's offsets do not fit {len(radar)} frames.")
 
 
-def _grid(row: "pd.Series", shape: tuple[int, ...], catalogue: Path) -> Grid:
+def _grid(row: "Row", shape: tuple[int, ...], catalogue: Path | None) -> Grid:
     from pyproj import Proj
 
     project = Proj(PROJECTION)

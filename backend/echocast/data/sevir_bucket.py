@@ -14,7 +14,7 @@ import pandas as pd
 from echocast.data import downloads
 from echocast.data.downloads import RemoteFile, TransferError, downloads_folder
 from echocast.data.sevir import CATALOGUE_NAME, MAX_EVENT_PIXELS
-from echocast.data.sevir_catalogue import COLUMNS, read_catalogue
+from echocast.data.sevir_catalogue import COLUMNS, read_catalogue, stored_forms
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.storage import data_folder, writing
@@ -88,7 +88,7 @@ def _read_remote(url: str, index: int, event: str, progress: Progress) -> np.nda
     import h5py
 
     with _remote_file(url) as stream, h5py.File(stream, "r") as file:
-        if (found := file["id"][index].decode()) != event:
+        if (found := file["id"][index].decode()) not in stored_forms(event):
             raise TransferError(f"the file has {found} where the catalogue puts {event}")
         vil = file["vil"]
         size, start = math.prod(vil.shape[1:]), vil.id.get_offset()

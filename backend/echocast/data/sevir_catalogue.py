@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +19,55 @@ from echocast.grid import KM_PER_DEGREE
 
 CORNERS = ["llcrnrlat", "llcrnrlon", "urcrnrlat", "urcrnrlon"]
 REQUIRED = ["id", "file_name", "file_index", "img_type", "time_utc", "minute_offsets", *CORNERS]
-COLUMNS = [*REQUIRED, "event_type"]
+COLUMNS = [*REQUIRED, "event_type", "pct_missing", "repeated"]
+"""`repeated` is EchoCast's own, so that a row kept beside a download still says so."""
+CUT_ID_BYTES = 10
+"""Files may store only this much of an id, though those of random events are longer."""
 SENSORS = ("vil", "vis", "ir069", "ir107", "lght")
 NO_STORM_REPORT = "No report"
 _LIMITS = {"file_index": 10**6} | {name: 90 if "lat" in name else 180 for name in CORNERS}
 
+Row = dict[str, Any]
+
 
 def read_catalogue(path: Path) -> pd.DataFrame:
-    """One row for each VIL event, with the `COLUMNS` typed and the centre as `lat`, `lon`.
+    """The first row of each VIL event's id, with the `COLUMNS` typed and its centre `lat`, `lon`.
 
-    The table is shared between callers: do not change it. The `proj` column is not read, since
-    all of SEVIR has one projection and spreadsheets turn its text into `#NAME?`.
+    The `proj` column is not read, since all of SEVIR has one projection and spreadsheets turn its
+    text into `#NAME?`.
     """
+    return _all_rows(path).drop_duplicates("id")
+
+
+def rows_of_file(path: Path, file_name: str, stored_ids: Sequence[str]) -> list[Row | None]:
+    """The catalogue's row for each event of a native file, or None where it has none.
+
+    Ids repeat, and stored ones may be cut short, so rows are joined on file name and index. For a
+    renamed file the index has to do, and for events that were copied out of one, the whole id.
+    """
+    table = _all_rows(path)
+    near = table["id"].isin(stored_ids) | table["id"].str[:CUT_ID_BYTES].isin(stored_ids)
+    by_id: dict[str, list[Row]] = {}
+    for row in table[near].to_dict("records"):
+        for form in stored_forms(row["id"]):
+            by_id.setdefault(form, []).append(row)
+
+    def row_of(index: int, stored: str) -> Row | None:
+        rows = by_id.get(stored, [])
+        placed = [row for row in rows if row["file_index"] == index]
+        filed = [row for row in placed if Path(row["file_name"]).name == file_name]
+        return next(iter(filed or placed or [row for row in rows if row["id"] == stored]), None)
+
+    return [row_of(index, stored) for index, stored in enumerate(stored_ids)]
+
+
+def stored_forms(event: str) -> set[str]:
+    """What a file's `id` array may hold for an event."""
+    return {event, event[:CUT_ID_BYTES]}
+
+
+def _all_rows(path: Path) -> pd.DataFrame:
+    """Every VIL row. The table is shared between callers: do not change it."""
     try:
         status = path.stat()
         return _read(path, (status.st_mtime_ns, status.st_size))
@@ -52,13 +91,21 @@ def _read(path: Path, version: tuple[int, int]) -> pd.DataFrame:
         table[name] = numbers
     _require((table["file_index"] % 1 == 0) & (table["file_index"] >= 0), table, "file_index", path)
     _require(table["id"].str.fullmatch(r"\w{1,40}"), table, "id", path)
+    missing = pd.to_numeric(table["pct_missing"].str.replace(",", "."), errors="coerce")
+    holed = missing > 0
+    # The published loaders drop rows with missing pixels, then every row whose id still repeats.
+    repeated = table["id"].mask(holed).duplicated(keep=False) & ~holed
+    repeated |= table["repeated"].str.lower() == "true"
     return table.assign(
+        repeated=repeated,
+        left_out=repeated | holed,
+        checked=missing.notna(),
         file_index=table["file_index"].astype(int),
         time_utc=_times(table, path),
         event_type=table["event_type"].replace("", NO_STORM_REPORT),
         lat=(table["llcrnrlat"] + table["urcrnrlat"]) / 2,
         lon=(table["llcrnrlon"] + table["urcrnrlon"]) / 2,
-    ).drop_duplicates("id")
+    )
 
 
 def _table(path: Path) -> pd.DataFrame:
@@ -84,7 +131,7 @@ def _table(path: Path) -> pd.DataFrame:
             skipinitialspace=True,
         )
     table.columns = [wanted[position] for position in sorted(wanted)]
-    return table.reindex(columns=COLUMNS).fillna("").astype(str)
+    return table.fillna("").reindex(columns=COLUMNS, fill_value="").astype(str)
 
 
 def _require(good: pd.Series, table: pd.DataFrame, column: str, path: Path) -> None:
@@ -139,7 +186,7 @@ def file_period(name: str) -> tuple[date, date] | None:
         return None
 
 
-def frame_times(row: pd.Series) -> tuple[datetime, ...]:
+def frame_times(row: Row) -> tuple[datetime, ...]:
     """An event's time plus each of its minute offsets."""
     middle = row["time_utc"].to_pydatetime()
     return tuple(middle + timedelta(minutes=int(n)) for n in row["minute_offsets"].split(":"))

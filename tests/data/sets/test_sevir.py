@@ -5,11 +5,13 @@ from datetime import UTC, date, datetime
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from echocast import open_radar
 from echocast.data.options import ReadOptions
+from echocast.data.sevir_bucket import fetch_event
 from echocast.data.sevir_catalogue import read_catalogue, search
 from echocast.data.source import SPLITS
 from echocast.data.sources import open_source, recognise
@@ -39,6 +41,95 @@ def test_the_catalogue_gives_times_place_and_the_published_split(bucket):
     assert radar.times[0] == datetime(2019, 5, 12, 16, 32, tzinfo=UTC)
     assert radar.grid.lon_lat(23.5, 23.5) == pytest.approx((-98, 38), abs=0.002)
     assert radar.grid.pixel_km == pytest.approx(8, abs=0.01)
+
+
+@pytest.fixture
+def native(tmp_path, write_sevir, catalogue_text):
+    """Write a file with ids cut to 10 bytes, and a catalogue of (id, time, pct_missing) rows."""
+    header, _, template, *_ = catalogue_text.splitlines()
+    name, _, _, _, *others = template.split(",")[1:]
+
+    def write(*events):
+        rows = [
+            ",".join([event, name, str(index), "vil", time, *others, str(missing)])
+            for index, (event, time, missing) in enumerate(events)
+        ]
+        (tmp_path / "CATALOG.csv").write_text("\n".join([f"{header},pct_missing", *rows[::-1]]))
+        return write_sevir(tmp_path / name, [event[:10] for event, _, _ in events])
+
+    return write
+
+
+def test_the_published_split_drops_missing_pixels_and_then_repeated_ids(native):
+    source = open_source(
+        native(
+            ("S1", "2018-07-01 12:00", 0),
+            ("S2", "2019-06-02 12:00", 0.003),
+            ("S3", "2019-06-03 12:00", 0),
+            ("S3", "2019-06-03 13:00", 0),
+            ("S4", "2019-06-04 12:00", 0),
+            ("S4", "2019-06-04 13:00", 0.5),
+            ("S5", "2019-06-01 00:00", 0),
+        )
+    )
+
+    assert splits(source) == [["S1"], ["S5"], ["S4"]]
+    assert source.split_rule.startswith("As published") and "4 of the 7" in source.split_rule
+    assert source.load("S2").values[2, -1, 0] == 101
+    assert [source.load(position).times[0].hour for position in ("2", "3")] == [10, 11]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_ids_that_a_file_cuts_short_are_joined_by_their_index(native, renamed):
+    events = [(f"R1906021200700{n}", f"2019-06-02 1{n}:00", 0) for n in range(5)]
+    file = native(*events)
+    source = open_source(file.rename(file.with_name("mine.h5")) if renamed else file)
+
+    radar = source.load("R19060212007004")
+
+    assert source.ids("test") == [event for event, _, _ in events]
+    assert (radar.values[2, -1, 0], radar.times[0].hour) == (104, 12)
+    assert source.load("R190602120").values[2, -1, 0] == 100
+
+
+def test_without_a_catalogue_cut_ids_lose_no_event_and_claim_no_published_split(
+    tmp_path, write_sevir
+):
+    source = open_source(write_sevir(tmp_path / "random.h5", ["R190602120"] * 5))
+
+    assert [source.load(event).values[2, -1, 0] for event in source.ids("test")] == [
+        *range(100, 105)
+    ]
+    assert source.split_rule.startswith("By the published dates")
+
+
+def test_a_lone_event_with_missing_pixels_still_opens(native):
+    file = native(("S1", "2019-06-02 12:00", 0.1))
+
+    assert open_radar(file).times is not None
+    assert "would drop every event here" in open_source(file).split_rule
+
+
+def test_a_download_accepts_a_cut_id_and_remembers_that_it_repeats(native, web, tmp_path):
+    event = "R19060212007001"
+    web.folder = tmp_path / "served"
+    file = native(*[(event, "2019-06-02 12:00", 0)] * 2, ("S2", "2019-06-03 12:00", 0))
+    served = web.folder / "data" / file.relative_to(tmp_path)
+    served.parent.mkdir(parents=True)
+    file.rename(served)
+
+    for wanted in (event, "S2"):
+        fetch_event(read_catalogue(tmp_path / "CATALOG.csv"), wanted)
+
+    assert splits(open_source("sevir")) == [[], [], ["S2"]]
+    assert open_radar("sevir", event=event).times is not None
+
+
+def test_the_real_catalogue_leaves_out_what_pandas_counts(shared_data):
+    path = shared_data / "sevir" / "CATALOG.csv"
+    assert (
+        read_catalogue(path)["left_out"].sum() == (pd.read_csv(path).pct_missing > 0).sum() == 326
+    )
 
 
 def test_offsets_that_do_not_fit_give_no_times_and_say_so(bucket, catalogue_text):
