@@ -23,7 +23,7 @@ Minutes = Annotated[
 Batch = Annotated[int | None, typer.Option(help="Windows in a step; each recipe's by default.")]
 Seed = Annotated[int, typer.Option(help="Decides first weights and batches.")]
 Loss = Annotated[
-    str, typer.Option(help="The loss on radar: rain-weighted by default, preset, mae+mse, ...")
+    str, typer.Option(help="The loss on radar: threshold-weighted by default, preset, mse, ...")
 ]
 Cases = Annotated[int | None, typer.Option(min=1, help="The most test forecasts for each model.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes, each taking one run after another.")]

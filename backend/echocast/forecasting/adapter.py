@@ -83,10 +83,15 @@ class NetworkForecaster(Forecaster):
         """How this task differs from the training data in ways that cannot be adapted."""
         card, found = self.card, []
         step = past.step and minutes(past.step)
-        if card.step_minutes and not step:
-            found.append(f"{card.step_minutes:g} min steps; this input's step is unknown")
-        elif card.step_minutes and step and abs(step / card.step_minutes - 1) > STEP_TOLERANCE:
-            found.append(f"{card.step_minutes:g} min steps, not {step:g} min")
+        if card.step_minutes:
+            least, most = card.step_range_minutes or (card.step_minutes, card.step_minutes)
+            trained = (
+                f"{least:g} min steps" if least == most else f"{least:g} to {most:g} min steps"
+            )
+            if not step:
+                found.append(f"{trained}; this input's step is unknown")
+            elif not least * (1 - STEP_TOLERANCE) <= step <= most * (1 + STEP_TOLERANCE):
+                found.append(f"{trained}, not {step:g} min")
         if card.pixel_km and not past.grid:
             found.append(f"{card.pixel_km:.3g} km pixels; this input's pixel size is unknown")
         elif card.pixel_km and past.grid:

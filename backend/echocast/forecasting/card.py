@@ -25,6 +25,8 @@ class ModelCard:
     Attributes:
         architecture, config: What `build_network` takes.
         quantity: The unit whose range was scaled to [0, 1].
+        step_minutes, step_range_minutes: The median time step of the training windows, and the
+            range that holds eight in ten of them.
         pixel_km: The pixel size that the network saw, after any coarsening.
         shape: (rows, columns) of the training windows, in those pixels.
         data, trained_events, credit: The data source, the events used, and whose data they are.
@@ -50,6 +52,7 @@ class ModelCard:
     seed: int = 0
     scores: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    step_range_minutes: tuple[float, float] | None = None
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:

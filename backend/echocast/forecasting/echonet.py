@@ -12,10 +12,11 @@ import torch
 from echocast.errors import InputError
 from echocast.forecast import Exceedance, Forecast
 from echocast.forecasting.advection import comes_from_outside, pixel_positions, resize, sample
+from echocast.forecasting.card import ModelCard
 from echocast.forecasting.devices import has_bfloat16, pick_device
 from echocast.forecasting.forecaster import Forecaster, Request, following
 from echocast.forecasting.ladder import CEILING_DBZ, FLOOR_DBZ, NEVER, likeliest_field, make_falling
-from echocast.networks.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
+from echocast.networks.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.networks.tracking import resized
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, minutes, never_observed
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from echocast.forecasting.members import MemberDrawer
 
 WORKING_KM = 2.0
+"""For weights whose training data did not state their pixel size."""
 USUAL_KM, USUAL_MINUTES = 1.0, 5.0
 PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
 MOST_GROWTH_DBZ = 20
@@ -37,16 +39,17 @@ LASTING_DETAIL = 0.2
 
 
 class EchoNetForecaster(Forecaster):
-    """The network works near 2 km; detail finer than that is advected and fades with the lead."""
+    """The network works near its training's pixel size. Finer detail is advected, and fades."""
 
-    min_frames = max_frames = FRAMES
+    min_frames = FRAMES
     draws_members = True
 
-    def __init__(self, network: EchoNet) -> None:
-        self.network = network.eval()
+    def __init__(self, network: EchoNet, card: ModelCard) -> None:
+        self.network, self.working_km = network.eval(), card.pixel_km or WORKING_KM
+        self.max_frames = HISTORY if network.config.context else FRAMES
 
     def frames_used(self, step: timedelta | None) -> int:
-        return 1 + (FRAMES - 1) * _stride(step)
+        return 1 + (self.max_frames - 1) * _stride(step)
 
     def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
         return self._forecast(past, range(1, steps + 1), request)
@@ -60,7 +63,9 @@ class EchoNetForecaster(Forecaster):
                 "echonet forecasts radar, not brightness. Use flow or another network."
             )
         stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
-        painter = _Painter(past[-1 - (FRAMES - 1) * stride :: stride])
+        count = self.max_frames if len(past) > (self.max_frames - 1) * stride else FRAMES
+        chosen = slice(-1 - (count - 1) * stride, None, stride)
+        painter = _Painter(past[chosen], self.working_km)
         step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
 
         values = np.empty((len(leads), *past.shape[1:]), np.float32)
@@ -111,12 +116,12 @@ class EchoNetForecaster(Forecaster):
 class _Painter:
     """Carries the input to the working grid, `factor` times coarser, and results back."""
 
-    def __init__(self, inputs: RadarSequence) -> None:
+    def __init__(self, inputs: RadarSequence, working_km: float) -> None:
         self.pixel_km = inputs.grid.pixel_km if inputs.grid else USUAL_KM
-        self.factor = max(round(WORKING_KM / self.pixel_km), 1)
+        self.factor = max(round(working_km / self.pixel_km), 1)
         coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(self.factor)
         self.coarse_dbz = coarse.to(DBZ).values
-        self.covered = ~never_observed(self.coarse_dbz)
+        self.covered = ~never_observed(self.coarse_dbz[-FRAMES:])
         last_dbz = convert(inputs.values[-1], inputs.quantity, DBZ, inputs.zr)
         self.shape = last_dbz.shape
         self.padded = tuple(size * self.factor for size in self.covered.shape)

@@ -167,7 +167,7 @@ def _trained(path: Path, version: str) -> "Forecaster":
 
     network, card = load_weights(path)
     if isinstance(network, EchoNet):
-        return EchoNetForecaster(network)
+        return EchoNetForecaster(network, card)
     return NetworkForecaster(network, card)
 
 

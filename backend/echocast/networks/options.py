@@ -89,7 +89,8 @@ def _convert_items(value: Any, parts: tuple[Any, ...]) -> tuple[Any, ...]:
     items = [value]
     with suppress(TypeError):
         items = list(value)
-    if parts[0] is not str and not 0 < len(items) <= MOST_ITEMS:
+    least = 0 if get_origin(parts[0]) is tuple else 1
+    if parts[0] is not str and not least <= len(items) <= MOST_ITEMS:
         raise ValueError
     kinds = parts[:1] * len(items) if ... in parts else parts
     return tuple(_convert(item, kind) for item, kind in zip(items, kinds, strict=True))

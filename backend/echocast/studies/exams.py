@@ -96,7 +96,7 @@ class Exam:
                 content.update(tensor.tobytes())
         else:
             content.update(model.encode())
-        exam = [self.data.checksum, self.metrics, self.thresholds, self.most_cases]
+        exam = [self.data.name, self.data.checksum, self.metrics, self.thresholds, self.most_cases]
         key = digest([exam, content.hexdigest(), _code_checksum()])
         return home() / "cache" / "scores" / f"{key}.json"
 

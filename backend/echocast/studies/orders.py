@@ -27,7 +27,7 @@ from echocast.training.runs import Run
 from echocast.training.settings import RunSettings, anchored
 
 STEPS = 2000
-RADAR_LOSS = "rain-weighted"
+RADAR_LOSS = "threshold-weighted"
 """On plain MSE, small networks fade the storm cores that CSI counts."""
 FINE_TUNING_SHARE = 0.25
 """A design that starts from another's weights gets this share of the budget again."""

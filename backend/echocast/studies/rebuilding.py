@@ -89,9 +89,7 @@ class Rebuild:
         faults = self.crew.run(tasks, progress)
         for one, path in files.items():
             exam = self._exams()[one.domain]
-            left = exam.tasks([path, "persistence"], "") + bundled_exam(one.domain).tasks(
-                [path], ""
-            )
+            left = exam.tasks([path, *BASELINES], "") + bundled_exam(one.domain).tasks([path], "")
             if not left:
                 write_scores(path, exam)
         return faults

@@ -110,11 +110,11 @@ def figures(comparison: Comparison, name: str) -> dict[str, float]:
 def write_scores(path: Path, exam: Exam) -> None:
     """Put the kept results of a file and of persistence into its card; the tensors stay."""
     domain, card = exam.data.domain, read_card(path)
-    test = exam.results({"ours": path, "persistence": "persistence"})
+    test = exam.results({"ours": path} | {name: name for name in BASELINES})
     blank = exam.blank_error() if domain == "mnist" else math.nan
     groups = {
         "test": figures(test, "ours"),
-        "test_persistence": figures(test, "persistence"),
+        **{f"test_{name}": figures(test, name) for name in BASELINES},
         "test_black": {"mse_frame": round(blank, 4)} if domain == "mnist" else {},
         "bundled": figures(bundled_exam(domain).results({"ours": path}), "ours"),
     }
@@ -184,11 +184,12 @@ _COLUMNS = (
 
 
 def card_rows() -> list[dict[str, str]]:
-    """The test scores in the shipped cards as text, by falling CSI, with persistence's."""
+    """The test scores in the shipped cards as text, by falling CSI, with the baselines'."""
     stated: dict[str, dict[str, float]] = {}
     for one in SHIPPED:
         scores = read_card(one.path).scores
-        rows = {NETWORKS[one.network].title: "test", BASELINES["persistence"]: "test_persistence"}
+        rows = {NETWORKS[one.network].title: "test"}
+        rows |= {title: f"test_{name}" for name, title in BASELINES.items()}
         for title, group in rows.items():
             stated.setdefault(title, {}).update(
                 (head, scores[f"{group}_{key}"])

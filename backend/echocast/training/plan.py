@@ -233,12 +233,16 @@ def _card(
     if start:
         notes.append(f"Fine-tuned from weights trained on {start.data or 'unnamed data'}.")
     credits = [start.credit if start else "", source.credit]
+    least, step, most = (
+        training.typical(lambda event: event.step_minutes, share) for share in (0.1, 0.5, 0.9)
+    )
     return ModelCard(
         architecture=settings.model,
         config=config,
         preset=start.preset if start else settings.preset,
         quantity=events[0].unit,
-        step_minutes=training.typical(lambda event: event.step_minutes),
+        step_minutes=step,
+        step_range_minutes=(least, most) if least and most else None,
         pixel_km=training.typical(lambda event: event.pixel_km),
         frames_in=shape.frames_in,
         frames_out=shape.frames_out,

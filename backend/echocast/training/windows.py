@@ -95,15 +95,15 @@ class Windows:
     def _fill(self, window: Codes, rng: np.random.Generator, step: int) -> None:
         self._cut(self._draw_event(rng), rng, window)
 
-    def typical(self, fact: Callable[[Event], float | None]) -> float | None:
-        """The median of a fact over the windows drawn, among the events that state it."""
+    def typical(self, fact: Callable[[Event], float | None], quantile: float = 0.5) -> float | None:
+        """A quantile of a fact over the windows drawn, among the events that state it."""
         ids = self.ids if self.balanced else self.ids[:1]
         shares = np.diff(self._cumulative, prepend=0)
         facts = zip((fact(self.store[i]) for i in ids), shares, strict=False)
         if not (known := sorted((value, share) for value, share in facts if value)):
             return None
         reached = np.cumsum([share for _, share in known])
-        return round(known[int(np.searchsorted(reached, reached[-1] / 2))][0], 3)
+        return round(known[int(np.searchsorted(reached, reached[-1] * quantile))][0], 3)
 
     def _weights(self) -> NDArray[np.float64]:
         """Ids of the form `radar-event` are balanced by radar as well as by event."""
