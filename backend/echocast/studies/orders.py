@@ -173,6 +173,7 @@ class Order:
             minutes=budget.minutes,
             seed=budget.seed,
             patience=0,
+            validation_windows=256 if design.preset == "wide" else 64,
             device=device,
         )
 
