@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,9 @@ from echocast.timing import Cadence, cadences, steps_in
 
 if TYPE_CHECKING:
     import xarray
+
+_cadences: "WeakKeyDictionary[RadarSequence, tuple[Cadence, ...]]" = WeakKeyDictionary()
+"""Kept apart from the sequences, since `vars` of one must give just its fields."""
 
 
 class LeftOut(NamedTuple):
@@ -140,7 +144,9 @@ class RadarSequence:
             return ()
         if self.times is None or len(self) < 2:
             return (Cadence(0, self.step),)
-        return cadences(self.times, self.step)
+        if self not in _cadences:
+            _cadences[self] = cadences(self.times, self.step)
+        return _cadences[self]
 
     def step_at(self, index: int) -> timedelta | None:
         """The step that led up to a frame, which is that of a forecast issued then."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import fmean, median_low
 from typing import NamedTuple
 
@@ -138,8 +138,16 @@ def _turn(intervals: Sequence[float], before: Cadence, latest: int, step: timede
 
 
 def _usual(intervals: Sequence[float], rough: float) -> timedelta:
-    """The mean of the intervals near `rough`, as a round figure if their scatter allows one."""
+    """The step of the intervals near `rough`.
+
+    It is the one that most of them keep exactly, or else their mean, as a round figure if their
+    scatter allows one.
+    """
     near = [each for each in intervals if _fits(each, rough)] or [rough]
+    middle = median_low(near)
+    rows = (len(list(row)) for interval, row in groupby(intervals) if interval == middle)
+    if 2 * near.count(middle) >= len(near) and max(rows, default=0) >= STEADY_INTERVALS:
+        return timedelta(seconds=middle)
     mean, scatter = fmean(near), max(near) - min(near)
     for grain, doubt in ((60, scatter / len(near)), (30, scatter / math.sqrt(len(near)))):
         if (rounded := round(mean / grain) * grain) > 0 and abs(mean - rounded) < doubt:

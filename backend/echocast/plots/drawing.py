@@ -238,7 +238,7 @@ def _towns(axes: Axes, layers: MapLayers, pixels: Transform, taken: list[Bbox]) 
 
 def _arrows(axes: Axes, exhibit: Exhibit, pixels: Transform) -> None:
     """Where echo will be carried in `ARROW_STEPS`, at the motion of the issue time."""
-    past = exhibit.radar[: exhibit.issue + 1]
+    past = exhibit.motion_frames()
     spacing = max(max(past.shape[1:]) // 14, 1)
     rows, columns = np.mgrid[
         spacing // 2 : past.shape[1] : spacing, spacing // 2 : past.shape[2] : spacing

@@ -28,14 +28,16 @@ def thresholds(exhibit: Exhibit) -> tuple[float, ...]:
 
 
 def scored_frames(exhibit: Exhibit) -> tuple[dict[str, Forecast], RadarSequence]:
-    """The forecasts, and the frames observed after the issue time, inside the region."""
+    """The forecasts, and the frames to score them against, inside the region."""
     if not is_observed(exhibit):
         raise InputError(
             "Nothing was observed after this issue time, so there are no scores. "
             "Pick an earlier one."
         )
     radar, region = exhibit.radar, exhibit.region
-    truth = radar[exhibit.issue + 1 : exhibit.issue + 1 + exhibit.steps].crop(*region)
+    # By time, the scores match among the same frames as the maps do, and so find the same ones.
+    later = radar if radar.times else radar[exhibit.issue + 1 : exhibit.issue + 1 + exhibit.steps]
+    truth = later.crop(*region)
     steps = exhibit.steps if radar.times else len(truth)
     return {name: one.crop(*region)[:steps] for name, one in exhibit.forecasts.items()}, truth
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.colours import DEFAULT_PALETTE, ColourScale, colour_scale
 from echocast.quantity import EQUIVALENT_DBZ_NOTE, VIL, Field, Quantity, convert, quantity_named
-from echocast.sequence import STEP_TOLERANCE, RadarSequence, minutes
+from echocast.scores.matching import frame_at
+from echocast.sequence import RadarSequence, minutes
 
 OBSERVED = "Observed"
 
@@ -84,6 +85,11 @@ class Exhibit:
         return min(map(len, self.forecasts.values()))
 
     @property
+    def step(self) -> timedelta | None:
+        """The time between leads: the case's step at the issue time."""
+        return self.radar.step_at(self.issue)
+
+    @property
     def quantity(self) -> Quantity:
         """What the maps show."""
         return quantity_named(self.unit or self.radar.quantity)
@@ -151,14 +157,14 @@ class Exhibit:
 
     def valid(self, lead: int) -> datetime | None:
         """The time `lead` steps after the issue; None if the case has no times."""
-        times, step = self.radar.times, self.radar.step
+        times, step = self.radar.times, self.step
         return times[self.issue] + lead * step if times and step else None
 
     def lead_label(self, lead: int) -> str:
         """Such as "+30 min", or "+6 frames" where the step is not known."""
-        if self.radar.step is None:
+        if (step := self.step) is None:
             return f"{lead:+d} frame{'s' * (abs(lead) != 1)}"
-        return f"{lead * minutes(self.radar.step):+g} min"
+        return f"{round(lead * minutes(step), 1):+g} min"
 
     def clock(self, lead: int) -> str:
         """The valid time and the lead."""
@@ -168,11 +174,20 @@ class Exhibit:
 
     def frame(self, lead: int) -> int | None:
         """The index in `radar` of the frame `lead` steps after the issue, if it was observed."""
-        radar, index, valid = self.radar, self.issue + lead, self.valid(lead)
-        if valid and radar.times and radar.step:
-            steps_off = np.array([abs(time - valid) / radar.step for time in radar.times])
-            index = int(steps_off.argmin()) if steps_off.min() <= STEP_TOLERANCE else -1
-        return index if 0 <= index < len(radar) else None
+        if (valid := self.valid(lead)) and (step := self.step):
+            return frame_at(self.radar, valid, step, lead * step)
+        index = self.issue + lead
+        return index if 0 <= index < len(self.radar) else None
+
+    def motion_frames(self) -> RadarSequence:
+        """The frames that show the motion at the issue time, with one just absent bridged."""
+        past = self.radar[: self.issue + 1]
+        if not past[-2:].gaps:
+            return past
+        from echocast.forecasting.outages import model_input
+        from echocast.forecasting.registry import load_forecaster
+
+        return model_input(past, load_forecaster("flow", past.quantity), "Motion").frames
 
     def observed(self, lead: int) -> Field:
         """The (y, x) observation `lead` steps after the issue; all NaN if there is none."""

@@ -52,7 +52,7 @@ def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
         "scales": _scales(exhibit),
         "map": named(remember((weakref.ref(radar), "map"), lambda: _deflate(_map(radar)))),
         "motion": named(
-            remember((weakref.ref(radar), "motion", issue), lambda: _deflate(_motion(radar, issue)))
+            remember((weakref.ref(radar), "motion", issue), lambda: _deflate(_motion(exhibit)))
         ),
         "clock": reel.clock,
         "ticks": [asdict(tick) for tick in reel.ticks],
@@ -135,12 +135,13 @@ def covered_extent(radar: RadarSequence) -> list[int]:
     return [left, top, right, bottom]
 
 
-def _motion(radar: RadarSequence, issue: int) -> dict[str, Any] | None:
+def _motion(exhibit: Exhibit) -> dict[str, Any] | None:
     """Pixels per step, east and south, on a square lattice `spacing` pixels apart."""
     from echocast.forecasting.motion import coarse_motion
 
+    radar, issue = exhibit.radar, exhibit.issue
     try:
-        coarse = coarse_motion(radar[: issue + 1])
+        coarse = coarse_motion(exhibit.motion_frames())
     except InputError:  # Too few frames: the switch is not offered.
         return None
     spacing = math.ceil(max(radar.shape[1:]) / ARROWS_A_SIDE)
@@ -153,7 +154,7 @@ def _motion(radar: RadarSequence, issue: int) -> dict[str, Any] | None:
     return {
         "spacing": spacing,
         "vectors": vectors.round(2).tolist(),
-        "steps_an_hour": radar.step and HOUR / radar.step,
+        "steps_an_hour": exhibit.step and HOUR / exhibit.step,
     }
 
 

@@ -65,7 +65,7 @@ def history_figure(
     from echocast.plots.figures import GREY, plain_label
 
     radar = exhibit.radar
-    x = [lead * (minutes(radar.step) if radar.step else 1) for lead in history.leads]
+    x = [lead * (minutes(exhibit.step) if exhibit.step else 1) for lead in history.leads]
     figure = go.Figure()
     for name, values in history.values.items():
         y = np.maximum(convert(values, radar.quantity, quantity, radar.zr), 0).tolist()

@@ -102,7 +102,7 @@ def accumulates(radar: RadarSequence) -> bool:
 
 def accumulation_reel(exhibit: Exhibit, remember: Remember = forget) -> Reel:
     """The rain total of each hour of the horizon; the last period may be shorter."""
-    step = exhibit.radar.step
+    step = exhibit.step
     if step is None or not accumulates(exhibit.radar):
         raise InputError("Rain totals need radar data with a known time step.")
     leads, length = range(1, exhibit.steps + 1), max(round(HOUR / step), 1)
