@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 import echocast
+from echocast.cf import read_forecast
 
 
 def test_export_writes_each_file_from_one_forecast(cli, tmp_path):
@@ -33,3 +34,14 @@ def test_a_wrong_option_is_one_line(cli, tmp_path, name, options, cause):
     result = cli("export", "sample", "--out", tmp_path / name, *options, status=2)
 
     assert cause in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_export_says_how_long_before_the_newest_frame_it_issues(cli, tmp_path):
+    options = ["--model", "persistence", "--out", tmp_path / "f.nc"]
+
+    usual = cli("export", "sample", *options).stdout
+    latest = cli("export", "sample", *options, "--at", "latest").stdout
+
+    assert "19:00 UTC, 60 min before the newest frame" in usual and "--at latest" in usual
+    assert latest.startswith("Issued at 2018-05-13 20:00 UTC.")
+    assert read_forecast(tmp_path / "f.nc").issued.hour == 20

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from echocast.cf import write_netcdf
 from echocast.data.cases import DEFAULT_CASE, Case
 from echocast.forecasting import nowcast as nowcasting
 from echocast.quantity import DBZ, RAIN_RATE
@@ -101,3 +104,36 @@ def test_the_ends_of_a_record_can_be_issue_times(issue, view):
     assert not page.exception
     assert ["needs 2" in error.value for error in page.error] == [True] * (issue == "0")
     assert page.get("bidi_component")
+
+
+def test_a_new_file_in_a_nested_day_folder_shows_on_the_next_run(tmp_path):
+    storm, day = DEFAULT_CASE.load().crop(slice(40), slice(40)), tmp_path / "2018" / "05" / "13"
+    for index in range(3):
+        write_netcdf(storm[index], day / f"{index}.nc")
+    page = forecast_page(case=str(tmp_path), models="persistence")
+    assert page.select_slider("scene-issue").options[-1] == "14:10"
+
+    write_netcdf(storm[3], day / "3.nc")
+
+    assert page.run().select_slider("scene-issue").options[-1] == "14:15"
+
+
+def test_successive_issue_times_aim_at_one_valid_time_across_a_change_of_step(
+    tmp_path, monkeypatch
+):
+    storm, kept = DEFAULT_CASE.load().crop(slice(40), slice(40)), [0, 2, 4, 6, 8, *range(9, 15)]
+    times = tuple(storm.times[index] for index in kept)
+    write_netcdf(replace(storm, values=storm.values[kept], times=times), tmp_path / "a.nc")
+    aims, last_frame = [], nowcasting.last_frame
+
+    def noted(past, model, steps):
+        aims.append((steps, (forecast := last_frame(past, model, steps)).times[-1]))
+        return forecast
+
+    monkeypatch.setattr(nowcasting, "last_frame", noted)
+
+    query = {"models": "persistence", "issue": "4", "steps": "3", "view": "issues"}
+    page = forecast_page(case=str(tmp_path / "a.nc"), **query)
+
+    assert not page.exception and not page.warning
+    assert aims == [(steps, storm.times[14]) for steps in (3, 4, 2)]

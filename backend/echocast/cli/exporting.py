@@ -1,12 +1,13 @@
 """`echocast export`."""
 
+from bisect import bisect_right
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from echocast.cli.console import app, check_output, progress_bar
-from echocast.cli.forecasting import IssueOption, find_frame
+from echocast.cli.forecasting import IssueOption, find_frame, read_frames
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
@@ -37,7 +38,10 @@ def export(
     notes: Annotated[str, typer.Option(help="Your remarks, for the report.")] = "",
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
 ) -> None:
-    """Forecast and save maps, loops, scores or a report. Without --at, truth is left to show."""
+    """Forecast and save maps, loops, scores or a report.
+
+    Without --at, it is issued --steps frames before the newest, to compare with what followed.
+    """
     from dataclasses import replace
 
     from echocast.forecasting.registry import split_models
@@ -71,18 +75,39 @@ def _load(
     radar: RadarInput, out: list[Path], models: list[str], at: str | None, steps: int
 ) -> tuple["RadarSequence", int]:
     """Only the frames that are needed, and the issue's index among them."""
+    from echocast.data.sample import nearest_ready_issue
     from echocast.forecasting.nowcast import frames_wanted
 
     record = radar.scan()
     inputs = {frame.contents.path for frame in record.frames or ()} | set(map(Path, radar.paths))
     for path in out:
         check_output(path, inputs)
-    latest = max(len(record) - 1 - steps, min(3, len(record) - 1))
-    issue = latest if at is None else find_frame(record.outline, at)
-    wanted = max(frames_wanted(record.outline, model) for model in models or [""])
-    # Frames with no times are named by their number, which a slice would change.
-    first = max(issue + 1 - wanted, 0) if record.outline.times else 0
-    return record[first : issue + 1 + steps].load(), issue - first
+    outline = record.outline
+    if at is None:
+        issue = nearest_ready_issue(outline, max(len(record) - 1 - steps, min(3, len(record) - 1)))
+    else:
+        issue = find_frame(outline, at)
+    before = max(frames_wanted(outline[: issue + 1], model) for model in models or [""])
+    if outline.times and (step := outline.step_at(issue)):
+        after = bisect_right(outline.times, outline.times[issue] + (steps + 0.5) * step) - issue - 1
+    else:  # Frames with no times are named by their number, which a slice would change.
+        before, after = issue + 1, steps
+    excerpt = read_frames(record, at, issue, before, after)
+    typer.echo(_issue_line(outline, excerpt.issue_in_record, chosen=at is not None))
+    return excerpt.radar, excerpt.issue
+
+
+def _issue_line(radar: "RadarSequence", issue: int, *, chosen: bool) -> str:
+    """Say when the forecast is issued and, if the user left that open, why it is not the latest."""
+    from echocast.sequence import minutes
+
+    if chosen or issue == len(radar) - 1:
+        return f"Issued at {radar.label(issue)}."
+    span = f"{minutes(radar.times[-1] - radar.times[issue]):.0f} min " if radar.times else ""
+    return (
+        f"Issued at {radar.label(issue)}, {span}before the newest frame ({radar.label(-1)}), "
+        "so that there are observations to compare with. Give --at latest to start from that."
+    )
 
 
 def _forecast(

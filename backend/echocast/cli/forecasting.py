@@ -12,6 +12,7 @@ from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
 if TYPE_CHECKING:
+    from echocast.data.record import Excerpt, Record
     from echocast.sequence import RadarSequence
 
 IssueOption = Annotated[
@@ -19,7 +20,7 @@ IssueOption = Annotated[
     typer.Option(
         "--at",
         metavar="TIME",
-        help="The last input frame: 2018-05-13T16:00 or 16:00 (UTC), or its number from 1.",
+        help="The last input frame: 2018-05-13T16:00 or 16:00 (UTC), its number, or latest.",
     ),
 ]
 
@@ -69,8 +70,9 @@ def forecast(
     record = radar.scan()
     files = {frame.contents.path for frame in record.frames or ()}
     check_output(out, files | set(map(Path, radar.paths)))
-    stop = len(record) if at is None else find_frame(record.outline, at) + 1
-    past = record[max(stop - frames_wanted(record.outline, model), 0) : stop].load()
+    issue = len(record) - 1 if at is None else find_frame(record.outline, at)
+    wanted = frames_wanted(record.outline[: issue + 1], model)
+    past, _, issue = read_frames(record, at, issue, wanted)
     with progress_bar("Forecasting") as progress:
         result = nowcast(
             past, model, steps, members=members, seed=seed, device=device, progress=progress
@@ -79,15 +81,39 @@ def forecast(
         typer.echo(f"Warning: {warning}", err=True)
     write_netcdf(result, out)
     typer.echo(
-        f"Wrote {out}: {steps} steps of {result.model} from {record.outline.label(stop - 1)}, "
+        f"Wrote {out}: {steps} steps of {result.model} from {record.outline.label(issue)}, "
         f"in {result.quantity.unit}."
     )
 
 
+def read_frames(
+    record: "Record", at: str | None, issue: int, before: int, after: int = 0
+) -> "Excerpt":
+    """`load_around`, saying which files were left out. A time that was asked for is never moved."""
+    from echocast.data.left_out import explain
+
+    excerpt = record.load_around(issue, before, after)
+    left_out = excerpt.radar.left_out
+    if excerpt.issue_in_record != issue and at is not None and not _is_latest(at):
+        assert record.frames
+        path = record.frames[issue].contents.path
+        reason = next(each.reason for each in left_out if each.path == path)
+        raise InputError(f"The frame for --at {at} cannot be read. {reason}")
+    for line in explain(left_out):
+        typer.echo(line, err=True)
+    return excerpt
+
+
+def _is_latest(typed: str) -> bool:
+    return typed.strip().lower() == "latest"
+
+
 def find_frame(radar: "RadarSequence", typed: str) -> int:
-    """The index of the frame that --at names. Times match to the minute."""
+    """The index of the frame that --at names: a scan in that minute, or else just before it."""
     from echocast.sequence import as_utc
 
+    if _is_latest(typed):
+        return len(radar) - 1
     text = typed.strip().upper().removesuffix("UTC").removesuffix("Z").strip().replace("/", "-")
     span = f"The frames run from {radar.label(0)} to {radar.label(-1)}."
     if text.isdecimal() and 1 <= int(text) <= len(radar):
@@ -96,16 +122,21 @@ def find_frame(radar: "RadarSequence", typed: str) -> int:
         raise InputError(f"--at takes a number from 1 to {len(radar)}: these frames have no times.")
     if re.fullmatch(r"\d{1,6}", text):
         raise InputError(f"--at {typed} is no frame from 1 to {len(radar)}. Type a time as 16:00.")
-    if re.fullmatch(r"\d?\d:\d\d", text):
-        found = [i for i, time in enumerate(radar.times) if f"{time:%H:%M}" == text.zfill(5)]
+    if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text):
+        hour, minute = map(int, clock.groups())
+        late = [
+            ((time.hour - hour) * 3600 + (time.minute - minute) * 60 + time.second + 60) % 86400
+            - 60.0
+            for time in radar.times
+        ]
     else:
         try:
             wanted = as_utc(datetime.fromisoformat(re.sub(r"^(\d{8})(\d{4,6})$", r"\1T\2", text)))
         except ValueError:
             raise InputError(f"--at takes a time like 2018-05-13T16:00, got {typed!r}.") from None
-        found = [
-            i for i, time in enumerate(radar.times) if 0 <= (time - wanted).total_seconds() < 60
-        ]
+        late = [(time - wanted).total_seconds() for time in radar.times]
+    found = [index for index, seconds in enumerate(late) if 0 <= seconds < 60]
+    found = found or [index for index, seconds in enumerate(late) if -60 < seconds < 0]
     if not found:
         raise InputError(f"--at {typed} matches no frame. {span}")
     if len(found) > 1:

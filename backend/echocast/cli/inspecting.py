@@ -10,12 +10,14 @@ from echocast.cli.reading import RadarInput, reads_radar
 @reads_radar
 def inspect(radar: RadarInput, json: JsonFlag = False) -> None:
     """Say what radar files hold: frames, times, gaps, grid, unit and coverage."""
+    from echocast.data.left_out import explain, other_notes
     from echocast.data.summary import as_json, describe, sample
 
     record = radar.scan()
     if json:
         print_json(as_json(record))
         return
-    facts = list(describe(record, sample(record)).items())
-    for heading, text in facts + [("Note", note) for note in record.notes]:
+    statistics = sample(record)
+    notes = [*other_notes(record.outline), *explain(statistics.left_out)]
+    for heading, text in [*describe(record, statistics).items(), *(("Note", one) for one in notes)]:
         typer.echo(f"{heading:<10}{text}")

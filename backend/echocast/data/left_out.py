@@ -34,10 +34,14 @@ def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence
     known = {each.path for each in radar.left_out}
     if not (added := tuple(each for each in files if each.path not in known)):
         return radar
-    left_out, outdated = radar.left_out + added, _unread_note(radar.left_out)
-    others = [note for note in radar.notes if note != outdated]
-    notes = filter(None, [_unread_note(left_out), *others])
+    left_out = radar.left_out + added
+    notes = filter(None, [_unread_note(left_out), *other_notes(radar)])
     return replace(radar, left_out=left_out, notes=tuple(notes))
+
+
+def other_notes(radar: RadarSequence) -> list[str]:
+    """Its notes but the one on files left out, for where `explain` is shown beside them."""
+    return [note for note in radar.notes if note != _unread_note(radar.left_out)]
 
 
 def stray_note(files: Sequence[LeftOut]) -> str:

@@ -48,6 +48,14 @@ class Frame(NamedTuple):
         return replace(coding, factor=coding.factor * (timedelta(hours=1) / periods[self.position]))
 
 
+class Excerpt(NamedTuple):
+    """The frames around an issue time, with its index among them and in the whole record."""
+
+    radar: RadarSequence
+    issue: int
+    issue_in_record: int
+
+
 @dataclass(frozen=True)
 class Record:
     """Frames that can be counted, dated and sliced before any is decoded.
@@ -118,16 +126,14 @@ class Record:
         values, unread = self._decoded(progress)
         return self._readable(values, unread)
 
-    def load_around(self, issue: int, before: int, after: int = 0) -> tuple[RadarSequence, int]:
-        """The last `before` readable frames up to `issue`, and the next `after` that are readable.
+    def load_around(self, issue: int, before: int, after: int = 0) -> Excerpt:
+        """At least `before` readable frames up to `issue`, if there are, and the next `after`.
 
-        Returns:
-            The frames, and the index among them of `issue` or, if that cannot be read, of the
-            latest readable frame before it.
+        Where the frame at `issue` cannot be read, the latest before it that can takes its place.
         """
         start = max(issue + 1 - before, 0)
         if not self.frames:
-            return self.outline[start : issue + 1 + after], issue - start
+            return Excerpt(self.outline[start : issue + 1 + after], issue - start, issue)
         while True:
             part = self[start : issue + 1 + after]
             values, unread = part._decoded(silent)
@@ -137,7 +143,8 @@ class Record:
             start = max(2 * start - issue - 1, 0)
         if not past:
             raise InputError(unread[self.frames[issue].contents.path].reason)
-        return part._readable(values, unread), len(past) - 1 if self.outline.times else past[-1]
+        place = len(past) - 1 if self.outline.times else past[-1]
+        return Excerpt(part._readable(values, unread), place, start + past[-1])
 
     def load_near(self, index: int) -> RadarSequence:
         """One frame: that at `index` or, if it cannot be read, the next or latest that can."""

@@ -11,6 +11,8 @@ BUNDLED = Path(__file__).parent / "bundled"
 STORM = "radklim-20180513"
 STORM_ISSUE_TIME = datetime(2018, 5, 13, 16, 0, tzinfo=UTC)
 """An hour's forecast from here spans the storm's peak at 16:45."""
+INPUT_STEPS = 3
+"""Between the four frames that EchoNet needs."""
 
 
 class SampleSource(PackedSource):
@@ -39,10 +41,33 @@ def default_issue(radar: RadarSequence) -> int:
         return max(0, min(9, count - 2))
     first = max(0, min(4 if count >= 15 else 3, count - 2))
     if count <= 25:
-        return max(first, count - 13)
+        return nearest_ready_issue(radar, max(first, count - 13))
     gaps = set(radar.gaps)
     whole = [i for i in range(first, count - 12) if gaps.isdisjoint(range(i - 2, i + 13))]
-    candidates = [i for i in whole if i >= 12] or whole or [first]
+    candidates = [i for i in whole if i >= 12] or whole
+    candidates = candidates or [i for i in ready_issues(radar) if first <= i < count - 12]
+    candidates = candidates or [nearest_ready_issue(radar, first)]
     stride = max(1, max(radar.shape[1:]) // 64)
     wet = radar.values[:, ::stride, ::stride] >= radar.thresholds[len(radar.thresholds) // 2]
     return max(candidates, key=wet.sum(axis=(1, 2)).__getitem__)
+
+
+def ready_issues(radar: RadarSequence) -> list[int]:
+    """The frames that end `INPUT_STEPS` unbroken steps. `nowcast` bridges a single absent frame."""
+    absent = {index: radar.absent_before(index) for index in radar.gaps}
+    ready, steps = [], 0
+    for index in range(1, len(radar)):
+        if index not in absent:
+            steps += 1
+        else:
+            steps = steps + 2 if absent[index] == 1 else 0
+        if steps >= INPUT_STEPS:
+            ready.append(index)
+    return ready
+
+
+def nearest_ready_issue(radar: RadarSequence, wanted: int) -> int:
+    """`wanted` or, if a gap leaves it too few input frames, the nearest frame that has them."""
+    if not radar.gaps:
+        return wanted
+    return min(ready_issues(radar), key=lambda index: abs(index - wanted), default=wanted)

@@ -1,9 +1,7 @@
 """The visitor's case: chosen in a widget, kept in the session and the URL, and loaded once."""
 
 import math
-import os
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +11,11 @@ from cachetools.func import ttl_cache
 
 from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case, list_cases, shared_folders
 from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.versions import layout_version, tree_version
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 from echocast.ui.access import check_readable, checked_path, served_to_network
-from echocast.ui.frame import kept
+from echocast.ui.frame import kept, once_a_run
 from echocast.ui.memory import SharedResults
 
 if TYPE_CHECKING:
@@ -154,7 +153,7 @@ def _load(case: Case) -> RadarSequence:
 
 
 def _listed() -> list[Case]:
-    return _list_cases(tuple(version(str(folder)) for folder in shared_folders()))
+    return _list_cases(_shared_version())
 
 
 @ttl_cache(maxsize=1, ttl=300)
@@ -163,13 +162,11 @@ def _list_cases(versions: Hashable) -> list[Case]:
 
 
 def version(source: str) -> Hashable:
-    """Changes when a file does, or a folder's entries do, so that no cache goes stale."""
+    """Changes when a file does, at any depth of a folder, so that no cache goes stale."""
     if source in SAMPLES:  # Real files take the place of simulated ones.
-        stands_in = source in ("sevir", "cikm")
-        return stands_in and tuple(version(str(folder)) for folder in shared_folders())
-    stamps = []
-    with suppress(OSError, ValueError):
-        stamps.append(Path(source).stat())
-        with os.scandir(source) as entries:
-            stamps += (entry.stat() for entry, _ in zip(entries, range(500), strict=False))
-    return source, hash(tuple((stamp.st_mtime_ns, stamp.st_size) for stamp in stamps))
+        return source in ("sevir", "cikm") and _shared_version()
+    return source, once_a_run(("version", source), lambda: tree_version(Path(source)))
+
+
+def _shared_version() -> Hashable:
+    return once_a_run("layout", lambda: tuple(map(layout_version, shared_folders())))

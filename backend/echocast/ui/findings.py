@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from echocast.data.cases import Case
+from echocast.data.left_out import other_notes
 from echocast.data.options import NO_OPTIONS
 from echocast.data.readers.contents import Unanswered
 from echocast.data.record import Record, window_of
@@ -13,11 +14,16 @@ from echocast.errors import InputError
 from echocast.plots.previews import frame_preview, histogram, stored_preview
 from echocast.sequence import RadarSequence
 from echocast.ui.cases import choose_case, current_case, load_case, scan_case, version
+from echocast.ui.feed_notice import left_out_notice
 from echocast.ui.frame import HOME_PAGE, page_file, plain
 from echocast.ui.memory import SharedResults
 from echocast.ui.read_form import answer_form, selection_controls
 
 _QUIET = {"displayModeBar": False}
+_GAP_RULE = (
+    "Frames are absent. For a forecast, a single one is estimated from its neighbours; "
+    "after a longer gap the models wait for enough new frames."
+)
 _samples: SharedResults[Sample] = SharedResults(1_000_000, lambda _: 0)
 _frames: SharedResults[RadarSequence] = SharedResults(400_000_000, lambda r: r.values.nbytes)
 
@@ -70,22 +76,19 @@ def _account(case: Case) -> None:
         selection_controls(whole.outline, window)
     record = scan_case(case)
     statistics = _samples.get((case, version(case.source)), lambda: sample(record))
+    facts = describe(record, statistics)
+    left_out_notice(statistics.left_out, _GAP_RULE if facts["Gaps"] != "none" else "")
     picture, words = st.columns(2, gap="medium")
     with picture:
         start = case.options.frames[0] if case.options.frames else 0
         cropped = case.options.crop or case.options.bbox
         _preview(whole_case, whole, range(start, start + len(record)), window if cropped else None)
     with words:
-        facts = describe(record, statistics)
         st.table({name: plain(text) for name, text in facts.items()}, border="horizontal")
         if statistics.counts.any():
             st.plotly_chart(histogram(statistics, record.outline.quantity), config=_QUIET)
     with picture:
-        if facts["Gaps"] != "none":
-            st.warning(
-                "Frames are absent. No forecast starts across a gap.", icon=":material/warning:"
-            )
-        for note in record.notes:
+        for note in other_notes(record.outline):
             st.caption(plain(note))
 
 
@@ -95,9 +98,13 @@ def _preview(case: Case, whole: Record, kept: range, window: tuple[slice, slice]
     if len(kept) > 1:
         index = st.slider("Frame shown", kept.start + 1, kept.stop, index + 1) - 1
     try:
-        frame = _frames.get((case, version(case.source), index), whole[index : index + 1].load)
+        key = case, version(case.source), index
+        frame = _frames.get(key, lambda: whole.load_near(index))
     except InputError as error:
         picture.error(plain(error), icon=":material/error:")
         return
     picture.plotly_chart(frame_preview(frame, window), config=_QUIET)
-    picture.caption(f"{whole.outline.label(index)}. Grey was not measured; clear is dry.")
+    label = whole.outline.label(index)
+    if whole.frames and whole.frames[index].contents.path in {one.path for one in frame.left_out}:
+        label = f"The file of {label} cannot be read, so this is a frame beside it"
+    picture.caption(f"{label}. Grey was not measured; clear is dry.")

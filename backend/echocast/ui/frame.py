@@ -1,10 +1,10 @@
 """What surrounds every page: navigation, heading, and user errors shown as plain messages."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -31,7 +31,8 @@ PAGES = {
 """Each menu section's pages, as (file stem and URL path, title, Material icon)."""
 
 HOME_PAGE = "forecast"
-_FRAMED = "frame.declared"
+_FRAMED, _THIS_RUN = "frame.declared", "frame.this_run"
+_T = TypeVar("_T")
 _KEPT_BY_RESET = (_FRAMED, "access.visitor", "case.opened")
 """So that a reset loses no upload, nor the answers given about a file."""
 
@@ -86,7 +87,16 @@ def page(title: str, purpose: str) -> Iterator[None]:
             del st.session_state[key]
         st.switch_page(page_file(HOME_PAGE))
     with user_errors():
+        st.session_state[_THIS_RUN] = {}
         yield
+
+
+def once_a_run(key: Hashable, compute: Callable[[], _T]) -> _T:
+    """`compute()`, kept until the page next runs, so that all of the page sees one answer."""
+    answers = st.session_state.get(_THIS_RUN, {})
+    if key not in answers:
+        answers[key] = compute()
+    return answers[key]
 
 
 @contextmanager

@@ -9,9 +9,12 @@ import streamlit as st
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.colours import PALETTES
+from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer import reels
 from echocast.quantity import BRIGHTNESS, DBZ, VIL
+from echocast.timing import steps_in
 from echocast.ui.cases import load_case
+from echocast.ui.feed_notice import feed_notice
 from echocast.ui.frame import plain
 from echocast.ui.review import Review, attempt, disguised
 from echocast.ui.scene import Scene, change_scene, final_frame, tie
@@ -99,13 +102,14 @@ def reel_of(review: Review) -> reels.Reel:
 
 def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
     """Each model's forecast for the end of the horizon, from every issue time before it."""
-    scene, latest = review.scene, {}
+    scene, exhibit, latest = review.scene, review.exhibit, {}
     bar = st.progress(0.0)
     for later in range(scene.steps):
-        if (issue := review.exhibit.frame(later)) is None:
+        issue = exhibit.frame(later)
+        if issue is None or not (steps := _steps_left(exhibit, issue, scene.steps - later)):
             continue
-        bar.progress(later / scene.steps, f"Forecasting from {review.exhibit.radar.label(issue)}")
-        then, made = replace(scene, issue=issue, steps=scene.steps - later), {}
+        bar.progress(later / scene.steps, f"Forecasting from {exhibit.radar.label(issue)}")
+        then, made = replace(scene, issue=issue, steps=steps), {}
         for model, title in review.titles.items():
             try:
                 forecast = attempt(final_frame, then, model)
@@ -117,9 +121,16 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
     return latest
 
 
+def _steps_left(exhibit: Exhibit, issue: int, leads: int) -> int | None:
+    """So many of the exhibit's leads in the steps of a later issue time, if they are whole."""
+    ours, theirs = exhibit.step, exhibit.radar.step_at(issue)
+    return steps_in(leads * ours, theirs) if ours and theirs else leads
+
+
 def alerts(review: Review) -> None:
-    """What failed, what the models warn of, and why a view has nothing to add."""
+    """What the files lack, what failed, what the models warn of, and why a view adds nothing."""
     forecasts, view = review.exhibit.forecasts, review.scene.view
+    feed_notice(review.exhibit.radar)
     for failure in review.failures:
         st.error(plain(failure), icon=":material/error:")
     cautions = [

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -172,17 +173,17 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
             help="The last frame that the models see. Nothing later feeds the forecast.",
             **tie("issue", scene.issue),
         )
-    longest = most_steps(scene, radar)
+    longest, step = most_steps(scene, radar), radar.step_at(scene.issue)
     if longest > 1:
         st.select_slider(
             "Horizon",
             range(1, longest + 1),
-            format_func=lambda steps: _lead_label(radar, steps),
+            format_func=lambda steps: _lead_label(step, steps),
             **tie("steps", scene.steps),
         )
     if longest < MAX_STEPS and scene.steps == longest:
         st.caption(
-            f"Memory limits the horizon to {_lead_label(radar, longest)} on this grid. "
+            f"Memory limits the horizon to {_lead_label(step, longest)} on this grid. "
             "Crop or coarsen it on the Data page to look further."
         )
 
@@ -217,8 +218,8 @@ def _short_label(radar: RadarSequence, index: int) -> str:
     return f"{radar.times[index]:{'%Y-%m-%d %H:%M' if several_days else '%H:%M'}}"
 
 
-def _lead_label(radar: RadarSequence, steps: int) -> str:
+def _lead_label(step: timedelta | None, steps: int) -> str:
     """A number of steps as minutes or, where the step is unknown, as frames."""
-    if radar.step is None:
+    if step is None:
         return f"{steps} frame{'s' * (abs(steps) != 1)}"
-    return f"{round(minutes(radar.step * steps), 1):g} min"
+    return f"{round(minutes(step * steps), 1):g} min"

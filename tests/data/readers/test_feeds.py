@@ -107,9 +107,10 @@ def test_the_frames_before_an_issue_time_are_made_up_from_earlier_files(feed):
     for name in ("r15.h5", "r20.h5"):
         spoil_pixels(feed / name)
 
-    radar, issue = scan_radar(feed).load_around(4, before=2, after=1)
+    radar, issue, in_record = scan_radar(feed).load_around(4, before=2, after=1)
 
     assert (values(radar)[issue - 1 :], names(radar)) == ([5, 10, 25], ["r15.h5", "r20.h5"])
+    assert in_record == 2
 
 
 def test_a_summary_steps_over_damaged_pixels_and_names_the_file(feed):
