@@ -26,6 +26,9 @@ SPEED_KM_PER_MINUTE = 1.5
 LOST_KM2_PER_MINUTE = 30.0
 """The area of rain in a square of `NEIGHBOURHOOD_KM` that is too large to have died away."""
 
+LOST_ALL_KM2_PER_MINUTE = 10.0
+"""The same for echo of `DRIZZLE_DBZ` anywhere, if the frame has no echo at all."""
+
 NEIGHBOURHOOD_KM = 100.0
 EXTENT_KM = 50.0
 """How far from the lost rain the dry area round it is taken to be part of the outage."""
@@ -112,7 +115,12 @@ class _Search:
         empty = self._is_empty(index)
         unseen = self.dry[index]
         for steps, other in enumerate(others[:MOST_STEPS], start=1):
-            least = LOST_KM2_PER_MINUTE * steps * self.minutes / self.km**2
+            least = (
+                (LOST_ALL_KM2_PER_MINUTE if empty else LOST_KM2_PER_MINUTE)
+                * steps
+                * self.minutes
+                / self.km**2
+            )
             lost = unseen & (self.frames[other] >= self.drizzle if empty else self.rain[other])
             unseen = unseen & self.missing[other]
             if np.count_nonzero(lost) < least:
