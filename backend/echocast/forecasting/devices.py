@@ -27,3 +27,8 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def has_grid_sample_gradient(device: torch.device) -> bool:
+    """Whether a network that warps can be trained there: Apple GPUs need torch 2.13 or later."""
+    return device.type != "mps" or torch.__version__ >= "2.13"

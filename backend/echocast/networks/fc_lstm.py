@@ -12,6 +12,7 @@ from torch.nn import functional
 from echocast.networks import convlstm
 from echocast.networks.base import Rollout, Teacher
 from echocast.networks.options import Widths
+from echocast.networks.pooling import adaptive_mean
 from echocast.networks.recipe import LAPTOP
 
 
@@ -33,7 +34,7 @@ class FCLSTM(convlstm.ConvLSTM):
         self.side, self.multiple = config.side, 1
 
     def unroll(self, past: Tensor, steps: int, teacher: Teacher | None) -> Rollout:
-        resized = functional.adaptive_avg_pool2d(past.squeeze(2), self.side)
+        resized = adaptive_mean(past.squeeze(2), self.side, self.side)
         frames = super().unroll(resized.unsqueeze(2), steps, teacher).frames
         restored = functional.interpolate(frames.squeeze(2), past.shape[-2:], mode="bilinear")
         return Rollout(restored.unsqueeze(2))
