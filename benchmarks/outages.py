@@ -3,13 +3,15 @@
 Each event gives up to eight issue times, spread evenly over those with rain. One input frame at a
 time is spoiled, and the forecast is scored inside the outage against the unspoiled observations.
 A figure is that CSI as a share of the clean forecast's on the same pixels. Counts are pooled over
-an event's issue times and leads; events are then averaged.
+an event's issue times and leads; events are then averaged. The last column is the area forecast at
+40 dBZ or more, over all events, as a share of the clean forecasts'.
 """
 
 import argparse
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import cv2
@@ -21,16 +23,18 @@ from echocast.data.packed import PackedSource
 from echocast.errors import ForecastWarning
 from echocast.quantity import DBZ
 
-THRESHOLD_DBZ = 20
+THRESHOLD_DBZ, HEAVY_DBZ = 20, 40
 DIAMETER_KM = 100
 STEPS = 12
 HISTORY = 6
-AGES = (0, 1, 2, 3)
-"""How many steps before the issue time the spoiled frame lies."""
+Outage = tuple[str, tuple[int, ...]]
+"""A fault, and how many steps before the issue time each frame that has it lies."""
 
-FAULTS = ("hole", "blank disc", "blank frame", "absent file")
-Outage = tuple[str, int]
-OUTAGES = tuple((fault, age) for fault in FAULTS for age in AGES if age or fault != "absent file")
+OUTAGES = (
+    *((fault, (age,)) for fault in ("hole", "blank disc", "blank frame") for age in range(4)),
+    *(("absent file", (age,)) for age in range(1, 4)),
+    ("hole", tuple(range(1, HISTORY))),
+)
 
 
 def issue_times(radar: RadarSequence, most: int) -> list[int]:
@@ -57,23 +61,23 @@ def wettest_disc(past: RadarSequence) -> NDArray[np.bool_]:
 
 def spoiled(past: RadarSequence, outage: Outage, disc: NDArray[np.bool_]) -> RadarSequence:
     """`past` with one of `OUTAGES`."""
-    fault, age = outage
-    index, values = len(past) - 1 - age, past.values.copy()
+    fault, ages = outage
+    indices, values = [len(past) - 1 - age for age in ages], past.values.copy()
     if fault == "absent file":
-        times = past.times[:index] + past.times[index + 1 :]
-        return replace(past, values=np.delete(values, index, axis=0), times=times)
-    if fault == "blank frame":
-        values[index] = DBZ.dry
-    else:
-        values[index][disc & ~np.isnan(values[index])] = np.nan if fault == "hole" else DBZ.dry
+        times = tuple(np.delete(past.times, indices))
+        return replace(past, values=np.delete(values, indices, axis=0), times=times)
+    for index in indices:
+        where = np.s_[:] if fault == "blank frame" else disc & ~np.isnan(values[index])
+        values[index][where] = np.nan if fault == "hole" else DBZ.dry
     return replace(past, values=values)
 
 
 def _counts(forecast: NDArray, truth: NDArray, inside: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """(2, lead): hits, and hits with misses and false alarms. NaN in a forecast is no warning."""
+    """(3, lead): hits; hits, misses and false alarms; and pixels forecast as heavy rain."""
     warned = (forecast >= THRESHOLD_DBZ) & inside & ~np.isnan(truth)
     happened = (truth >= THRESHOLD_DBZ) & inside
-    return np.stack([warned & happened, warned | happened]).sum(axis=(2, 3))
+    heavy = (forecast >= HEAVY_DBZ) & inside
+    return np.stack([warned & happened, warned | happened, heavy]).sum(axis=(2, 3))
 
 
 def _forecast(past: RadarSequence, model: str) -> NDArray:
@@ -89,7 +93,7 @@ def measure(
     radar: RadarSequence, model: str, issues: Iterable[int], outages: Iterable[Outage] = OUTAGES
 ) -> dict[Outage, NDArray[np.int64]]:
     """For each outage, the pooled `_counts` of the clean and of the spoiled forecasts."""
-    totals = {outage: np.zeros((2, 2, STEPS), np.int64) for outage in outages}
+    totals = {outage: np.zeros((2, 3, STEPS), np.int64) for outage in outages}
     for issue in issues:
         past = radar[issue - HISTORY + 1 : issue + 1]
         truth = radar.values[issue + 1 : issue + 1 + STEPS]
@@ -103,7 +107,7 @@ def measure(
 
 def share_kept(counts: NDArray[np.int64], leads: int = STEPS) -> float:
     """The spoiled forecasts' CSI over the clean ones', for the first `leads` leads."""
-    clean, spoilt = (hits[:leads].sum() / cases[:leads].sum() for hits, cases in counts)
+    clean, spoilt = (hits[:leads].sum() / cases[:leads].sum() for hits, cases, _ in counts)
     return float(spoilt / clean)
 
 
@@ -111,7 +115,7 @@ def _dated(radar: RadarSequence) -> RadarSequence:
     """With times, so that a file can be absent."""
     if radar.times:
         return radar
-    start = np.datetime64("2000-01-01T00:00").item()
+    start = datetime(2000, 1, 1, tzinfo=UTC)
     return replace(radar, times=tuple(start + radar.step * index for index in range(len(radar))))
 
 
@@ -128,13 +132,16 @@ def main() -> None:
     events = {event: radar for event, radar in events.items() if issues[event]}
     for model in given.models.split(","):
         results = [measure(radar, model, issues[event]) for event, radar in events.items()]
-        columns = [model, "Frame", *events, "Mean", "Mean, 6 leads", "Mean, first lead"]
+        columns = [model, "Frame", *events, "Mean", "Mean, 6 leads", "Mean, first lead", "Heavy"]
         print(f"\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-        for fault, age in OUTAGES:
-            counts = [result[fault, age] for result in results]
+        for fault, ages in OUTAGES:
+            counts = [result[fault, ages] for result in results]
             means = [np.mean([share_kept(one, leads) for one in counts]) for leads in (STEPS, 6, 1)]
-            shares = " | ".join(f"{share:.0%}" for share in (*map(share_kept, counts), *means))
-            print(f"| {fault} | {f't-{age}' if age else 't'} | {shares} |", flush=True)
+            clean, spoilt = np.sum(counts, axis=(0, 3))[:, 2]
+            shares = (*map(share_kept, counts), *means, spoilt / clean)
+            frame = "all before t" if len(ages) > 1 else f"t-{ages[0]}".removesuffix("-0")
+            cells = " | ".join(f"{share:.0%}" for share in shares)
+            print(f"| {fault} | {frame} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

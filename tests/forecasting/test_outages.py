@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -56,7 +57,7 @@ def overlap(one, other, dbz=30):
         (np.nan, np.s_[:, :], "Every pixel is missing at {}."),
         (DBZ.dry, np.s_[:, :], "There is no echo at {}, in the midst of rain"),
         (0, np.s_[:, :], "There is no echo at {}, in the midst of rain"),
-        (DBZ.dry, np.s_[70:, :], "Rain is implausibly absent from part of the map at {}."),
+        (DBZ.dry, np.s_[70:, :], r"At least [3-9]\d\d km² of rain is implausibly absent at {}."),
     ],
 )
 def test_an_outage_in_any_frame_is_named_and_filled_with_the_storm_in_its_place(
@@ -69,7 +70,7 @@ def test_an_outage_in_any_frame_is_named_and_filled_with_the_storm_in_its_place(
     assert overlap(whole[1:-1], whole[2:]) < 0.8  # What a copy of the frame before would give.
     assert overlap(result.frames, whole[2:]) > 0.9
     (warning,) = result.warnings
-    assert warning.startswith(said.format(whole.label(frame)))
+    assert re.match(said.format(whole.label(frame)), warning)
     assert warning.count("UTC") == 1
 
 
@@ -133,12 +134,19 @@ def test_a_hole_is_judged_by_its_area_however_large_the_map(pixel_km, filled):
     assert ["256 km²" in warning for warning in result.warnings] == [True] * filled
 
 
-def test_missing_pixels_scattered_over_the_whole_map_are_filled():
-    whole = moving_storm()
+def test_missing_pixels_scattered_over_one_radar_add_up_to_a_hole():
+    broken = spoiled(moving_storm(), 4, where=np.s_[50:110:4, 40:100:4])
 
-    result = shown(spoiled(whole, 4, where=np.s_[::3, ::3]))
+    result = shown(broken)
 
-    assert overlap(result.frames, whole[2:]) > 0.9
+    assert result.warnings[0].startswith("225 km²")
+    assert np.isfinite(result.frames.values).all()
+
+
+def test_a_smaller_hole_is_filled_if_it_is_much_of_a_short_range_radar():
+    result = shown(spoiled(moving_storm(pixel_km=0.1), 4, where=STORM))
+
+    assert result.warnings[0].startswith("72 km²")
 
 
 def test_two_holes_far_apart_are_both_filled():

@@ -50,15 +50,25 @@ class Blank:
     Attributes:
         where: (y, x) mask.
         whole: Whether the frame holds no echo at all.
+        lost_km2: The area of the rain by which it was noticed.
     """
 
     where: Mask
     whole: bool
+    lost_km2: float
 
 
 def pixel_km(radar: RadarSequence) -> float:
     """The side of a pixel, stated or assumed."""
     return radar.grid.pixel_km if radar.grid else USUAL_KM
+
+
+def count_nearby(mask: Mask, km: float) -> NDArray[np.int32]:
+    """How many pixels of side `km` are set in the square of `NEIGHBOURHOOD_KM` round each."""
+    side = (min(math.ceil(NEIGHBOURHOOD_KM / km), 2 * max(mask.shape)),) * 2
+    border = cv2.BORDER_CONSTANT
+    counts = cv2.boxFilter(mask.view(np.uint8), cv2.CV_32S, side, None, (-1, -1), False, border)
+    return np.asarray(counts, np.int32)
 
 
 def find_blanks(window: RadarSequence) -> dict[int, Blank]:
@@ -75,7 +85,7 @@ def find_blanks(window: RadarSequence) -> dict[int, Blank]:
         frame = window.values[index]
         where = coarse.repeat(search.stride, 0).repeat(search.stride, 1)
         where = where[: len(frame), : frame.shape[1]] & (frame <= search.no_echo)
-        blanks[index] = Blank(where, whole=bool(coarse.all()))
+        blanks[index] = Blank(where, bool(coarse.all()), search.lost_km2[index])
     return blanks
 
 
@@ -92,6 +102,7 @@ class _Search:
         self.dry, self.rain = self.frames <= self.no_echo, self.frames >= rain
         self.missing = np.isnan(self.frames)
         self.found: dict[int, Mask] = {}
+        self.lost_km2: dict[int, float] = {}
 
     def sweep(self, order: list[int], witnesses: int) -> None:
         """Judge the frames in `order`, each by those before it. A blank then counts as missing."""
@@ -107,6 +118,7 @@ class _Search:
             if lost is not None:
                 blank = self._dry_area_round(lost, index)
                 self.found[index] = blank | self.found.get(index, False)
+                self.lost_km2.setdefault(index, np.count_nonzero(lost) * self.km**2)
                 self.missing[index] |= blank
                 self.dry[index] &= ~blank
 
@@ -132,7 +144,7 @@ class _Search:
             if np.count_nonzero(lost) < least:
                 continue
             if not empty:
-                lost &= self._count_nearby(lost) >= least
+                lost &= count_nearby(lost, self.km) >= least
             if lost.any():
                 return lost
         return None
@@ -169,9 +181,3 @@ class _Search:
         square = np.ones((side, side), np.uint8)
         grown = cv2.dilate(mask.view(np.uint8), square, borderValue=int(beyond))
         return np.asarray(grown).view(bool)
-
-    def _count_nearby(self, mask: Mask) -> NDArray[np.int32]:
-        side = (min(math.ceil(NEIGHBOURHOOD_KM / self.km), 2 * max(mask.shape)),) * 2
-        border = cv2.BORDER_CONSTANT
-        counts = cv2.boxFilter(mask.view(np.uint8), cv2.CV_32S, side, None, (-1, -1), False, border)
-        return np.asarray(counts, np.int32)

@@ -35,6 +35,7 @@ def nowcast(
 
     Args:
         past: Frames up to the issue time; the model takes as many of the latest as it uses.
+            Holes, blank frames and single absent frames are filled in for it, with a warning.
         model: A model's name, a training run, or a weights file. EchoNet by default.
         members: The size of an ensemble to add, from a model that draws one.
         device: "auto", "cpu", "cuda" or "mps".

@@ -5,12 +5,12 @@ Only the model's input is filled. The caller's frames, and so all scores, stay a
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import reduce
 
-import cv2
 import numpy as np
 
 from echocast.errors import InputError
-from echocast.forecasting.blanks import Blank, Mask, find_blanks, pixel_km
+from echocast.forecasting.blanks import Blank, Mask, count_nearby, find_blanks, pixel_km
 from echocast.forecasting.filling import estimates
 from echocast.forecasting.forecaster import Forecaster
 from echocast.sequence import RadarSequence
@@ -19,10 +19,10 @@ COVERAGE_FRAMES = 4
 """A pixel is covered if any of this many latest frames observed it."""
 
 LEAST_HOLE_KM2 = 100.0
-"""Of one patch. Smaller ones are the usual flicker of edges and clutter filters."""
+"""Within one square of `blanks.NEIGHBOURHOOD_KM`. Less is the flicker of edges and filters."""
 
-LEAST_SCATTERED_SHARE = 0.02
-"""Of the covered area. Small patches that add up to this much are filled too."""
+LEAST_HOLE_SHARE = 0.02
+"""Of the covered area, which is the smaller limit for a short-range radar."""
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,14 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     window = _laid_out(past, slots)
     blanks = find_blanks(window)
 
-    # A file of zeros is dry even beyond the radars' range, so it says nothing of the coverage.
-    void = {slots[position].index for position, blank in blanks.items() if blank.whole}
-    latest = list(missing)[-COVERAGE_FRAMES:]
-    latest = [index for index in latest if index not in void and not missing[index].all()] or latest
-    uncovered = missing[latest[0]].copy()
-    for index in latest[1:]:
-        uncovered &= missing[index]
+    uncovered = _uncovered(missing, {slots[at].index for at in blanks if blanks[at].whole})
 
     holes, faults = {}, []
     for position, slot in enumerate(slots[first:], start=first):
         lost = ~uncovered if slot.index is None else missing[slot.index] & ~uncovered
         blank = blanks.get(position)
         if fault := _fault(slot, lost, blank, uncovered, pixel_km(past)):
-            holes[position] = lost | blank.where & ~uncovered if blank else lost
+            holes[position] = (lost | blank.where) & ~uncovered if blank else lost
             faults.append(fault)
     if not holes:
         return ModelInput(window[first:], uncovered, cautions)
@@ -150,6 +144,14 @@ def _laid_out(past: RadarSequence, slots: list[_Slot]) -> RadarSequence:
     return replace(past.plain(), values=np.stack(frames), times=times)
 
 
+def _uncovered(missing: dict[int, Mask], wholly_blank: set[int | None]) -> Mask:
+    """Where none of the latest frames was observed."""
+    latest = list(missing)[-COVERAGE_FRAMES:]
+    # A file of zeros is dry even beyond the radars' range, so it says nothing of the coverage.
+    telling = [index for index in latest if index not in wholly_blank and not missing[index].all()]
+    return reduce(np.logical_and, (missing[index] for index in telling or latest))
+
+
 def _fault(slot: _Slot, lost: Mask, blank: Blank | None, uncovered: Mask, km: float) -> str:
     """A sentence on what the frame lacks; empty if that is too little to fill."""
     if slot.index is None:
@@ -160,21 +162,22 @@ def _fault(slot: _Slot, lost: Mask, blank: Blank | None, uncovered: Mask, km: fl
         return f"There is no echo at {slot.label}, in the midst of rain, so it counts as missing."
     found = []
     if blank:
-        found.append(f"Rain is implausibly absent from part of the map at {slot.label}.")
-    if pixels := np.count_nonzero(lost):
-        share = pixels / (uncovered.size - np.count_nonzero(uncovered))
-        if share >= LEAST_SCATTERED_SHARE or _has_hole(lost, LEAST_HOLE_KM2 / km**2):
-            found.append(
-                f"{pixels * km**2:,.0f} km² of the covered area is missing at {slot.label}."
-            )
+        found.append(
+            f"At least {blank.lost_km2:,.0f} km² of rain is implausibly absent at {slot.label}."
+        )
+    if _is_hole(lost, uncovered, km):
+        area_km2 = np.count_nonzero(lost) * km**2
+        found.append(f"{area_km2:,.0f} km² of the covered area is missing at {slot.label}.")
     return " ".join(found)
 
 
-def _has_hole(lost: Mask, least_pixels: float) -> bool:
-    if np.count_nonzero(lost) < least_pixels:
+def _is_hole(lost: Mask, uncovered: Mask, km: float) -> bool:
+    if not (pixels := np.count_nonzero(lost)):
         return False
-    patches = cv2.connectedComponentsWithStats(lost.view(np.uint8))[2]
-    return bool(patches[1:, cv2.CC_STAT_AREA].max() >= least_pixels)
+    if pixels >= LEAST_HOLE_SHARE * (uncovered.size - np.count_nonzero(uncovered)):
+        return True
+    least = LEAST_HOLE_KM2 / km**2
+    return pixels >= least and bool(count_nearby(lost, km).max() >= least)
 
 
 def _filled(
