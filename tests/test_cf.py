@@ -152,3 +152,11 @@ def test_other_programs_find_the_single_field_in_its_place(forecast, tmp_path):
             details["single"].sel(time="2021-06-01T12:10", y=478_500, x=257_500)
             == (forecast.values[1, 1, 2])
         )
+
+
+def test_an_undated_forecast_keeps_its_leads_when_its_array_is_sliced(forecast, tmp_path):
+    undated = replace(forecast, times=None, issued=None, inputs=4)
+    write_netcdf(undated[1:], tmp_path / "f.nc")
+
+    assert from_data_array(undated.to_xarray().isel(time=1)).leads == (10,)
+    assert read_forecast(tmp_path / "f.nc").leads == (10,)

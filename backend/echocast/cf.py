@@ -111,6 +111,7 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
         members=members,
         uncovered=never_observed(sequence.values),
         warnings=tuple(about["warnings"]),
+        kept_leads=tuple(np.ravel(array.coords.get("lead", [])).tolist()),
     )
 
 
@@ -233,6 +234,9 @@ def _time_coordinates(sequence: RadarSequence) -> dict[str, Any]:
         leads = [minutes(time - sequence.issued) for time in sequence.times]
         about = {"standard_name": "forecast_period", "units": "min"}
         coordinates["forecast_period"] = ("time", leads, about, _NO_FILL)
+    elif isinstance(sequence, Forecast) and sequence.inputs and not sequence.times:
+        about = {"long_name": "lead in minutes" if sequence.step else "lead in frames"}
+        coordinates["lead"] = ("time", list(sequence.leads), about, _NO_FILL)
     return coordinates
 
 
