@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.answers import answered, open_questions
+from echocast.data.forecast_files import marking_forecast
 from echocast.data.left_out import unreadable
 from echocast.data.options import ReadOptions
 from echocast.data.readers import blaming
@@ -60,6 +61,7 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
         notes=tuple(dict.fromkeys(notes)),
         simulated=first.simulated,
     )
+    outline = marking_forecast(outline, files)
     return Record(outline, first.format, tuple(frames)).leaving_out(left_out)
 
 

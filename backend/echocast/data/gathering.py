@@ -12,12 +12,13 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from echocast.data.forecast_files import observations_among
 from echocast.data.left_out import unreadable
 from echocast.data.names import may_hold_time, natural_order, odd_names, pattern, times_in
 from echocast.data.options import ReadOptions
 from echocast.data.readers import READERS, blaming, scan_file
 from echocast.data.readers.contents import Contents, Index, LazyArray, Unanswered
-from echocast.data.unpacking import is_hidden, is_zip, unzipped
+from echocast.data.unpacking import is_hidden, is_named_tar, is_zip, unzipped, with_tars_unpacked
 from echocast.data.versions import file_version
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
@@ -98,9 +99,12 @@ def scan_files(
 
     A file that cannot be read is an error only where no radar file like it can be.
     """
+    opened, errors = _read_headers(_without_pictures(files), options, progress)
+    if not opened and any(map(is_named_tar, files)):  # Some feeds deliver a tar for each time.
+        files, damaged = with_tars_unpacked(files)
+        opened, errors = _read_headers(_without_pictures(files), options, progress)
+        errors |= damaged
     pictures = [file for file in files if file.suffix.lower() in PICTURES]
-    others = [file for file in files if file.suffix.lower() not in PICTURES]
-    opened, errors = _read_headers(others, options, progress)
     if _may_be_frames(pictures, opened):
         images, image_errors = _read_headers(pictures, options, progress)
         opened, errors = opened + images, errors | image_errors
@@ -117,7 +121,11 @@ def scan_files(
         else _unrecognised(file, stray=file in forecasts or file.suffix.lower() not in suffixes)
         for file in unread
     ]
-    return _keeping_places(found, left_out), left_out
+    return _keeping_places(observations_among(found), left_out), left_out
+
+
+def _without_pictures(files: Sequence[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() not in PICTURES]
 
 
 def _read_headers(
@@ -186,7 +194,7 @@ def _check_errors(errors: dict[Path, InputError], found: list[Contents]) -> None
             for file, error in errors.items()
             if pattern(file) not in series and file.suffix not in suffixes
         ]
-        if 2 * len(unlike) > len(found):
+        if 2 * len(unlike) > sum(each.length("t") for each in found):
             raise unlike[0]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from echocast.errors import InputError
+from echocast.data.unpacking import NoRoom
+from echocast.errors import InputError, is_out_of_memory
 from echocast.sequence import LeftOut, RadarSequence
 from echocast.storage import spelled
 
@@ -18,7 +19,8 @@ def check_blame(error: InputError) -> None:
     """Raise the error again if it is the computer's fault, for which no file may be left out."""
     cause: BaseException | None = error
     while cause:
-        if isinstance(cause, MemoryError) or getattr(cause, "errno", None) in _SHORTAGES:
+        short = is_out_of_memory(cause) or getattr(cause, "errno", None) in _SHORTAGES
+        if short or isinstance(cause, NoRoom):
             raise error
         cause = cause.__cause__
 

@@ -8,18 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
+from echocast.data.answers import answered_sequence
 from echocast.data.assembly import assemble, undated_events
 from echocast.data.folders import FolderSource
 from echocast.data.gathering import files_in, nothing_found, read_header, scan_files
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
+from echocast.data.rain_mask import check_array
 from echocast.data.readers import blaming
 from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unanswered
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource
-from echocast.data.sources import example, named_source, recognise, source_name
+from echocast.data.sources import answered_event, example, named_source, recognise, source_name
 from echocast.data.unpacking import is_zip, only_folder, unzipped
 from echocast.errors import InputError
+from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
 
@@ -63,12 +66,20 @@ def scan_radar(
     """As `open_radar`, but reading headers only."""
     event = None if event is None else str(event)
     if isinstance(source, RadarSequence):
-        record = Record(source, "sequence")
+        record = _decoded_record(source, "sequence", event, options)
     elif type(source).__module__.startswith("xarray"):
         record = _scan_xarray(source, event, options)  # type: ignore[arg-type]
     else:
         record = _scan_paths(_as_list(source), event, options, progress)
     return record.narrowed(options)
+
+
+def _decoded_record(
+    radar: RadarSequence, kind: str, event: str | None, options: ReadOptions
+) -> Record:
+    if event is not None:
+        raise InputError(f"{radar.name or 'It'} is one event, so --event {event} cannot be used.")
+    return Record(answered_sequence(radar, options), kind)
 
 
 def _as_list(source: object) -> list[PathLike]:
@@ -90,7 +101,10 @@ def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptio
         if OWN_ATTRIBUTE in data.attrs and hasattr(data, "dtype") and unrenamed:
             from echocast.cf import from_data_array
 
-            return Record(from_data_array(data), "EchoCast array")
+            record = _decoded_record(from_data_array(data), "EchoCast array", event, options)
+            if not isinstance(record.outline, Forecast):
+                check_array(record.outline, options)
+            return record
         contents = scan_xarray(data, options)
     name = str(getattr(data, "name", None) or "array")
     return _event_record([replace(contents, path=Path("The array"))], event, options, name)
@@ -104,7 +118,7 @@ def _scan_paths(
             source, event = example(name, options)
         else:
             source = named_source(name, options)
-        return Record(source.load(event), source.title)
+        return Record(answered_event(source, event, options), source.title)
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
     if len(paths) > 1:
         return _scan_files(paths, files_in(paths), event, options, progress)
@@ -113,7 +127,8 @@ def _scan_paths(
         return record
     path = only_folder(unzipped(path)) if is_zip(path) else path
     if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
-        return Record(source_there.load(event or _only_event(source_there)), source_there.title)
+        radar = answered_event(source_there, event or _only_event(source_there), options)
+        return Record(radar, source_there.title)
     files = files_in([path])
     if inside := [file for file in files if event and file.parent == path / event]:
         return _scan_files([path / str(event)], inside, None, options, progress)
@@ -139,7 +154,7 @@ def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Rec
 
         if math.prod(contents.array.shape) > MAX_VALUES:
             raise InputError(f"{path.name} is past the limit of {MAX_VALUES:,} values in memory.")
-        return Record(read_forecast(path), "EchoCast forecast")
+        return _decoded_record(read_forecast(path), "EchoCast forecast", event, options)
     if contents and contents.times:
         return _event_record([contents], event, options, path.name)
     return None
@@ -179,7 +194,7 @@ def _event_record(
 ) -> Record:
     if any(each.times is None for each in found) and not any(each.times for each in found):
         events = undated_events(found)
-        chosen = _pick(list(events), event if len(events) > 1 else None, name)
+        chosen = _pick(list(events), None if (len(events), event) == (1, "0") else event, name)
         return assemble(events[chosen], options, f"{name} {chosen}" if len(events) > 1 else name)
     record = assemble(found, options, name)
     if event is None:

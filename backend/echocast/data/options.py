@@ -18,6 +18,11 @@ def _number(value: Any) -> float:
     return number
 
 
+def _code(value: Any) -> float | str:
+    """NaN is kept as text: the number is unequal to itself, and JSON has no way to write it."""
+    return "nan" if math.isnan(float(value)) else _number(value)
+
+
 def _between(low: float, high: float, *, whole: bool = False) -> Parser:
     def parse(value: Any) -> float:
         number = _number(value)
@@ -83,16 +88,19 @@ class ReadOptions:
         _between(1e-12, 1e12), "NUMBER", "Above 0, in value = stored x scale + offset."
     )
     offset: float | None = _option(_number, "NUMBER", "In value = stored x scale + offset.")
-    missing: tuple[float, ...] | None = _option(
-        _several(_number), "CODES", "Stored numbers that mean 'not measured', or none."
+    missing: tuple[float | str, ...] | None = _option(
+        _several(_code), "CODES", "Stored numbers that mean 'not measured', or none."
     )
-    no_echo: tuple[float, ...] | None = _option(
-        _several(_number), "CODES", "Stored numbers that mean 'measured and dry'."
+    no_echo: tuple[float | str, ...] | None = _option(
+        _several(_code), "CODES", "Stored numbers that mean 'measured and dry', nan or none."
     )
     first_row: str | None = _option(
         _one_of(ROW_ORDERS), "SIDE", "Where the first stored row lies: north or south."
     )
     step_minutes: float | None = _option(_POSITIVE, "MINUTES", "Time between frames, above 0.")
+    spacing: str | None = _option(
+        _one_of(("even",)), "even", "Take frames whose dates cannot be read as having no gap."
+    )
     period_minutes: float | None = _option(
         _POSITIVE, "MINUTES", "Time over which each sum in mm was taken, above 0."
     )
@@ -133,6 +141,8 @@ class ReadOptions:
                 ) from None
         if self.crop and self.bbox:
             raise InputError("Give --crop or --bbox, not both.")
+        if both := [code for code in self.missing or () if code in (self.no_echo or ())]:
+            raise InputError(f"--missing and --no-echo both say {as_text(both[0])}. Keep one.")
 
     def to_dict(self) -> dict[str, Any]:
         """The options that were given, ready for JSON."""
@@ -164,10 +174,11 @@ class ReadKeywords(TypedDict, total=False):
     unit: str
     scale: float
     offset: float
-    missing: float | tuple[float, ...]
-    no_echo: float | tuple[float, ...]
+    missing: float | str | tuple[float, ...]
+    no_echo: float | str | tuple[float, ...]
     first_row: str
     step_minutes: float
+    spacing: str
     period_minutes: float
     pixel_km: float
     zr: tuple[float, float]

@@ -14,6 +14,7 @@ import numpy as np
 from echocast.data.answers import suspected_code
 from echocast.data.left_out import leaving_out, stray_note, unreadable
 from echocast.data.options import ReadOptions
+from echocast.data.rain_mask import check_frames
 from echocast.data.readers import blaming
 from echocast.data.readers.coding import Coding, decode
 from echocast.data.readers.contents import ALL, MAX_VALUES, Contents, Unanswered
@@ -181,6 +182,7 @@ class Record:
                 for batch, fault in zip(batches, finished, strict=True):
                     faults.append(fault)
                     progress(batch.stop, len(self))
+        check_frames(values, self.frames)
         progress(len(self), len(self))
         known = {each.path: each for each in self.outline.left_out}
         return values, {each.path: known.get(each.path, each) for each in faults if each}
@@ -229,6 +231,7 @@ class Record:
         except Unanswered:
             raise
         except InputError as error:
+            values[batch] = np.nan
             return unreadable(self.frames[batch.start].contents.path, error)
         return None
 

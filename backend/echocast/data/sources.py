@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from echocast.data import cikm, layouts, sevir
@@ -82,8 +83,22 @@ def named_source(name: str, options: ReadOptions) -> EventSource:
     return {kind.name: kind for kind in (SampleSource, MovingDigits, RotatingDigits)}[name]()
 
 
+def answered_event(source: EventSource, event: str, options: ReadOptions) -> RadarSequence:
+    """A data set's whole event, with every option that does not select applied or refused."""
+    from echocast.data.answers import answered_sequence
+
+    if isinstance(source, cikm.CikmSource | cikm.SimulatedCikm):  # These have used their own.
+        has_heights = isinstance(source, cikm.CikmSource) and source.has_heights
+        options = replace(options, cikm_scale=None, level=None if has_heights else options.level)
+    radar = source.load(event)
+    try:
+        return answered_sequence(radar, options)
+    except InputError as error:
+        raise InputError(f"{source.title}: {error}") from error
+
+
 class _Narrowed(EventSource):
-    """A source whose events are cut to the frames, crop and coarsening of some options."""
+    """A source whose events are read as some options say."""
 
     def __init__(self, whole: EventSource, options: ReadOptions) -> None:
         self._whole, self._options = whole, options
@@ -96,12 +111,12 @@ class _Narrowed(EventSource):
     def load(self, event: str) -> RadarSequence:
         from echocast.data.record import Record
 
-        return Record(self._whole.load(event), self.title).narrowed(self._options).load()
+        radar = answered_event(self._whole, event, self._options)
+        return Record(radar, self.title).narrowed(self._options).load()
 
 
 def _narrowed(source: EventSource, options: ReadOptions) -> EventSource:
-    selects = options.frames or options.crop or options.bbox or options.coarsen or options.zr
-    return _Narrowed(source, options) if selects else source
+    return source if options == NO_OPTIONS else _Narrowed(source, options)
 
 
 def _stored(find_parts: Callable[[Path], list[Path]]) -> list[Path]:

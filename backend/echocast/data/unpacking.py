@@ -1,15 +1,24 @@
-"""Zips and gzipped files, unpacked within stated limits."""
+"""Zips and tars, unpacked within stated limits."""
 
+import bz2
+import errno
 import gzip
 import lzma
 import os
+import re
+import shutil
+import tarfile
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import IO
 
+from echocast.data.names import natural_order
 from echocast.errors import InputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -25,6 +34,27 @@ ZIP_FAULTS = (
     OSError,
 )
 """All that `zipfile` raises on a damaged, encrypted or unsupported archive."""
+TAR_ENDING = re.compile(r"\.(tar(\.(gz|bz2|xz))?|tgz|tbz2?|txz)$", re.IGNORECASE)
+_BLOCK = 1 << 20
+
+
+class NoRoom(InputError):
+    """Unpacking failed for want of disk space, which is no fault of the file."""
+
+
+class Scratch:
+    """A temporary folder that is deleted with this object, and only by the process that made it."""
+
+    def __init__(self) -> None:
+        try:
+            self.folder = Path(tempfile.mkdtemp(prefix="echocast-"))
+        except OSError as error:
+            raise NoRoom(
+                f"Cannot write in the temporary folder: {error.strerror}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from error
+        # Unlike weakref's, this finalizer also runs when a worker process ends.
+        self.delete = Finalize(self, shutil.rmtree, (self.folder, True), exitpriority=0)
 
 
 def is_npz(path: Path) -> bool:
@@ -33,47 +63,146 @@ def is_npz(path: Path) -> bool:
 
 
 def is_zip(path: Path) -> bool:
-    """Whether this is a zip of files, whole or not."""
+    """Whether this is a zip or a tar of files, whole or not."""
     if is_npz(path) or path.suffix == PACKED_SUFFIX or not os.path.isfile(path):  # noqa: PTH113
         return False
     if not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") or _is_tar(file)
+
+
+def is_tar_header(head: bytes) -> bool:
+    """Whether a file that starts with these bytes, once decompressed, is a tar."""
+    with suppress(tarfile.HeaderError):  # The oldest tars have a checksum but no signature.
+        return bool(tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace"))
+    return head[257:262] == b"ustar"
+
+
+def _is_tar(file: IO[bytes]) -> bool:
+    with suppress(*ZIP_FAULTS):
+        return is_tar_header(_decompressing(file).read(tarfile.BLOCKSIZE))
+    return False
+
+
+def _decompressing(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    magic = file.read(3)
+    file.seek(0)
+    opener = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}.get(magic)
+    return opener(file) if opener else file  # type: ignore[operator]
 
 
 def extract(source: Path | IO[bytes], name: str, folder: Path) -> None:
-    """Unpack a zip. No member lands outside `folder` or grows past its declared size."""
+    """Unpack a zip or a tar. No member lands outside `folder` or grows past its declared size."""
     try:
-        with zipfile.ZipFile(source) as archive:
-            members = archive.infolist()
-            size = sum(member.file_size for member in members)
-            if size <= MAX_UNPACKED_BYTES and len(members) <= MAX_MEMBERS:
-                folder.mkdir(parents=True, exist_ok=True)
-                archive.extractall(folder)
-                return
-    except ZIP_FAULTS as error:
+        with (
+            source.open("rb") if isinstance(source, Path) else nullcontext(source) as file,
+            needing_room(name, folder),
+        ):
+            (_extract_tar if _is_tar(file) else _extract_zip)(file, name, folder)
+    except InputError:
+        raise
+    except (*ZIP_FAULTS, tarfile.TarError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot unpack {name}, which may be cut short: {cause}.") from error
-    raise InputError(
-        f"{name} unpacks to {size / 1e9:.1f} GB in {len(members):,} files, past the limit of "
-        f"{MAX_UNPACKED_BYTES / 1e9:g} GB and {MAX_MEMBERS:,} files. Unpack it and open the folder."
-    )
+
+
+def _extract_zip(file: IO[bytes], name: str, folder: Path) -> None:
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+        _check_limits(name, sum(member.file_size for member in members), len(members))
+        folder.mkdir(parents=True, exist_ok=True)
+        archive.extractall(folder)
+
+
+def _extract_tar(file: IO[bytes], name: str, folder: Path) -> None:
+    """Only plain files are written: links and devices could lead outside `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stream, size = _decompressing(file), 0
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
+        for count, member in enumerate(archive, start=1):
+            size += member.size
+            _check_limits(name, size, count)
+            parts = re.split(r"[/\\]", member.name.replace(":", "_"))
+            parts = [part for part in parts if part.strip(". ")]
+            if parts and member.isfile() and (content := archive.extractfile(member)):
+                folder.joinpath(*parts[:-1]).mkdir(parents=True, exist_ok=True)
+                with folder.joinpath(*parts).open("wb") as target:
+                    shutil.copyfileobj(content, target, _BLOCK)
+        # tarfile takes a header that is cut short or damaged for the end of the archive.
+        stream.seek(archive.offset)
+        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("its end marker is missing")
+    stream.read(_BLOCK)  # Reading past the padding has the decompressor test its checksum.
+
+
+def _check_limits(name: str, size: int, members: int) -> None:
+    if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
+        raise InputError(
+            f"{name} unpacks to at least {size / 1e9:.1f} GB in {members:,} files, past the limit "
+            f"of {MAX_UNPACKED_BYTES / 1e9:g} GB and {MAX_MEMBERS:,} files. "
+            "Unpack it and open the folder."
+        )
+
+
+@contextmanager
+def needing_room(name: str, folder: Path) -> Iterator[None]:
+    """Blame a full disk, not the file `name`, if the block cannot write in `folder`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        temporary = tempfile.gettempdir()
+        if folder.is_relative_to(temporary):
+            full, remedy = f"The temporary folder, {temporary},", ", or set TMPDIR to another disk"
+        else:
+            full, remedy = f"The disk that holds {folder.parent}", ""
+        raise NoRoom(
+            f"{full} has no room to unpack {name} ({error.strerror}). Free some space{remedy}."
+        ) from error
 
 
 def folder_name(archive: Path) -> str:
-    """What a zip's folder is called. The stem of `...zip` would mean the folder above."""
-    return archive.stem.rstrip(". ") or "zip"
+    """What an archive's folder is called. The stem of `...zip` would mean the folder above."""
+    stem, is_tar = TAR_ENDING.subn("", archive.name)
+    return (stem if is_tar else archive.stem).rstrip(". ") or "zip"
 
 
 def unzipped(path: Path) -> Path:
-    """A zip's files, in a folder that lasts as long as this process."""
-    return Path(_unzipped(path, _version(path)).name) / folder_name(path)
+    """A zip's or a tar's files, in a folder that lasts as long as this process."""
+    return _unzipped(path, _version(path)).folder / folder_name(path)
 
 
-def gunzipped(path: Path) -> Path:
-    """A gzipped file's content, in a file that lasts as long as this process."""
-    return Path(_gunzipped(path, _version(path)).name) / "content"
+def is_named_tar(path: Path) -> bool:
+    """Whether this is a tar by its name too, which spares opening each file of a folder."""
+    return bool(TAR_ENDING.search(path.name)) and is_zip(path)
+
+
+def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, InputError]]:
+    """The files with each tar replaced by its members, but for those that give an error."""
+    unpacked, errors, size = [], {}, 0
+    for file in files:
+        try:
+            folder = unzipped(file) if is_named_tar(file) else None
+        except NoRoom:
+            raise
+        except InputError as error:
+            folder, errors[file] = None, error
+        if folder is None:
+            unpacked.append(file)
+            continue
+        for member in sorted(folder.rglob("*"), key=natural_order):
+            if member.is_file() and not any(map(is_hidden, member.relative_to(folder).parts)):
+                unpacked.append(member)
+                size += member.stat().st_size
+        if size > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"The tars in {file.parent} unpack past the limit of "
+                f"{MAX_UNPACKED_BYTES / 1e9:g} GB. Open fewer, or unpack them yourself."
+            )
+    return unpacked, errors
 
 
 def only_folder(folder: Path) -> Path:
@@ -93,17 +222,11 @@ def _version(path: Path) -> tuple[int, int]:
 
 
 @cache
-def _unzipped(path: Path, version: tuple[int, int]) -> tempfile.TemporaryDirectory[str]:
-    scratch = tempfile.TemporaryDirectory(prefix="echocast-")
-    extract(path, path.name, Path(scratch.name) / folder_name(path))
-    return scratch
-
-
-@cache
-def _gunzipped(path: Path, version: tuple[int, int]) -> tempfile.TemporaryDirectory[str]:
-    scratch = tempfile.TemporaryDirectory(prefix="echocast-")
-    with gzip.open(path) as source, (Path(scratch.name) / "content").open("wb") as target:
-        while block := source.read(1 << 20):
-            if target.write(block) and target.tell() > MAX_UNPACKED_BYTES:
-                raise InputError(f"It unzips past the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB.")
+def _unzipped(path: Path, version: tuple[int, int]) -> Scratch:
+    scratch = Scratch()
+    try:
+        extract(path, path.name, scratch.folder / folder_name(path))
+    except InputError:
+        scratch.delete()
+        raise
     return scratch

@@ -22,6 +22,7 @@ LABELS = {
     "unit": "Unit",
     "first_row": "First row",
     "step_minutes": "Step in minutes",
+    "spacing": "Spacing",
     "period_minutes": "Minutes summed",
     "pixel_km": "Pixel in km",
     "scale": "Scale",
@@ -44,6 +45,7 @@ def answer_form(questions: tuple[Question, ...]) -> None:
     given = case.options.to_text() | ({"event": case.event} if "event" in asked else {})
     shown = asked.keys() | given.keys()
     shown |= set(ALWAYS_OFFERED) if "unit" in shown else {"offset"} if "scale" in shown else set()
+    shown |= {"no_echo"} if "missing" in shown else set()
     if not shown & LABELS.keys():
         return
     needed = {question.option for question in questions}
@@ -58,7 +60,7 @@ def _field(option: str, question: Question | None, value: str | None, *, needed:
     label = LABELS[option] + " (needed)" * needed
     choices = question.choices if question else _CHOICES.get(option, ())
     common: dict[str, Any] = {"width": 190, "help": plain(_HELP.get(option, "")) or None}
-    if choices and option != "missing":
+    if choices and option not in ("missing", "no_echo"):
         listed = list(dict.fromkeys([*choices[:5000], *filter(None, [value])]))
         tied = _tied(option, value, lambda text: {option: text})
         free = option == "axes"

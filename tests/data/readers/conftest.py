@@ -122,6 +122,13 @@ def mrms(path, product=(6, 1), reference=-30.0, codes=None):
     return path
 
 
+def amend(path, group, **attributes):
+    """Add attributes to a group or an array of an HDF5 file."""
+    with h5py.File(path, "a") as file:
+        annotate(file[group] if group in file else file.create_group(group), **attributes)
+    return path
+
+
 def array():
     """Two frames of `DBZ` on longitude and latitude."""
     import xarray
@@ -134,6 +141,6 @@ def array():
 @pytest.fixture(scope="session")
 def make():
     """Writers that, unless told otherwise, store `make.DBZ`, valid at noon on 1 June 2024."""
-    writers = (odim, knmi, fmi, meteoswiss, geotiff, mrms, array, annotate)
+    writers = (odim, knmi, fmi, meteoswiss, geotiff, mrms, array, annotate, amend)
     named = {writer.__name__: writer for writer in writers}
     return SimpleNamespace(**named, CODES=CODES, DBZ=DBZ, LAEA=LAEA)

@@ -195,3 +195,84 @@ def test_own_arrays_and_files_come_back_whole(make, tmp_path):
         assert (again.times, again.zr, again.notes) == (radar.times, ZR(300, 1.4), radar.notes)
         assert again.grid.lon_lat(1, 3) == pytest.approx((5.3, 50.1))
     assert open_radar(tmp_path / "forecast.nc").model == "flow"
+
+
+@pytest.mark.parametrize("limits", [(0, 255), (0.0, 255.0)])
+def test_a_packed_range_is_not_applied_to_unpacked_values(make, reopen, limits):
+    data = make.array().assign_attrs(valid_min=limits[0], valid_max=limits[1])
+
+    assert_array_equal(reopen(data).values[0], make.DBZ)
+
+
+def test_a_range_in_the_values_own_unit_is_applied(make, reopen):
+    data = make.array().assign_attrs(valid_min=5.0, valid_max=35.0)
+
+    assert sorted(set(np.nan_to_num(reopen(data).values).flat)) == [0, 10, 20, 30]
+
+
+def test_mrms_codes_mean_no_echo_and_no_coverage_whatever_a_converter_calls_them(make, tmp_path):
+    data = make.array().fillna(-999).where(make.array() != -32, -99)
+    data.to_netcdf(tmp_path / "a.nc", encoding={"z": {"_FillValue": -999}})
+    make.amend(tmp_path / "a.nc", "z", missing_value=np.float32([-99]))
+
+    assert_array_equal(open_radar(tmp_path / "a.nc").values[0], make.DBZ)
+
+
+@pytest.mark.parametrize(
+    ("dims", "cause"),
+    [
+        (("Azimuth", "Gate"), "polar scans"),
+        (("time", "range"), "polar scans"),
+        (("nrays", "nbins"), "polar scans"),
+        (("z", "x"), "vertical section"),
+        (("height", "distance"), "vertical section"),
+        (("altitude", "time"), "vertical section"),
+    ],
+)
+def test_sweeps_and_sections_are_no_maps(make, reopen, dims, cause):
+    coordinates = {dim: np.arange(size) * 500.0 for dim, size in zip(dims, (3, 4), strict=True)}
+    data = xarray.DataArray(make.DBZ, coordinates, dims, "dbz", {"units": "dBZ"})
+
+    with pytest.raises(InputError, match=cause):
+        reopen(data, first_row="north")
+
+
+def test_a_sweep_is_known_by_its_latitudes_and_a_section_by_its_attributes(make, reopen):
+    angle, reach = np.meshgrid(np.radians([0, 120, 240]), [0.01, 0.3, 0.6, 0.9], indexing="ij")
+    places = {"lat": 50 + reach * np.cos(angle), "lon": 5 + reach * np.sin(angle)}
+    field = xarray.DataArray(make.DBZ, dims=("y", "x"), name="dbz", attrs={"units": "dBZ"})
+
+    with pytest.raises(InputError, match="polar scans"):
+        reopen(field.assign_coords({name: (("y", "x"), each) for name, each in places.items()}))
+    with pytest.raises(InputError, match="vertical section"):
+        reopen(field.assign_coords(y=("y", [0, 1, 2], {"positive": "up", "units": "km"})))
+
+
+def test_an_images_height_is_no_altitude(make, reopen):
+    data = xarray.DataArray(make.DBZ, dims=("height", "width"), name="dbz", attrs={"units": "dBZ"})
+
+    assert_array_equal(reopen(data, first_row="north").values[0], make.DBZ)
+
+
+@pytest.mark.parametrize("named", ["gdal_projection", "grid mapping"])
+def test_an_array_taken_from_its_dataset_says_that_it_lost_its_map(make, named):
+    axes = {"y": ("y", [2, 1, 0], {"units": "km"}), "x": ("x", [0, 1, 2, 3], {"units": "km"})}
+    data = make.array().rename(lat="y", lon="x").assign_coords(axes).to_dataset()
+    if named == "gdal_projection":
+        data.attrs[named] = make.LAEA
+    else:
+        data["proj"], data["z"].attrs["grid_mapping"] = ((), 0, CRS(make.LAEA).to_cf()), "proj"
+
+    whole, bare = open_radar(data), open_radar(data["z"])
+
+    assert (whole.grid.lon_lat(2, 0), whole.notes) == (pytest.approx((10, 55)), ())
+    assert (bare.grid.crs, "pass the file or the whole Dataset" in bare.notes[-1]) == (None, True)
+
+
+def test_frames_after_their_reference_time_are_a_forecast(make, reopen):
+    issued = np.datetime64("2024-06-01T11:55", "ns")
+    data = make.array().assign_coords(forecast_reference_time=issued)
+
+    assert reopen(data).issued == NOON - FIVE
+    analysis = data.isel(time=0).assign_coords(forecast_reference_time=data.time[0].values)
+    assert not isinstance(reopen(analysis), Forecast)

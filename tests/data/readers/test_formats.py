@@ -234,3 +234,79 @@ def test_an_unknown_grib_template_in_any_message_is_named(make, tmp_path, capfd,
     with pytest.raises(InputError, match=named):
         open_radar(tmp_path / "a.grib2")
     assert not capfd.readouterr().out
+
+
+def test_run_length_packing_is_named_and_not_called_damage(make, tmp_path):
+    good = make.mrms(tmp_path / "a.grib2").read_bytes()
+    (tmp_path / "a.grib2").write_bytes(good[:153] + bytes([200]) + good[154:])
+
+    with pytest.raises(InputError, match=r"packing template, 5\.200") as caught:
+        open_radar(tmp_path / "a.grib2")
+    assert "damaged" not in str(caught.value)
+
+
+def test_grib_and_knmi_forecasts_open_as_forecasts(make, tmp_path):
+    good = make.mrms(tmp_path / "a.grib2").read_bytes()
+    (tmp_path / "a.grib2").write_bytes(good[:130] + bytes([30]) + good[131:])
+    valid = "01-JUN-2024;12:30:00.000"
+    make.amend(make.knmi(tmp_path / "a.h5"), "image1", image_datetime_valid=valid)
+
+    for path in tmp_path.iterdir():
+        forecast = open_radar(path)
+        assert (forecast.issued, forecast.times) == (NOON, (NOON + timedelta(minutes=30),))
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        (b"RX102050100000814BY 810138VS 3", "RADOLAN"),
+        (b"\0\0\2\0\x07" + bytes(511) + b"\0\0\2\0", "NIMROD"),
+        (gzip.compress(b"AR2V0006.201", mtime=0), "NEXRAD"),
+        (b'<volume version="5.36.5"', "Rainbow"),
+        (b"NCOLS 900\r\nNROWS 900\r\n", "ESRI ASCII"),
+        (b"GRIB\0\0\x40\1", "GRIB edition 1"),
+        (b"RIFF\0\1\0\0WEBPVP8L", "WebP"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_format_with_no_reader_is_named(tmp_path, start, name):
+    (tmp_path / "a.dat").write_bytes(start)
+
+    for source in (tmp_path / "a.dat", tmp_path):
+        with pytest.raises(InputError, match=f"{name} .*which EchoCast does not read"):
+            open_radar(source)
+
+
+DATES = np.datetime64("2024-06-01T12:00:00") + np.array([0, 5, 10, 7 * 1440], "m8[m]")
+
+
+@pytest.mark.parametrize("kind", ["M8[ns]", "U19", "S19", "i8", "hdf5 text"])
+def test_times_beside_an_array_show_its_gaps(make, tmp_path, kind):
+    path = tmp_path / ("a.h5" if kind == "hdf5 text" else "a.npz")
+    if kind == "hdf5 text":
+        with h5py.File(path, "w") as file:
+            file["data"], file["time"] = [make.CODES] * 4, DATES.astype(str).tolist()
+    else:
+        np.savez(path, data=[make.CODES] * 4, dates=DATES.astype(kind))
+
+    radar = open_radar(path, axes="tyx", **CODED)
+
+    assert (radar.times[0], radar.step, radar.gaps) == (NOON, timedelta(minutes=5), (3,))
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("The dates were unpickled.",)
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [([Trap()] * 4, "pickled and cannot be read safely"), ([0, 5, 10, 900], "not datetime64")],
+)
+def test_dates_that_cannot_be_read_are_asked_about(make, tmp_path, dates, cause):
+    np.savez(tmp_path / "a.npz", data=[make.CODES] * 4, dates=np.array(dates))
+    known = CODED | {"axes": "tyx", "step_minutes": 5}
+
+    with pytest.raises(Unanswered, match=f"'dates', are {cause}.*--spacing even"):
+        open_radar(tmp_path / "a.npz", **known)
+    assert len(open_radar(tmp_path / "a.npz", spacing="even", **known)) == 4

@@ -16,11 +16,17 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.contents import Contents, Unanswered
+from echocast.data.readers.contents import Contents, Index, LazyArray, Unanswered
+from echocast.data.readers.gzipped import gunzipped
 from echocast.data.readers.probe import Probe
-from echocast.errors import InputError
+from echocast.data.readers.unsupported import refuse_known_format
+from echocast.data.unpacking import NoRoom, is_tar_header
+from echocast.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 
 READERS = {  # The first that recognises a file reads it.
     "knmi": "KNMI HDF5",
@@ -39,10 +45,32 @@ READERS = {  # The first that recognises a file reads it.
 def scan_file(path: Path, options: ReadOptions) -> Contents | None:
     """What a file's header says, or None if it is in no format that we read."""
     with blaming(path), closing(Probe(path)) as probe:
+        if is_tar_header(probe.head):  # Its first member would pass for the whole.
+            return None
         for name, title in READERS.items():
             if _module(name).recognises(probe):
-                return replace(_module(name).scan(probe, options), path=path, format=title)
+                contents = replace(_module(name).scan(probe, options), path=path, format=title)
+                if probe.copy is None:
+                    return contents
+                array = _unzipped_on_demand(contents, probe.copy, _module(name), options)
+                return replace(contents, array=array)
+        refuse_known_format(probe.head)
     return None
+
+
+def _unzipped_on_demand(
+    contents: Contents, copy: Path, reader: ModuleType, options: ReadOptions
+) -> LazyArray:
+    """A gzipped file's array that does not keep its copy on disk: a feed has thousands."""
+
+    def fetch(index: Index) -> NDArray[Any]:
+        with gunzipped(contents.path) as restored:
+            if restored == copy:
+                return contents.array[index]
+        with closing(Probe(contents.path)) as probe:  # A forked worker has its copy elsewhere.
+            return reader.scan(probe, options).array[index]
+
+    return LazyArray(contents.array.shape, contents.array.dtype, fetch)
 
 
 @contextmanager
@@ -50,6 +78,8 @@ def blaming(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong while reading a file into an InputError that names the file."""
     try:
         yield
+    except NoRoom:  # The computer's fault, not the file's.
+        raise
     except Unanswered as error:
         raise Unanswered(path.name, error.questions, error.preview) from None
     except InputError as error:
@@ -57,6 +87,8 @@ def blaming(path: Path) -> Iterator[None]:
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"Cannot read {path.name}: {error.strerror}.") from error
     except Exception as error:  # Each format's library fails on a damaged file in its own way.
+        if is_out_of_memory(error):
+            raise InputError(OUT_OF_MEMORY) from error
         cause = " ".join(str(error).replace(str(path), path.name).split())[:200]
         raise InputError(
             f"{path.name} is cut short, damaged or lacks part of its format "

@@ -1,7 +1,9 @@
 """NumPy's .npy and .npz files, which state nothing but shape and type. Nothing is unpickled."""
 
 import math
+import re
 import zipfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -20,8 +22,11 @@ from echocast.data.readers.contents import (
     unlabelled,
 )
 from echocast.data.readers.probe import CUT_SHORT, Probe
+from echocast.data.readers.time_arrays import with_times
 from echocast.data.unpacking import is_npz
 from echocast.errors import InputError
+
+_COORDINATE = re.compile(r"(lat|lon|latitude|longitude)s?", re.IGNORECASE)
 
 
 def recognises(probe: Probe) -> bool:
@@ -45,14 +50,18 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
             with archive.open(member) as stream:
                 headers[member.removesuffix(".npy")] = _header(stream)
     fields = [name for name, (shape, _) in headers.items() if len(shape) >= 2]
-    name = choose_array(fields, fields, options)
+    if fields and not options.array and all(_COORDINATE.fullmatch(name) for name in fields):
+        raise InputError("It holds latitudes and longitudes, but no radar field.")
+    name = choose_array(
+        fields, [each for each in fields if not _COORDINATE.fullmatch(each)], options
+    )
     if math.prod(headers[name][0]) > MAX_VALUES:
         raise InputError(
             f"Its array is past the limit of {MAX_VALUES:,} values for .npz, which must be "
             "read whole. Save it as .npy."
         )
-    array = LazyArray(*headers[name], partial(_fetch_npz, path, name))
-    return unlabelled(array, Coding(), options)
+    arrays = {each: LazyArray(*headers[each], partial(_fetch_npz, path, each)) for each in headers}
+    return with_times(replace(unlabelled(arrays[name], Coding(), options), name=name), arrays)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:

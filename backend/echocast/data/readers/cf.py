@@ -10,12 +10,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.cf_axes import Variable, Variables, axis_letter, moments, placement
-from echocast.data.readers.coding import Coding, parse_unit
+from echocast.data.readers.cf_axes import (
+    Variable,
+    Variables,
+    axis_letter,
+    moments,
+    placement,
+    refuse_unless_map,
+)
+from echocast.data.readers.coding import (
+    MRMS_NO_COVERAGE_DBZ,
+    MRMS_NO_ECHO_DBZ,
+    Coding,
+    parse_unit,
+    without,
+)
 from echocast.data.readers.contents import Contents, LazyArray, choose_array, unlabelled
 from echocast.data.readers.hdf5 import plain
 from echocast.errors import InputError
 from echocast.quantity import ZR
+from echocast.sequence import as_utc
 
 if TYPE_CHECKING:
     import xarray
@@ -25,6 +39,13 @@ OWN_ATTRIBUTE = "echocast"
 _RAIN = re.compile(r"precip|rain|prcp|qpe|^(pr|tp|rr)\b", re.IGNORECASE)
 _NOT_THE_FIELD = re.compile(r"quality|error|uncertain|flag|count|probabilit", re.IGNORECASE)
 _PERIOD = re.compile(r"\b(\d+)[- ]?(min|h(?:ours?|r)?\b)|\b(hourly)\b", re.IGNORECASE)
+_BARE_ARRAY = (
+    "The array carries no projection, so it has no map. If its file has one, pass the file or "
+    'the whole Dataset, or open it with decode_coords="all".'
+)
+_LIMITS = ("valid_range", "valid_min", "valid_max")
+_LEAST_VALUE = -90.0
+"""Below any measurement, and above the usual codes such as -99."""
 _PACKING = ("scale_factor", "add_offset", "_Unsigned")
 _START_NAMES = ("start_time", "time_start", "starttime")
 _SHORT_OF_DEFAULT_FILL = {"f4": (-9e36, 9e36), "f8": (-9e36, 9e36), "i2": (-32766, 32767)}
@@ -37,6 +58,7 @@ def scan_variables(
     """Choose the field and describe it. `about` holds the file's own attributes."""
     name = _choose(variables, options)
     field = variables[name]
+    refuse_unless_map(field, variables)
     array = field.detach() if field.detach else field.array
     coding = declared_coding(name, field.attributes, array.dtype)
     if coding.unit and coding.scale is None:  # In CF, no scale factor means 1.
@@ -50,7 +72,14 @@ def scan_variables(
     contents = Contents(array, coding, axes) if axes else unlabelled(array, coding, options)
     contents = replace(contents, **placement(field, contents.axes, variables, about))
     times, periods = _times(field, contents, variables)
-    return _with_own_description(replace(contents, times=times, periods=periods), field)
+    contents = replace(contents, times=times, periods=periods, name=name)
+    mapping = field.text("grid_mapping").partition(":")[0]
+    if mapping and not contents.notes and not (contents.grid and contents.grid.crs):
+        fault = "cannot be understood" if mapping in variables else "is absent"
+        contents = replace(contents, notes=(f"No map: the grid mapping {mapping!r} {fault}.",))
+    if OWN_ATTRIBUTE in field.attributes:
+        return _with_own_description(contents, field)
+    return replace(contents, issued=_issued(contents, variables))
 
 
 def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions) -> Contents:
@@ -59,6 +88,8 @@ def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions)
 
     dataset = data
     if isinstance(data, xarray.DataArray):
+        if options.array not in (None, data.name):
+            raise InputError(f"It is one array, so --array {options.array} has nothing to choose.")
         options = options.updated({"array": f"{data.name} field"})
         dataset = data.to_dataset(name=options.array)
     variables = {}
@@ -70,6 +101,9 @@ def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions)
         attributes |= _unpacked_limits(attributes, each.encoding)
         variables[str(name)] = Variable(tuple(map(str, each.dims)), attributes, each)
     contents = scan_variables(variables, dataset.attrs, options)
+    unplaced = contents.grid and not contents.grid.crs and OWN_ATTRIBUTE not in data.attrs
+    if isinstance(data, xarray.DataArray) and unplaced:
+        contents = replace(contents, notes=(*contents.notes, _BARE_ARRAY))
     if contents.first_row is None and options.first_row is None:
         note = "The array has no y coordinate: row 0 is taken as north."
         return replace(contents, first_row="north", notes=(*contents.notes, note))
@@ -107,19 +141,27 @@ def declared_coding(name: str, attributes: Mapping[str, Any], dtype: np.dtype[An
     if scale and dtype.kind != "f" and _are_floats(attributes):  # Given unpacked, against CF.
         low, high = sorted((limit - offset) / scale for limit in (low, high))
         low, high = low - 0.5, high + 0.5
+    # xarray unpacks values but leaves their range packed. A true range has the values' own type.
+    range_is_packed = not _are_floats(attributes) or (unit == "dBZ" and 200 < high < np.inf)
+    if dtype.kind == "f" and not packed and range_is_packed:
+        low = min(low, _LEAST_VALUE)
+    missing, no_echo = codes("_FillValue", "missing_value"), codes("_Undetect", "undetect")
+    if unit == "dBZ" and {MRMS_NO_ECHO_DBZ, MRMS_NO_COVERAGE_DBZ} <= set(missing):
+        no_echo += (MRMS_NO_ECHO_DBZ,)  # Converters of MRMS's GRIB2 call both of its codes missing.
+        missing = without(missing, no_echo)
     return Coding(
         unit,
         scale,
         offset,
-        missing=codes("_FillValue", "missing_value") or None,
-        no_echo=codes("_Undetect", "undetect"),
+        missing=missing or None,
+        no_echo=no_echo,
         valid=None if (low, high) == (-np.inf, np.inf) else (low, high),
         factor=factor,
     )
 
 
 def _are_floats(attributes: Mapping[str, Any]) -> bool:
-    limits = (attributes.get(name, 0) for name in ("valid_range", "valid_min", "valid_max"))
+    limits = (attributes.get(name, 0) for name in _LIMITS)
     return any(np.asarray(limit).dtype.kind == "f" for limit in limits)
 
 
@@ -154,8 +196,6 @@ def _choose(variables: Variables, options: ReadOptions) -> str:
 
 def _axes(field: Variable, variables: Variables) -> str | None:
     """A letter for each dimension; None unless they can all be told."""
-    if {"azimuth", "range"} & set(field.dims):
-        raise InputError("It holds polar scans, not a map. Grid it first, with wradlib or Py-ART.")
     letters = [axis_letter(dim, variables) for dim in field.dims]
     for axis, size in enumerate(field.array.shape):
         if letters[axis] is None:
@@ -198,6 +238,18 @@ def _times(
     return tuple(times), periods
 
 
+def _issued(contents: Contents, variables: Variables) -> datetime | None:
+    """A forecast's reference time. An analysis may give the start of its sum as one."""
+    for name, each in variables.items():
+        is_reference = "forecast_reference_time" in (name, each.text("standard_name"))
+        if is_reference and each.is_time and contents.times:
+            references = moments(each)
+            period = contents.periods[-1] if contents.periods else timedelta(0)
+            if max(references) < max(contents.times) - period:
+                return max(references)
+    return None
+
+
 def _stated_period(field: Variable) -> timedelta | None:
     """A period in words, such as "5-minute rainfall sum"."""
     if not (found := _PERIOD.search(field.text("long_name"))):
@@ -208,8 +260,6 @@ def _stated_period(field: Variable) -> timedelta | None:
 
 def _with_own_description(contents: Contents, field: Variable) -> Contents:
     """Add what EchoCast records in its own files."""
-    if OWN_ATTRIBUTE not in field.attributes:
-        return contents
     own = json.loads(field.text(OWN_ATTRIBUTE))
     return replace(
         contents,
@@ -219,4 +269,5 @@ def _with_own_description(contents: Contents, field: Variable) -> Contents:
         notes=tuple(own["notes"]),
         simulated=own["simulated"],
         own_forecast="model" in own,
+        issued=as_utc(datetime.fromisoformat(own["issued"])) if own.get("issued") else None,
     )

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from echocast.data.readers.contents import MAX_PIXELS, Stored
 from echocast.data.readers.projections import LON_LAT, describe_crs, placed_grid, project
+from echocast.data.readers.unsupported import POLAR, SECTION
 from echocast.errors import InputError
 from echocast.grid import KM_PER_DEGREE, Grid
 
@@ -22,6 +23,14 @@ _AXIS_NAMES = {
     "y": r"n?y\d*c?|r?lat\w*|rows?|north\w*|south_north|projection_y_coordinate|grid_latitude",
     "x": r"n?x\d*c?|r?lon\w*|col(umn)?s?|east\w*|west_east|projection_x_coordinate|grid_longitude",
 }
+_POLAR_AXIS = re.compile(
+    r"(n|num_?)?(azimuth|azi?|range|gate|ray|radial|r?bin|theta)s?|(ray_)?azimuth_\w+|range_\w+"
+    r"|projection_range_coordinate",
+    re.IGNORECASE,
+)
+_VERTICAL_AXIS = re.compile(
+    r"n?z|(height|alt|altitude)(_\w+)?|p?lev(els?)?|(air_)?pressure|bottom_top", re.IGNORECASE
+)
 _1970 = datetime(1970, 1, 1, tzinfo=UTC)
 _LENGTH_M = {"m": 1, "meter": 1, "metre": 1, "km": 1000, "kilometer": 1000, "kilometre": 1000}
 _PROJECTION_TEXTS = (
@@ -34,6 +43,7 @@ _PROJECTION_TEXTS = (
     "proj_string",
     "projection",
     "projdef",
+    "gdal_projection",
     "crs",
 )
 
@@ -98,6 +108,31 @@ def axis_letter(dim: str, variables: Variables) -> str | None:
         ):
             return axis
     return None
+
+
+def refuse_unless_map(field: Variable, variables: Variables) -> None:
+    """Refuse polar scans and vertical sections, whose rows and columns would pass for a map's."""
+    long = [dim for dim, size in zip(field.dims, field.array.shape, strict=True) if size > 1]
+    for dim in long:
+        along = [name for name, each in variables.items() if each.dims == (dim,)]
+        stands_for_it = along if dim not in variables and not axis_letter(dim, {}) else []
+        meaning = variables[dim].text("standard_name") if dim in variables else ""
+        if any(_POLAR_AXIS.fullmatch(name) for name in (dim, meaning, *stands_for_it)):
+            raise InputError(POLAR)
+    vertical = [dim for dim in long if _is_vertical(dim, variables)]
+    horizontal = [dim for dim in long if dim not in vertical and axis_letter(dim, variables) != "t"]
+    if vertical and len(horizontal) < 2:
+        raise InputError(SECTION)
+
+
+def _is_vertical(dim: str, variables: Variables) -> bool:
+    """A bare `height` does not count: beside `width`, it means an image's rows."""
+    if (coordinate := variables.get(dim)) is None:
+        return bool(_VERTICAL_AXIS.fullmatch(dim)) and dim.lower() != "height"
+    if "positive" in coordinate.attributes or coordinate.text("axis").lower() == "z":
+        return True
+    names = (dim, coordinate.text("standard_name"))
+    return "width" not in variables and any(map(_VERTICAL_AXIS.fullmatch, names))
 
 
 def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
@@ -221,6 +256,10 @@ def _from_lat_lon(
     if crs and not describe_crs(crs)[0]:
         (x0, y0), (x1, y1) = (project(crs, float(lon[i, i]), float(lat[i, i])) for i in (0, -1))
         return _from_axes(np.linspace(y0, y1, rows), np.linspace(x0, x1, columns), crs)
+    for axis in (0, 1):  # At the radar, all rays of a sweep meet.
+        ends = [np.ptp(lat.take(end, axis)) + np.ptp(lon.take(end, axis)) for end in (0, -1)]
+        if min(ends) < max(ends) / 10:
+            raise InputError(POLAR)
     north, east = (float(each[-1, columns // 2] - each[0, columns // 2]) for each in (lat, lon))
     degrees = np.hypot(north, east * np.cos(np.radians(lat[rows // 2, columns // 2])))
     # DWD's RADOLAN grid has 1 km pixels, whatever positions an excerpt of it was given.

@@ -1,7 +1,8 @@
 """How stored numbers become dBZ, mm/h, VIL codes or brightness."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,8 @@ BLOCK = 1 << 16
 
 ROUNDING_MM_H = 0.01
 """Rain below minus this is a provider's code for missing; between it and 0, rounding."""
+
+MRMS_NO_ECHO_DBZ, MRMS_NO_COVERAGE_DBZ = -99.0, -999.0
 
 _DEPTH_MM = {"mm": 1, "kgm-2": 1, "cm": 10, "m": 1000, "in": 25.4, "inch": 25.4, "inches": 25.4}
 _SPAN_HOURS = {
@@ -36,9 +39,11 @@ class Coding:
 
     Attributes:
         unit: "dBZ", "mm/h", "mm", "VIL" or "brightness".
-        missing, no_echo: Stored codes, which are tested before scaling.
+        missing, no_echo: Stored codes, which are tested before scaling. Either may hold NaN.
         valid: The least and the greatest stored number that is a measurement.
         curve: Applied to stored numbers first, where the coding is not linear.
+        dry_unless_coded: Whether pixels with no measurement are dry, but for `missing` codes.
+        mask_confirmed: Whether the user said that no dry pixel is stored as missing.
     """
 
     unit: str | None = None
@@ -49,12 +54,27 @@ class Coding:
     valid: tuple[float, float] | None = None
     factor: float = 1.0
     curve: Callable[[NDArray[Any]], NDArray[Any]] | None = None
+    dry_unless_coded: bool = False
+    mask_confirmed: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "no_echo"):  # Tuples with NaN are equal only if it is one object.
+            if codes := getattr(self, name):
+                same = tuple(math.nan if math.isnan(code) else code for code in codes)
+                object.__setattr__(self, name, same)
 
     @property
     def quantity(self) -> Quantity:
         """What the values open as; sums open as rates."""
         assert self.unit
         return RAIN_RATE if self.unit == "mm" else quantity_named(self.unit)
+
+
+def without(codes: Iterable[float], others: Iterable[float]) -> tuple[float, ...]:
+    """The codes that are not among `others`, where NaN equals NaN."""
+    others = tuple(others)
+    has_nan = any(map(math.isnan, others))
+    return tuple(code for code in codes if not (has_nan if math.isnan(code) else code in others))
 
 
 def parse_unit(text: str, *, is_rain: bool = True) -> tuple[str | None, float]:
@@ -114,8 +134,11 @@ def _evaluate(stored: NDArray[Any], coding: Coding, out: Field) -> None:
         np.maximum(out, dry, out=out)
         if coding.valid:
             missing |= (stored < coding.valid[0]) | (stored > coding.valid[1])
+        if coding.dry_unless_coded:
+            np.putmask(out, missing | np.isnan(out), dry)
+            missing[:] = False
         for code in coding.no_echo:
-            is_code = stored == code
+            is_code = np.isnan(stored) if math.isnan(code) else stored == code
             np.putmask(out, is_code, dry)
             missing &= ~is_code
         for code in coding.missing or ():

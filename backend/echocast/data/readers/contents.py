@@ -89,6 +89,9 @@ class Contents:
         periods: For sums in mm, how long each frame's was.
         grid: Of the frames once they are north up.
         own_forecast: Whether EchoCast made these frames, rather than a radar.
+        issued: When the frames were forecast, if they are a provider's forecast.
+        name: The array's name, in formats that can hold several.
+        unread_times: Words for times that the file holds but that cannot be read.
         event, level: The places read on the e and c axes.
         questions: What the reader assumed for the sake of a preview and needs confirmed.
         path, format: Filled in by the registry.
@@ -107,6 +110,9 @@ class Contents:
     notes: tuple[str, ...] = ()
     simulated: bool = False
     own_forecast: bool = False
+    issued: datetime | None = None
+    name: str | None = None
+    unread_times: str = ""
     event: int = 0
     level: int = 0
     questions: tuple[Question, ...] = ()

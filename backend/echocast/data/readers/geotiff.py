@@ -42,7 +42,8 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         array = LazyArray((raster.count, *raster.shape), np.dtype(raster.dtypes[0]), fetch)
         times = [_time(raster.tags(band)) for band in bands] if raster.count > 1 else [_time(tags)]
         dated = tuple(time for time in times if time) if all(times) else None
-        axes = "tyx" if dated or raster.count == 1 else options.axes
+        bands_are = options.axes if options.axes in ("tyx", "cyx", "eyx") else "tyx"
+        axes = "tyx" if dated or raster.count == 1 else options.axes and bands_are
         contents = Contents(array, _coding(raster, tags), axes or "tyx", times=dated)
         contents = replace(contents, **placement(raster))
     if axes:

@@ -13,18 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding, parse_unit
+from echocast.data.readers.coding import MRMS_NO_COVERAGE_DBZ, MRMS_NO_ECHO_DBZ, Coding, parse_unit
 from echocast.data.readers.contents import Contents, Index, LazyArray, check_size, choose_array
 from echocast.data.readers.probe import CUT_SHORT, Probe
 from echocast.data.readers.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
 
 MRMS_DISCIPLINE = "209"
-MRMS_NO_ECHO_DBZ, MRMS_NO_COVERAGE_DBZ = -99.0, -999.0
 PNG_PACKING = 41
 TEMPLATES = {
     3: ("grid", 12, {0, 1, 10, 12, 20, 30, 31, 40, 90, 140}),
-    5: ("packing", 9, {0, 2, 3, 4, 40, 41, 42, 200, 40000, 40010}),
+    5: ("packing", 9, {0, 2, 3, 4, 40, 41, 42, 40000, 40010}),
 }
 """By section: what its template describes, where the number stands, and those that are maps."""
 
@@ -53,7 +52,9 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if nodata is not None:
         coding = replace(coding, missing=(*(coding.missing or ()), nodata))
     array = LazyArray(shape, np.dtype(np.float64), partial(read_bands, path, "GRIB", bands))
-    if len(tags) == 1 and (packed := _png_packed(path, probe.head, shape, coding)):
+    # A user's codes are the values that GRIB tools show, not the packed integers.
+    recoded = options.missing or options.no_echo or options.scale or options.offset is not None
+    if len(tags) == 1 and not recoded and (packed := _png_packed(path, probe.head, shape, coding)):
         array, coding = packed
     seconds = [int(tags[band]["GRIB_VALID_TIME"].split()[0]) for band in bands]
     hours = re.search(r"QPE_?(\d+)H", name, re.IGNORECASE)
@@ -63,8 +64,18 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         "tyx",
         times=tuple(datetime.fromtimestamp(second, UTC) for second in seconds),
         periods=(timedelta(hours=int(hours[1])),) * len(bands) if hours else None,
+        issued=_issued([tags[band] for band in bands]),
+        name=name,
         **place,
     )
+
+
+def _issued(messages: list[dict[str, str]]) -> datetime | None:
+    """The reference time, if a message is valid, or its sum starts, after that."""
+    for tags in messages:
+        if int(tags.get("GRIB_FORECAST_SECONDS", "0").split()[0]) > 0:
+            return datetime.fromtimestamp(int(tags["GRIB_REF_TIME"].split()[0]), UTC)
+    return None
 
 
 def _check_templates(path: Path) -> None:
@@ -82,7 +93,7 @@ def _check_templates(path: Path) -> None:
                     if (template := int.from_bytes(section[offset : offset + 2])) not in known:
                         raise InputError(
                             f"Its {kind} template, {number}.{template}, cannot be read. "
-                            "Unless it is damaged, convert it to a regular grid, simply packed."
+                            "Convert it to a regular grid, simply packed, such as with wgrib2."
                         )
                 file.seek(at + size)
             file.seek(4, io.SEEK_CUR)

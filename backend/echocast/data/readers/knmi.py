@@ -37,6 +37,8 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         array,
         coding,
         times=(_time(valid) if valid else end,),
+        issued=end if valid and _time(valid) > end else None,
+        name=name,
         periods=(period,) if period and not valid else None,
         grid=_grid(
             (rows, columns),

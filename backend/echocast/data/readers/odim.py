@@ -8,13 +8,13 @@ from typing import Any
 import h5py
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding
+from echocast.data.readers.coding import Coding, without
 from echocast.data.readers.contents import Contents, choose_array
 from echocast.data.readers.hdf5 import Attributes, lazy_dataset
+from echocast.data.readers.odim_grid import is_around_site, missing_beyond_range, odim_grid
 from echocast.data.readers.probe import Probe
-from echocast.data.readers.projections import describe_crs, placed_grid, project
+from echocast.data.readers.unsupported import POLAR, SECTION
 from echocast.errors import InputError
-from echocast.grid import Grid
 from echocast.quantity import ZR
 
 QUANTITIES = {  # In order of preference, where a file has several.
@@ -26,6 +26,8 @@ QUANTITIES = {  # In order of preference, where a file has several.
     "TH": "dBZ",
     "TV": "dBZ",
 }
+LONGEST_SCAN = timedelta(minutes=20)
+"""Data that start this long after their nominal time were not scanned for it."""
 
 
 def recognises(probe: Probe) -> bool:
@@ -37,36 +39,71 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     """Read the header of the preferred quantity, or of the one that `options.array` names."""
     file = probe.hdf5
     top = Attributes(file["what"])
-    if top.get("object") in ("PVOL", "SCAN", "ELEV", "RAY", "AZIM"):
-        raise InputError(
-            "It holds polar scans (range and azimuth), not a map. "
-            "Grid it first, with wradlib or Py-ART, or use the provider's composite."
-        )
-    group, notes = _choose(file, options)
-    what, how = _inherited(file, group, "what"), _inherited(file, group, "how")
+    _refuse_unless_map(top.get("object"))
+    group, quantity, notes = _choose(file, options)
+    what, where, how = (_inherited(file, group, kind) for kind in ("what", "where", "how"))
+    _refuse_unless_map(
+        "SCAN" if "nbins" in where and "xscale" not in where else what.get("product")
+    )
     array = lazy_dataset(probe.path, file[f"{group}/data"])
-    unit = QUANTITIES.get(what["quantity"])
-    time, period = _time(top["date"], top["time"]), timedelta(0)
-    if unit == "mm" and "startdate" in what and "enddate" in what:
-        start = _time(what["startdate"], what["starttime"])
-        period = _time(what["enddate"], what["endtime"]) - start
-        if time == start:  # Some services name a sum for the start of its period.
-            time += period
+    unit = QUANTITIES.get(quantity)
+    simulated = str(how.get("simulated")).lower() in ("true", "1")
+    time, period, issued = _timing(_time(top["date"], top["time"]), what, unit, simulated)
     missing, no_echo = ((what[code],) if code in what else () for code in ("nodata", "undetect"))
-    if missing and missing == no_echo:
-        missing = ()
-        notes += ("The file has one code for missing and for no echo: it is read as no echo.",)
     rows, columns = array.shape
-    a, b = how.get("zr_a", 0), how.get("zr_b", 0)
+    grid, place_notes = odim_grid((rows, columns), where)
+    if missing and not without(missing, no_echo):
+        missing, note = (
+            (),
+            "The file has one code for missing and for no echo: it is read as no echo",
+        )
+        if grid and is_around_site(where) and not (options.missing or options.no_echo):
+            array = missing_beyond_range(array, what["undetect"], grid)
+            note += ", but as missing beyond the radar's range, taken to reach the grid's sides"
+        notes += (f"{note}.",)
+    a, b = (how.get(f"zr_{term}") or how.get(f"zr-{term}", 0) for term in "ab")  # DMI has zr-a.
     return Contents(
         array,
         Coding(unit, what.get("gain", 1.0), what.get("offset", 0.0), missing, no_echo),
         times=(time,),
         periods=(period,) if period else None,
-        grid=_grid((rows, columns), _inherited(file, group, "where")),
-        zr=ZR(a, b) if a > 0 and b > 0 else None,
-        notes=notes,
+        grid=grid,
+        zr=ZR(float(a), float(b)) if float(a) > 0 and float(b) > 0 else None,
+        notes=notes + place_notes,
+        simulated=simulated and issued is None,
+        issued=issued,
+        name=group,
     )
+
+
+def _refuse_unless_map(kind: object) -> None:
+    """`kind` is the file's object or a dataset's product."""
+    if kind in ("PVOL", "SCAN", "ELEV", "RAY", "AZIM"):
+        raise InputError(POLAR)
+    if kind in ("XSEC", "RHI", "VP"):
+        raise InputError(SECTION)
+
+
+def _timing(
+    nominal: datetime, what: Mapping[str, Any], unit: str | None, simulated: bool
+) -> tuple[datetime, timedelta | None, datetime | None]:
+    """(the valid time, a sum's period, a forecast's issue time).
+
+    A forecast, such as DWD's RV, has its issue time as the nominal time and is marked simulated.
+    """
+    if not all(name in what for name in ("startdate", "starttime", "enddate", "endtime")):
+        return nominal, None, None
+    try:
+        start, end = (_time(what[f"{at}date"], what[f"{at}time"]) for at in ("start", "end"))
+    except ValueError:
+        if unit == "mm":
+            raise
+        return nominal, None, None
+    period = end - start if unit == "mm" else None
+    if (simulated and end > nominal) or start - nominal >= LONGEST_SCAN:
+        return end, period, nominal
+    # Some services name a sum for the start of its period.
+    return (end if period and nominal == start else nominal), period, None
 
 
 def _inherited(file: h5py.File, group: str, kind: str) -> Mapping[str, Any]:
@@ -75,10 +112,10 @@ def _inherited(file: h5py.File, group: str, kind: str) -> Mapping[str, Any]:
     return ChainMap(*(Attributes(file[place]) for place in places if place in file))  # type: ignore[arg-type]
 
 
-def _choose(file: h5py.File, options: ReadOptions) -> tuple[str, tuple[str, ...]]:
-    """The data group to read, and a note if there was a choice."""
+def _choose(file: h5py.File, options: ReadOptions) -> tuple[str, str, tuple[str, ...]]:
+    """The data group to read, its quantity, and a note if there was a choice."""
     held = {
-        f"{outer}/{inner}": _inherited(file, f"{outer}/{inner}", "what").get("quantity")
+        f"{outer}/{inner}": _quantity(file, f"{outer}/{inner}")
         for outer in file
         if outer.startswith("dataset")
         for inner in file[outer]
@@ -95,26 +132,15 @@ def _choose(file: h5py.File, options: ReadOptions) -> tuple[str, tuple[str, ...]
     else:
         group = choose_array([*held, *usable], [], options)
     others = ", ".join(quantity for quantity in usable if quantity != held[group])
-    return group, (f"Read {held[group]}; the file also holds {others}.",) if others else ()
+    notes = (f"Read {held[group]}; the file also holds {others}.",) if others else ()
+    return group, held[group], notes
+
+
+def _quantity(file: h5py.File, group: str) -> str:
+    """DMI gives it as an attribute of the data group itself, not of its `what`."""
+    stated = _inherited(file, group, "what").get("quantity")
+    return stated or Attributes(file[group]).get("quantity") or "an unnamed quantity"
 
 
 def _time(date: str, time: str) -> datetime:
     return datetime.strptime(f"{date}{time:0<6}", "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-
-
-def _grid(shape: tuple[int, int], where: Mapping[str, Any]) -> Grid | None:
-    crs, dx, dy = where.get("projdef"), where.get("xscale"), where.get("yscale")
-    corners = {
-        name: project(crs, float(where[f"{name}_lon"]), float(where[f"{name}_lat"]))
-        for name in ("UL", "LL", "UR")
-        if crs and f"{name}_lon" in where
-    }
-    if not crs or not corners.keys() & {"UL", "UR"}:
-        return Grid(shape, dx, dy, top=shape[0] * dy) if dx and dy else None
-    if describe_crs(crs)[0] or not dx or not dy or dx < 10:  # The scales are not in metres.
-        (left, bottom), (right, top) = corners["LL"], corners["UR"]
-        return placed_grid(
-            shape, (right - left) / shape[1], (top - bottom) / shape[0], left, top, crs
-        )
-    left, top = corners.get("UL") or (corners["UR"][0] - shape[1] * dx, corners["UR"][1])
-    return placed_grid(shape, dx, abs(dy), left, top, crs)

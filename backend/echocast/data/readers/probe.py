@@ -2,12 +2,13 @@
 
 import gzip
 import os
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 import h5py
 
-from echocast.data.unpacking import gunzipped
+from echocast.data.readers.gzipped import gunzipped
 
 HEAD_BYTES = 8192
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -20,10 +21,13 @@ class Probe:
     Attributes:
         given: The file as it is on disk.
         head: Its first bytes, unzipped if it is gzipped.
+        copy: Its unzipped copy, once a reader has asked for `path`.
     """
 
     def __init__(self, path: Path) -> None:
         self.given = path
+        self.copy: Path | None = None
+        self._opened = ExitStack()
         with path.open("rb") as file:
             self.head = file.read(HEAD_BYTES)
         self.gzipped = self.head.startswith(b"\x1f\x8b")
@@ -33,8 +37,11 @@ class Probe:
 
     @property
     def path(self) -> Path:
-        """The file, or an unzipped copy of it."""
-        return gunzipped(self.given) if self.gzipped else self.given
+        """The file, or an unzipped copy of it that lasts until `close`."""
+        if not self.gzipped:
+            return self.given
+        self.copy = self.copy or self._opened.enter_context(gunzipped(self.given))
+        return self.copy
 
     @property
     def is_hdf5(self) -> bool:
@@ -44,7 +51,7 @@ class Probe:
     @cached_property
     def hdf5(self) -> h5py.File:
         """The open file, if `is_hdf5`."""
-        return h5py.File(self.path, "r")
+        return self._opened.enter_context(h5py.File(self.path, "r"))
 
     def tail(self, size: int) -> bytes:
         """The last bytes of the file as it is on disk."""
@@ -54,5 +61,4 @@ class Probe:
 
     def close(self) -> None:
         """Close what was opened."""
-        if "hdf5" in vars(self):
-            self.hdf5.close()
+        self._opened.close()
