@@ -44,8 +44,12 @@ def answered(contents: Contents, options: ReadOptions) -> Contents:
         periods = periods or (period,) * count
     if coding.unit == "mm" and periods and min(periods) <= timedelta(0):
         raise InputError("Its sum ends before it starts.")
+    notes = contents.notes
+    if contents.unread_times and options.spacing:
+        notes += ("The file's dates were not read: any gap between its frames goes unnoticed.",)
     return replace(
         contents,
+        notes=notes,
         coding=coding,
         periods=periods,
         grid=_sized(contents.grid, contents.shape, options.pixel_km),

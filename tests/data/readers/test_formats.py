@@ -309,4 +309,5 @@ def test_dates_that_cannot_be_read_are_asked_about(make, tmp_path, dates, cause)
 
     with pytest.raises(Unanswered, match=f"'dates', are {cause}.*--spacing even"):
         open_radar(tmp_path / "a.npz", **known)
-    assert len(open_radar(tmp_path / "a.npz", spacing="even", **known)) == 4
+    radar = open_radar(tmp_path / "a.npz", spacing="even", **known)
+    assert (len(radar), "dates were not read" in radar.notes[0]) == (4, True)
