@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import shutil
 import struct
 from datetime import datetime, timedelta
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+CODED = {"unit": "dBZ", "scale": 0.5, "offset": -32, "missing": 255, "first_row": "north"}
 NOON = datetime(2024, 6, 1, 12)
 LAEA = "+proj=laea +lat_0=55 +lon_0=10 +ellps=WGS84"
 CODES = np.array([[255, 0, 104, 124], [0, 144, 64, 0], [0, 0, 0, 84]], np.uint8)
@@ -138,9 +140,28 @@ def array():
     return xarray.DataArray(np.stack([DBZ, DBZ]), coordinates, name="z", attrs={"units": "dBZ"})
 
 
+def of_kind(kind, folder):
+    """A small file in the named format, and the answers that it needs."""
+    path = folder / f"a.{kind}"
+    if kind in ("netcdf", "classic"):
+        array().to_netcdf(path, engine="scipy" if kind == "classic" else "netcdf4")
+    elif kind in ("npy", "npz"):
+        (np.save if kind == "npy" else np.savez)(path, CODES)
+    elif kind == "hdf5":
+        with h5py.File(path, "w") as file:
+            file["z"] = CODES
+    elif kind == "png":
+        Image.fromarray(CODES).save(path)
+    elif kind == "zip":
+        shutil.make_archive(folder / "a", "zip", odim(folder / "inside" / "a.h5").parent)
+    else:
+        globals()[kind](path)
+    return path, CODED if kind in ("npy", "npz", "hdf5", "png") else {}
+
+
 @pytest.fixture(scope="session")
 def make():
     """Writers that, unless told otherwise, store `make.DBZ`, valid at noon on 1 June 2024."""
-    writers = (odim, knmi, fmi, meteoswiss, geotiff, mrms, array, annotate, amend)
+    writers = (odim, knmi, fmi, meteoswiss, geotiff, mrms, array, annotate, amend, of_kind)
     named = {writer.__name__: writer for writer in writers}
     return SimpleNamespace(**named, CODES=CODES, DBZ=DBZ, LAEA=LAEA)

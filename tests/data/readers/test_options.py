@@ -8,7 +8,6 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 
 from echocast import Forecast, InputError, open_radar
 from echocast.cf import write_netcdf
@@ -49,20 +48,11 @@ def source_of(make, kind, folder):
     in_memory = {"xarray": make.array(), "own_array": radar.to_xarray(), "sequence": radar}
     if kind in in_memory:
         return in_memory[kind], {}, 20
-    if kind in ("netcdf", "classic"):
-        make.array().to_netcdf(path, engine="scipy" if kind == "classic" else "netcdf4")
-    elif kind in ("own_file", "forecast"):
+    if kind in ("own_file", "forecast"):
         write_netcdf(Forecast(**vars(radar), model="flow") if kind == "forecast" else radar, path)
-    elif kind in ("npy", "npz"):
-        (np.save if kind == "npy" else np.savez)(path, make.CODES)
-    elif kind == "hdf5":
-        with h5py.File(path, "w") as file:
-            file["z"] = make.CODES
-    elif kind == "png":
-        Image.fromarray(make.CODES).save(path)
-    else:
-        return getattr(make, kind)(path), {}, {"meteoswiss": 121, "mrms": 2.5}.get(kind, 104)
-    return (path, CODED, 104) if kind in ("npy", "npz", "hdf5", "png") else (path, {}, 20)
+        return path, {}, 20
+    codes = {"meteoswiss": 121, "mrms": 2.5, "netcdf": 20, "classic": 20}
+    return *make.of_kind(kind, folder), codes.get(kind, 104)
 
 
 def facts(radar):

@@ -1,12 +1,9 @@
 """Seeded properties of all readers: the only outcomes are a right result and an InputError."""
 
-import shutil
-
 import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 
 from echocast import InputError, open_radar
 from echocast.data.opening import scan_radar
@@ -46,25 +43,6 @@ def test_any_layout_crop_and_coarsening_equal_the_same_done_in_memory(tmp_path, 
         assert (part.grid, part.notes) == (in_memory.grid, in_memory.notes)
 
 
-def write(make, kind, folder):
-    """A small file, and the answers that it needs."""
-    path = folder / f"a.{kind}"
-    if kind in ("netcdf", "classic"):
-        make.array().to_netcdf(path, engine="scipy" if kind == "classic" else "netcdf4")
-    elif kind in ("npy", "npz"):
-        (np.save if kind == "npy" else np.savez)(path, make.CODES)
-    elif kind == "hdf5":
-        with h5py.File(path, "w") as file:
-            file["z"] = make.CODES
-    elif kind == "png":
-        Image.fromarray(make.CODES).save(path)
-    elif kind == "zip":
-        shutil.make_archive(folder / "a", "zip", make.odim(folder / "inside" / "a.h5").parent)
-    else:
-        getattr(make, kind)(path)
-    return path, CODED if kind in ("npy", "npz", "hdf5", "png") else {}
-
-
 def attempt(path, content, answers):
     path.write_bytes(content)
     try:
@@ -76,7 +54,7 @@ def attempt(path, content, answers):
 
 @pytest.mark.parametrize("kind", KINDS.split())
 def test_a_truncated_file_is_read_rightly_or_refused(make, tmp_path, kind):
-    path, answers = write(make, kind, tmp_path)
+    path, answers = make.of_kind(kind, tmp_path)
     whole, content = open_radar(path, **answers), path.read_bytes()
     lengths = np.linspace(0, len(content) - 1, ROUNDS).astype(int)
 
@@ -92,7 +70,7 @@ def test_a_truncated_file_is_read_rightly_or_refused(make, tmp_path, kind):
 @pytest.mark.parametrize("kind", KINDS.split())
 def test_a_corrupted_file_is_read_or_refused(make, tmp_path, kind):
     """Where a format has no checksum, a changed byte may simply be another valid file."""
-    path, answers = write(make, kind, tmp_path)
+    path, answers = make.of_kind(kind, tmp_path)
     whole, content = open_radar(path, **answers), np.frombuffer(path.read_bytes(), np.uint8)
     random = np.random.default_rng(0)
 
