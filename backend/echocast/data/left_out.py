@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from echocast.errors import InputError
+from echocast.data.unpacking import NoRoom
+from echocast.errors import InputError, is_out_of_memory
 from echocast.sequence import LeftOut, RadarSequence
 from echocast.storage import spelled
 
@@ -18,7 +19,8 @@ def check_blame(error: InputError) -> None:
     """Raise the error again if it is the computer's fault, for which no file may be left out."""
     cause: BaseException | None = error
     while cause:
-        if isinstance(cause, MemoryError) or getattr(cause, "errno", None) in _SHORTAGES:
+        short = is_out_of_memory(cause) or getattr(cause, "errno", None) in _SHORTAGES
+        if short or isinstance(cause, NoRoom):
             raise error
         cause = cause.__cause__
 
@@ -34,10 +36,14 @@ def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence
     known = {each.path for each in radar.left_out}
     if not (added := tuple(each for each in files if each.path not in known)):
         return radar
-    left_out, outdated = radar.left_out + added, _unread_note(radar.left_out)
-    others = [note for note in radar.notes if note != outdated]
-    notes = filter(None, [_unread_note(left_out), *others])
+    left_out = radar.left_out + added
+    notes = filter(None, [_unread_note(left_out), *other_notes(radar)])
     return replace(radar, left_out=left_out, notes=tuple(notes))
+
+
+def other_notes(radar: RadarSequence) -> list[str]:
+    """Its notes but the one on files left out, for where `explain` is shown beside them."""
+    return [note for note in radar.notes if note != _unread_note(radar.left_out)]
 
 
 def stray_note(files: Sequence[LeftOut]) -> str:

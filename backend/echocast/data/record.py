@@ -14,6 +14,7 @@ import numpy as np
 from echocast.data.answers import suspected_code
 from echocast.data.left_out import leaving_out, stray_note, unreadable
 from echocast.data.options import ReadOptions
+from echocast.data.rain_mask import check_frames
 from echocast.data.readers import blaming
 from echocast.data.readers.coding import Coding, decode
 from echocast.data.readers.contents import ALL, MAX_VALUES, Contents, Unanswered
@@ -46,6 +47,14 @@ class Frame(NamedTuple):
         if coding.unit != "mm" or periods is None:
             return coding
         return replace(coding, factor=coding.factor * (timedelta(hours=1) / periods[self.position]))
+
+
+class Excerpt(NamedTuple):
+    """The frames around an issue time, with its index among them and in the whole record."""
+
+    radar: RadarSequence
+    issue: int
+    issue_in_record: int
 
 
 @dataclass(frozen=True)
@@ -118,16 +127,14 @@ class Record:
         values, unread = self._decoded(progress)
         return self._readable(values, unread)
 
-    def load_around(self, issue: int, before: int, after: int = 0) -> tuple[RadarSequence, int]:
-        """The last `before` readable frames up to `issue`, and the next `after` that are readable.
+    def load_around(self, issue: int, before: int, after: int = 0) -> Excerpt:
+        """At least `before` readable frames up to `issue`, if there are, and the next `after`.
 
-        Returns:
-            The frames, and the index among them of `issue` or, if that cannot be read, of the
-            latest readable frame before it.
+        Where the frame at `issue` cannot be read, the latest before it that can takes its place.
         """
         start = max(issue + 1 - before, 0)
         if not self.frames:
-            return self.outline[start : issue + 1 + after], issue - start
+            return Excerpt(self.outline[start : issue + 1 + after], issue - start, issue)
         while True:
             part = self[start : issue + 1 + after]
             values, unread = part._decoded(silent)
@@ -137,7 +144,8 @@ class Record:
             start = max(2 * start - issue - 1, 0)
         if not past:
             raise InputError(unread[self.frames[issue].contents.path].reason)
-        return part._readable(values, unread), len(past) - 1 if self.outline.times else past[-1]
+        place = len(past) - 1 if self.outline.times else past[-1]
+        return Excerpt(part._readable(values, unread), place, start + past[-1])
 
     def load_near(self, index: int) -> RadarSequence:
         """One frame: that at `index` or, if it cannot be read, the next or latest that can."""
@@ -174,6 +182,7 @@ class Record:
                 for batch, fault in zip(batches, finished, strict=True):
                     faults.append(fault)
                     progress(batch.stop, len(self))
+        check_frames(values, self.frames)
         progress(len(self), len(self))
         known = {each.path: each for each in self.outline.left_out}
         return values, {each.path: known.get(each.path, each) for each in faults if each}
@@ -222,6 +231,7 @@ class Record:
         except Unanswered:
             raise
         except InputError as error:
+            values[batch] = np.nan
             return unreadable(self.frames[batch.start].contents.path, error)
         return None
 
