@@ -13,7 +13,7 @@ from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.sample import STORM
 from echocast.data.source import SPLITS
 from echocast.data.sources import recognise
-from echocast.data.unpacking import is_hidden, is_zip
+from echocast.data.unpacking import is_archive, is_hidden
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 SAMPLES = {
     "sample": "DWD radar",
+    "slow-mnist": "Slow Moving MNIST",
     "moving-mnist": "Moving MNIST",
     "rotating-mnist": "Rotating MNIST",
     "sevir": "SEVIR",
@@ -124,7 +125,7 @@ def _file_cases(folder: Path, files: list[Path], has_subfolders: bool) -> Iterat
     """Files of one frame each are one case together; any others are a case each."""
     frames: dict[Path, int] = {}
     for file in files:
-        if file.suffix.lower() == ".zip" and is_zip(file):
+        if file.suffix.lower() == ".zip" and is_archive(file):
             yield Case(str(file))
         elif len(frames) >= FILES_TRIED and _mostly_single(frames):
             continue

@@ -18,7 +18,13 @@ from echocast.data.names import may_hold_time, natural_order, odd_names, pattern
 from echocast.data.options import ReadOptions
 from echocast.data.readers import READERS, blaming, scan_file
 from echocast.data.readers.contents import Contents, Index, LazyArray, Unanswered
-from echocast.data.unpacking import is_hidden, is_named_tar, is_zip, unzipped, with_tars_unpacked
+from echocast.data.unpacking import (
+    is_archive,
+    is_hidden,
+    is_named_tar,
+    unpacked,
+    with_tars_unpacked,
+)
 from echocast.data.versions import file_version
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
@@ -48,7 +54,7 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an impossible name)
             raise InputError(f"{path} does not exist.")
-        folder = unzipped(path) if is_zip(path) else path
+        folder = unpacked(path) if is_archive(path) else path
         if not folder.is_dir():
             files += [path] if path.is_file() else []
             continue

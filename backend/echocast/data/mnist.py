@@ -77,6 +77,7 @@ class MovingDigits(EventSource):
     counts: tuple[int, ...] = (10_000, 2_000, 3_000)
     digits_file = DIGITS_FILE
     pace = 1.0
+    notes: tuple[str, ...] = ()
 
     def ids(self, split: Split) -> list[str]:
         return [f"{split}-{number}" for number in range(self.counts[SPLITS.index(split)])]
@@ -96,7 +97,8 @@ class MovingDigits(EventSource):
 
     def _sequence(self, frames: Pixels, event: str) -> RadarSequence:
         values = np.divide(frames, 255, dtype=np.float32)
-        return RadarSequence(values, BRIGHTNESS, name=f"{self.title} {event}", simulated=True)
+        name = f"{self.title} {event}"
+        return RadarSequence(values, BRIGHTNESS, name=name, notes=self.notes, simulated=True)
 
     def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:
         frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
@@ -115,6 +117,7 @@ class SlowDigits(MovingDigits):
     name = "slow-mnist"
     title = "Slow Moving MNIST"
     pace = SLOW_PACE
+    notes = ("An easier set for teaching: its scores are not comparable with published figures.",)
 
 
 class RotatingDigits(MovingDigits):

@@ -20,7 +20,7 @@ from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unans
 from echocast.data.record import Record
 from echocast.data.source import SPLITS, EventSource
 from echocast.data.sources import answered_event, example, named_source, recognise, source_name
-from echocast.data.unpacking import is_zip, only_folder, unzipped
+from echocast.data.unpacking import is_archive, only_folder, unpacked
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
@@ -125,7 +125,7 @@ def _scan_paths(
     (path,) = paths
     if record := _scan_folder_event(path, event, options) or _scan_dated_file(path, event, options):
         return record
-    path = only_folder(unzipped(path)) if is_zip(path) else path
+    path = only_folder(unpacked(path)) if is_archive(path) else path
     if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
         radar = answered_event(source_there, event or _only_event(source_there), options)
         return Record(radar, source_there.title)

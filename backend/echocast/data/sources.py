@@ -37,7 +37,7 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
     Every event comes cropped and coarsened as the options say.
     """
     from echocast.data.folders import FolderSource
-    from echocast.data.unpacking import is_zip, only_folder, unzipped
+    from echocast.data.unpacking import is_archive, only_folder, unpacked
 
     options = options or NO_OPTIONS
     if name := source_name(name_or_path):
@@ -48,7 +48,7 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
             f"No data source {str(name_or_path)!r}. "
             f"Give a path or one of: {', '.join(SOURCE_NAMES)}."
         )
-    if source := recognise(only_folder(unzipped(path)) if is_zip(path) else path, options):
+    if source := recognise(only_folder(unpacked(path)) if is_archive(path) else path, options):
         source.name = str(path)
         return _narrowed(source, options)
     return FolderSource(path, options)

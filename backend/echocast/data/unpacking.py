@@ -62,7 +62,7 @@ def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def is_zip(path: Path) -> bool:
+def is_archive(path: Path) -> bool:
     """Whether this is a zip or a tar of files, whole or not."""
     if is_npz(path) or path.suffix == PACKED_SUFFIX or not os.path.isfile(path):  # noqa: PTH113
         return False
@@ -113,7 +113,27 @@ def _extract_zip(file: IO[bytes], name: str, folder: Path) -> None:
         members = archive.infolist()
         _check_limits(name, sum(member.file_size for member in members), len(members))
         folder.mkdir(parents=True, exist_ok=True)
-        archive.extractall(folder)
+        faults = [
+            fault for member in members if (fault := _extract_member(archive, member, folder))
+        ]
+    if faults and len(faults) == sum(not member.is_dir() for member in members):
+        raise faults[0]
+
+
+def _extract_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path
+) -> Exception | None:
+    """A damaged member's error. Only its first bytes stay, so it is left out as cut short."""
+    try:
+        archive.extract(member, folder)
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError) as error:
+        written = folder / member.filename
+        inside = written.resolve().is_relative_to(folder.resolve()) and written.is_file()
+        if getattr(error, "errno", None) or not inside:  # bzip2's OSError has no number.
+            raise
+        os.truncate(written, min(written.stat().st_size, 8))
+        return error
+    return None
 
 
 def _extract_tar(file: IO[bytes], name: str, folder: Path) -> None:
@@ -170,14 +190,14 @@ def folder_name(archive: Path) -> str:
     return (stem if is_tar else archive.stem).rstrip(". ") or "zip"
 
 
-def unzipped(path: Path) -> Path:
+def unpacked(path: Path) -> Path:
     """A zip's or a tar's files, in a folder that lasts as long as this process."""
     return _unzipped(path, _version(path)).folder / folder_name(path)
 
 
 def is_named_tar(path: Path) -> bool:
     """Whether this is a tar by its name too, which spares opening each file of a folder."""
-    return bool(TAR_ENDING.search(path.name)) and is_zip(path)
+    return bool(TAR_ENDING.search(path.name)) and is_archive(path)
 
 
 def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, InputError]]:
@@ -185,7 +205,7 @@ def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, In
     unpacked, errors, size = [], {}, 0
     for file in files:
         try:
-            folder = unzipped(file) if is_named_tar(file) else None
+            folder = unpacked(file) if is_named_tar(file) else None
         except NoRoom:
             raise
         except InputError as error:

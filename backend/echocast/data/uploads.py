@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from echocast.data.left_out import check_blame
-from echocast.data.unpacking import extract, folder_name, is_hidden, is_zip, only_folder
+from echocast.data.unpacking import extract, folder_name, is_archive, is_hidden, only_folder
 from echocast.errors import InputError
 from echocast.storage import home
 
@@ -64,7 +64,7 @@ def _save(content: IO[bytes], path: Path) -> None:
     content.seek(0)
     with path.open("wb") as file:
         shutil.copyfileobj(content, file)
-    if is_zip(path):
+    if is_archive(path):
         path.unlink()
         extract(content, path.name, path.with_name(folder_name(path)))
 
@@ -84,7 +84,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
         stored_outside = isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)
         return bool(stored_outside or isinstance(link, h5py.ExternalLink)) or None
 
-    if is_zip(path):
+    if is_archive(path):
         path.unlink()  # A zip within a zip is never opened, so it need not be checked.
         return
     try:

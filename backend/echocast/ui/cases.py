@@ -139,17 +139,18 @@ def _load(case: Case) -> RadarSequence:
 
     try:
         record = scan_case(case)
+        if (size := record.outline.values.nbytes) > BUDGET_BYTES:
+            raise InputError(
+                f"{case.title} takes {size / 1e9:.1f} GB, past the app's limit of "
+                f"{BUDGET_BYTES / 1e9:g} GB. On the Data page, choose fewer frames, "
+                "crop or coarsen."
+            )
+        return record.load()
     except Unanswered as error:
         raise InputError(
             f"{error.subject} does not say all that is needed to read it. "
             "Answer the questions on the Data page."
         ) from error
-    if (size := record.outline.values.nbytes) > BUDGET_BYTES:
-        raise InputError(
-            f"{case.title} takes {size / 1e9:.1f} GB, past the app's limit of "
-            f"{BUDGET_BYTES / 1e9:g} GB. On the Data page, choose fewer frames, crop or coarsen."
-        )
-    return record.load()
 
 
 def _listed() -> list[Case]:

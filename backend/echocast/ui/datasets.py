@@ -22,7 +22,7 @@ from echocast.ui.cases import current_case
 from echocast.ui.datasets_downloads import download_bar, open_case, sevir_catalogue
 from echocast.ui.frame import plain, user_errors
 
-SETS = ("sevir", "cikm", "moving-mnist", "rotating-mnist", "sample")
+SETS = ("sevir", "cikm", "slow-mnist", "moving-mnist", "rotating-mnist", "sample")
 CIKM_SOURCES = (CikmSource, SimulatedCikm)
 THUMBNAILS = 6
 THUMBNAIL_PIXELS = 256
@@ -30,6 +30,8 @@ ABOUT = {
     "sevir": "US storms as vertically integrated liquid (VIL) codes: 384 km square, 1 km, "
     "49 frames 5 minutes apart.",
     "cikm": "Shenzhen radar: 101 km square, 1 km, 15 frames 6 minutes apart.",
+    "slow-mnist": "Moving MNIST at about one pixel a frame: an easier set for teaching. Its scores "
+    "are not comparable with published figures.",
     "moving-mnist": "Two handwritten digits that bounce, generated from the bundled ones. "
     "Put `mnist_test_seq.npy` in the data folder to list the standard test set too.",
     "rotating-mnist": "Three digits that move, turn and change size. The ranges are reconstructed.",

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import shutil
+import zipfile
 from datetime import UTC, datetime, timedelta
 
 import h5py
@@ -101,6 +102,21 @@ def test_a_folder_of_damaged_files_is_an_error_even_with_a_quick_look(feed, caus
 
     with pytest.raises(InputError, match=r"r00\.h5 is"):
         open_radar(feed)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_member_that_fails_the_zips_own_checksum_is_left_out(feed, tmp_path, method):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        for file in sorted(feed.iterdir()):
+            archive.write(file, file.name)
+        start = archive.getinfo("r10.h5").header_offset + 100
+    with (tmp_path / "a.zip").open("r+b") as file:
+        file.seek(start)
+        file.write(b"\x55" * 40)
+
+    radar = open_radar(tmp_path / "a.zip")
+
+    assert (values(radar), names(radar)) == ([0, 5, 15, 20, 25], ["r10.h5"])
 
 
 def test_the_frames_before_an_issue_time_are_made_up_from_earlier_files(feed):

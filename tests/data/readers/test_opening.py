@@ -303,7 +303,7 @@ def test_a_zip_named_with_dots_is_unpacked_and_checked_like_any_other(folder, tm
         file["data"] = h5py.ExternalLink(str(folder / "a.h5"), "/")
     upload = io.BytesIO(Path(shutil.make_archive(tmp_path / "b", "zip", folder)).read_bytes())
 
-    assert unpacking.unzipped(tmp_path / name).name == "zip"
+    assert unpacking.unpacked(tmp_path / name).name == "zip"
     with pytest.raises(InputError, match="refers to other files"):
         store_upload([(name, upload)], tmp_path / "visitor")
 
