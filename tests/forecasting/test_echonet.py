@@ -15,6 +15,7 @@ from echocast.forecasting.advection import pixel_positions
 from echocast.forecasting.card import shipped_weights
 from echocast.forecasting.members import MemberDrawer
 from echocast.forecasting.nowcast import last_frame
+from echocast.forecasting.weights import load_weights, save_weights
 from echocast.grid import Grid
 from echocast.networks import unet
 from echocast.networks.echonet import LEVELS_DBZ
@@ -192,3 +193,13 @@ def test_a_hail_core_above_the_ladder_is_not_cut_off():
     )
 
     assert 66 < echocast.nowcast(past, steps=1).values.max() <= 70
+
+
+@pytest.mark.parametrize(("trained_km", "factor"), [(1, 1), (2, 2), (4, 4), (None, 2)])
+def test_it_works_at_the_pixel_size_in_its_card(tmp_path, trained_km, factor):
+    network, card = load_weights(shipped_weights("echonet", "radar"))
+    save_weights(tmp_path / "w.safetensors", network, replace(card, pixel_km=trained_km))
+
+    forecast = echocast.nowcast(moving_storm(1, 5), tmp_path / "w.safetensors", steps=1)
+
+    assert forecast.exceedance.logits.shape[2:] == (128 // factor, 128 // factor)

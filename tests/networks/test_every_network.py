@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from echocast.forecasting.card import ModelCard
 from echocast.forecasting.weights import load_weights, save_weights
 from echocast.networks.base import Teacher
-from echocast.networks.registry import recipe
+from echocast.networks.registry import NETWORKS, recipe
 
 plain = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/plain_networks.py"))["plain"]
 
@@ -121,3 +121,11 @@ def test_network_trains_in_mixed_precision(variant, small, blobs):
     network = small(variant[0], **variant[1]).cuda()
 
     assert overfit(network, blobs.cuda(), recipe(variant[0]).lr, autocast=True)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_table_says_which_networks_warp(name, small, blobs):
+    with Operations() as operations:
+        small(name).rollout(blobs[:, :4], 2)
+
+    assert NETWORKS[name].warps == ("grid_sampler_2d" in operations.names)

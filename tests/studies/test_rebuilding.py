@@ -1,18 +1,21 @@
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from echocast.data.packed import read_event, write_event
 from echocast.data.sample import BUNDLED
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.jobs import Stopped
+from echocast.studies import workers
 from echocast.studies.comparison import compare
 from echocast.studies.orders import Budget, Data, Design, Order
 from echocast.studies.rebuilding import Rebuild
-from echocast.studies.shipping import SHORTFALL, select
+from echocast.studies.shipping import SHORTFALL, held_out_exam, select
 from echocast.studies.workers import Crew
 
 BUDGET = Budget(steps=2, batch=2)
@@ -98,3 +101,33 @@ def test_only_takes_networks_and_domains():
     assert len(select(["radar"])) == len(select(["mnist"])) == 13
     with pytest.raises(InputError, match="--only has 'lstm'"):
         select(["lstm"])
+
+
+@pytest.mark.parametrize("split", ["train", "validation", "test"])
+def test_a_changed_file_of_any_split_leaves_no_weights_or_scores_to_reuse(rebuild, archive, split):
+    exam = held_out_exam(rebuild.radar, cases=1)
+    assert Crew().run(exam.tasks(["persistence"], "cpu")) == {}
+    assert not exam.tasks(["persistence"], "cpu")
+    file = sorted(archive.glob(f"{split}/*"))[-1]
+    radar = read_event(file)
+
+    write_event(replace(radar, values=radar.values[::-1]), file)
+
+    changed = Data.named(archive)
+    assert held_out_exam(changed, cases=1).tasks(["persistence"], "cpu")
+    before, after = (Order(Design("vae"), data, BUDGET) for data in (rebuild.radar, changed))
+    assert before.stamp != after.stamp
+
+
+def test_runs_save_their_work_at_the_stop_and_carry_on_later(rebuild, home, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    budget, wide = Budget(steps=6, batch=2), replace(rebuild, preset="wide", crew=Crew(stop_at=1))
+
+    def run_out_half_way(done, total):
+        now[0] = 2 * (done >= total / 2)
+
+    assert list(wide.train(budget, progress=run_out_half_way).values()) == ["Out of time."]
+    assert list(home.glob("queue/*/checkpoint.pt"))
+    assert replace(wide, crew=Crew()).train(budget) == {}
+    assert read_card(next(wide.out.iterdir())).preset == "wide"

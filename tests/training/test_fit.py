@@ -11,12 +11,18 @@ from safetensors.torch import load_file
 
 from echocast.data.packed import PackedSource
 from echocast.errors import InputError
+from echocast.forecasting.card import ModelCard
 from echocast.forecasting.nowcast import nowcast
+from echocast.forecasting.weights import save_weights
 from echocast.jobs import Stopped
-from echocast.networks.registry import NETWORKS
+from echocast.networks import convlstm
+from echocast.networks.recipe import Recipe
+from echocast.networks.registry import NETWORKS, build_network
 from echocast.training import remedies, step
 from echocast.training.batches import Batches
 from echocast.training.fit import fit
+from echocast.training.objective import Objective
+from echocast.training.plan import training_device
 from echocast.training.runs import UNCHANGED_NOTE
 from echocast.training.validation import Validation
 
@@ -224,3 +230,62 @@ def test_a_damaged_checkpoint_is_named(tiny_run):
 
     with pytest.raises(InputError, match=r"checkpoint\.pt is damaged"):
         fit(run)
+
+
+def test_a_run_resumes_with_the_recipe_and_shape_that_it_began_with(tiny_run, monkeypatch):
+    def stop():
+        raise Stopped
+
+    whole, resumed = (tiny_run(steps=6, options={}) for _ in range(2))
+    fit(whole)
+    with pytest.raises(Stopped):
+        fit(resumed, at(0.5, stop))
+    monkeypatch.setitem(convlstm.RECIPES, "small", Recipe(optimiser="rmsprop"))
+    monkeypatch.setitem(convlstm.PRESETS, "small", convlstm.Config(hidden=(3,), patch=2))
+    fit(resumed)
+
+    assert same_weights(whole, resumed)
+
+
+def test_growing_windows_start_short_and_end_whole(tiny_run, monkeypatch):
+    seen, forward = [], Objective.forward
+
+    def watch(self, past, future, chance):
+        seen.append((past.shape[1], future.shape[1]))
+        return forward(self, past, future, chance)
+
+    monkeypatch.setattr(Objective, "forward", watch)
+    fit(tiny_run(steps=20, frames_in=5, frames_out=6, recipe={"growing": True}))
+
+    assert seen == sorted(seen) and (seen[0], seen[-1]) == ((3, 2), (5, 6))
+
+
+def test_an_echonet_whose_card_predates_its_context_is_fine_tuned_as_it_is(tiny_run, tmp_path):
+    config = {"reader": [8, 8], "writer": [8, 8], "carried": 2, "leads": 1, "dropout": 0}
+    path = tmp_path / "mine.safetensors"
+    save_weights(path, build_network("echonet", config), ModelCard("echonet", config))
+    run = tiny_run("echonet", init=str(path))
+
+    fit(run)
+
+    assert run.recall("facts")["card"]["config"] == config | {"context": False}
+
+
+@pytest.mark.parametrize(
+    ("changes", "device"),
+    [
+        ({"model": "trajgru"}, "cpu"),
+        ({"remedies": {"advection": 0.1}}, "cpu"),
+        ({"model": "convlstm"}, "mps"),
+    ],
+)
+def test_an_older_torch_trains_warps_on_a_macs_cpu(tiny_run, monkeypatch, changes, device):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.12.0"))
+    run = tiny_run(device="auto", **changes)
+
+    assert training_device(run.settings, 1).type == device
+    if device == "cpu":
+        fit(run)
+        assert run.card().device == "CPU" and "before torch 2.13" in run.card().notes[-1]

@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+from scipy import integrate
 from torch.nn import functional
 
 from echocast.networks.recipe import Recipe
@@ -17,7 +18,25 @@ from echocast.training.settings import LOSSES
 # 16, 40 and 64 dBZ (0.4, 12 and 365 mm/h) and a missing pixel; the errors are 0.1, -0.2 and -0.3.
 TRUTH = torch.tensor([0.2, 0.5, 0.8, torch.nan])
 FORECAST = torch.tensor([0.3, 0.3, 0.5, 0.9])
+
+
+def cost_of_thresholds(low_dbz, high_dbz, missed):
+    def cost(dbz):
+        held = min(dbz, 50)
+        false_alarm = 0.62 * math.exp(-0.03 * held)
+        return math.exp(0.08 * held) * (1 - false_alarm if missed else false_alarm) / 80
+
+    return integrate.quad(cost, low_dbz, high_dbz)[0]
+
+
 WORKED = {
+    "threshold-weighted": (
+        cost_of_thresholds(16, 24, missed=False)
+        + cost_of_thresholds(24, 40, missed=True)
+        + cost_of_thresholds(40, 64, missed=True)
+        + 0.14
+    )
+    / 3,
     "mse": (0.01 + 0.04 + 0.09) / 3,
     "mae": 0.6 / 3,
     "mae+mse": 0.74 / 3,

@@ -15,7 +15,7 @@ from echocast.training import events
 from echocast.training.batches import Augmentation, decode
 from echocast.training.events import MISSING_CODE, Encoding, EventStore
 from echocast.training.splits import TrainingSource
-from echocast.training.windows import Windows, WindowShape
+from echocast.training.windows import FreshDigits, Windows, WindowShape
 
 
 class Listed(EventSource):
@@ -202,3 +202,46 @@ def test_the_typical_step_is_that_of_the_draws_and_not_of_the_most_events(storm)
 
     assert drawn.typical(lambda event: event.step_minutes) == 5
     assert drawn.typical(lambda event: None) is None
+
+
+def test_optional_input_frames_are_whole_or_missing_and_cost_no_issue_time():
+    counting = np.arange(1, 13, dtype=np.float32)[:, None, None] * np.ones((8, 8)) * 80 / 254
+    store = EventStore(Listed({"a": RadarSequence(counting, DBZ)}), Encoding())
+    shape = WindowShape(5, 2, (8, 8), optional=3)
+
+    codes = Windows(store, ["a"], shape, balanced=True).batch(200, [0])[:, :, 0, 0].astype(int)
+
+    short = codes[:, 0] == MISSING_CODE
+    assert (codes[short, :3] == MISSING_CODE).all() and 40 < short.sum() < 160
+    assert (np.diff(codes[short, 3:]) == 1).all() and (np.diff(codes[~short]) == 1).all()
+    assert set(codes[:, 4]) == set(range(2, 11))
+
+
+def fresh_digits(**changes):
+    source = TrainingSource("moving-mnist")
+    shape = WindowShape(10, 10, (64, 64))
+    fixed = Windows(EventStore(source, Encoding()), source.ids("train"), shape, balanced=False)
+    return FreshDigits(fixed, source.generator, Recipe(**changes))
+
+
+def change_per_frame(codes):
+    return np.abs(np.diff(codes.astype(float), axis=1)).mean()
+
+
+def test_fresh_digits_depend_on_the_seed_alone_and_never_repeat():
+    codes = np.concatenate([fresh_digits().batch(150, [seed]) for seed in (0, 1)])
+
+    assert len({window.tobytes() for window in codes}) == 300 and codes.max() == 254
+    np.testing.assert_array_equal(fresh_digits().batch(150, [1]), codes[150:])
+
+
+def test_fresh_digits_start_as_slow_as_the_slow_set_and_reach_the_standard_speed():
+    first, last = (fresh_digits(slow_start=100).batch(64, [0], step=step) for step in (0, 100))
+    slow, standard = (
+        np.stack([TrainingSource(name).load(f"train-{n}").values for n in range(64)]) * 254
+        for name in ("slow-mnist", "moving-mnist")
+    )
+
+    assert change_per_frame(first) == pytest.approx(change_per_frame(slow), rel=0.15)
+    assert change_per_frame(last) == pytest.approx(change_per_frame(standard), rel=0.15)
+    assert change_per_frame(slow) < 0.6 * change_per_frame(standard)

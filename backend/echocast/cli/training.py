@@ -148,11 +148,13 @@ def _new(given: dict[str, Any], name: str, elsewhere: bool) -> "Run":
 
 
 def _check(settings: "RunSettings", elsewhere: bool = False) -> None:
-    from echocast.training.plan import check_settings, training_device
+    from echocast.training.plan import check_settings, device_note, training_device
 
     check_settings(settings)
     if not elsewhere:  # A cluster's login machine has no GPU.
-        training_device(settings.device, settings.devices)
+        training_device(settings, settings.devices)
+        if note := device_note(settings):
+            typer.echo(note, err=True)
 
 
 def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":

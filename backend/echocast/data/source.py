@@ -1,10 +1,11 @@
 """The contract between data sets and whatever trains or scores on them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Literal
 
 from echocast.errors import InputError
-from echocast.sequence import RadarSequence
+from echocast.sequence import LeftOut, RadarSequence
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
@@ -20,6 +21,7 @@ class EventSource(ABC):
         split_rule: One sentence on how events are divided.
         simulated: Whether the events stand in for a real set that is absent.
         credit: Who made the data; it goes on the card of a model trained on it.
+        left_out: The files whose headers gave no frames.
     """
 
     name: str
@@ -29,6 +31,7 @@ class EventSource(ABC):
     split_rule: str
     simulated: bool = False
     credit: str = ""
+    left_out: Sequence[LeftOut] = ()
 
     @abstractmethod
     def ids(self, split: Split) -> list[str]:

@@ -202,7 +202,7 @@ def is_named_tar(path: Path) -> bool:
 
 def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, InputError]]:
     """The files with each tar replaced by its members, but for those that give an error."""
-    unpacked, errors, size = [], {}, 0
+    found, errors, size = [], {}, 0
     for file in files:
         try:
             folder = unpacked(file) if is_named_tar(file) else None
@@ -211,11 +211,11 @@ def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, In
         except InputError as error:
             folder, errors[file] = None, error
         if folder is None:
-            unpacked.append(file)
+            found.append(file)
             continue
         for member in sorted(folder.rglob("*"), key=natural_order):
             if member.is_file() and not any(map(is_hidden, member.relative_to(folder).parts)):
-                unpacked.append(member)
+                found.append(member)
                 size += member.stat().st_size
         if size > MAX_UNPACKED_BYTES:
             raise InputError(

@@ -24,6 +24,7 @@ class NetworkInfo:
         reconstructed: What the paper leaves open and we chose, or where we depart from it.
         module: Holds `Config`, `PRESETS`, `RECIPES` and `network`, which takes a config.
         options: The fields of `Config` that a user is most likely to change.
+        warps: Whether it trains through `grid_sample`.
     """
 
     title: str
@@ -34,6 +35,7 @@ class NetworkInfo:
     network: str
     options: tuple[str, ...] = ()
     presets: tuple[str, ...] = ("small", "paper")
+    warps: bool = False
 
 
 _WITH_WIDE = ("small", "paper", "wide")
@@ -56,6 +58,7 @@ NETWORKS = {
         "echonet",
         "EchoNet",
         presets=_WITH_WIDE,
+        warps=True,
     ),
     "fc-lstm": NetworkInfo(
         "FC-LSTM",
@@ -94,6 +97,7 @@ NETWORKS = {
         "trajgru",
         "TrajGRU",
         ("hidden", "links", "patch"),
+        warps=True,
     ),
     "predrnn": NetworkInfo(
         "PredRNN",
@@ -159,6 +163,7 @@ NETWORKS = {
         "adaptive_convlstm",
         ("links", "warp", "routing", "hidden"),
         (*_WITH_WIDE, "small-17", "paper-17"),
+        warps=True,
     ),
     "u-lstm": NetworkInfo(
         "U-LSTM",

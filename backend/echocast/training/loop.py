@@ -22,7 +22,7 @@ from echocast.training.cluster import LaunchedEnvironment, process_group_backend
 from echocast.training.keeper import read_checkpoint
 from echocast.training.module import Training
 from echocast.training.objective import Objective
-from echocast.training.plan import Plan, make_plan, training_device
+from echocast.training.plan import Plan, device_note, make_plan, training_device
 from echocast.training.ranks import Launch, find_launch
 from echocast.training.remedies import AutoencoderPerceptual, Perceptual, build_remedies
 from echocast.training.runs import Run
@@ -38,6 +38,7 @@ def train_here(run: Run, progress: Progress) -> None:
         checkpoint = read_checkpoint(run)
         objective = _objective(run, plan, checkpoint and checkpoint["objective"])
         notes = [one.note for one in objective.remedies.values() if isinstance(one, Perceptual)]
+        notes += filter(None, [device_note(run.settings)])
         plan = replace(plan, card=replace(plan.card, notes=(*plan.card.notes, *notes)))
         module = Training(run, plan, objective, checkpoint, progress)
         try:
@@ -71,10 +72,11 @@ def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> O
 
 
 def _trainer(run: Run, launch: Launch | None) -> Trainer:
-    device = training_device(run.settings.device, 1)
+    device = training_device(run.settings, 1)
     strategy: DDPStrategy | str = "auto"
     if launch:
         _check_devices(device, launch.local_size)
+        training_device(run.settings, launch.local_size)
         # With one frame in or out, some recurrent weights get no gradient.
         strategy = DDPStrategy(
             process_group_backend=process_group_backend(device), find_unused_parameters=True
@@ -102,7 +104,6 @@ def _check_devices(device: torch.device, processes: int) -> None:
             f"{processes} processes were started on this machine, but each sees {found} of its "
             "GPUs. Start one for each GPU, and with SLURM ask for them with --gpus-per-node."
         )
-    training_device(device.type, processes)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import torch
 from echocast.data.source import EventSource
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
-from echocast.forecasting.devices import pick_device
+from echocast.forecasting.devices import has_grid_sample_gradient, pick_device
 from echocast.forecasting.registry import weights_path
 from echocast.networks import registry
 from echocast.networks.options import parse
@@ -56,9 +56,17 @@ class Plan:
     seconds: float
 
 
-def training_device(name: str, count: int) -> torch.device:
-    """The kind of device to train on, if this machine has enough of them."""
-    device = pick_device(name)
+def device_note(settings: RunSettings) -> str:
+    """Why the run trains on the CPU in place of the device that it would have had, if it does."""
+    warps = registry.NETWORKS[settings.model].warps or settings.remedies.get("advection")
+    if warps and not has_grid_sample_gradient(pick_device(settings.device)):
+        return "This run uses the CPU: before torch 2.13, Apple's GPU cannot train through a warp."
+    return ""
+
+
+def training_device(settings: RunSettings, count: int) -> torch.device:
+    """The kind of device to train on, if this machine has `count` of them."""
+    device = pick_device("cpu" if device_note(settings) else settings.device)
     if device.type == "mps" and count > 1:
         raise InputError("Apple's GPU is one device. Use --devices 1, or add --device cpu.")
     if device.type == "cuda" and count > (found := torch.cuda.device_count()):

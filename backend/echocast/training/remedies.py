@@ -16,6 +16,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 from echocast.forecasting.card import ModelCard
 from echocast.forecasting.motion import estimate_motion
 from echocast.networks.layers import SLOPE, conv, warp
+from echocast.networks.pooling import adaptive_mean
 from echocast.quantity import Quantity, quantity_named
 from echocast.scores import vgg
 from echocast.sequence import RadarSequence
@@ -174,5 +175,5 @@ def _visible(forecast: Tensor, truth: Tensor) -> Tensor:
 
 def _observed_mean(maps: Tensor, observed: Tensor) -> Tensor:
     """The mean of (batch, channel, y, x) maps where a finer (batch, 1, y, x) mask has any pixel."""
-    keep = functional.adaptive_max_pool2d(observed.float(), maps.shape[2:]) > 0
+    keep = adaptive_mean(observed, *maps.shape[2:]) > 0
     return masked_mean(maps.float(), keep)

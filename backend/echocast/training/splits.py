@@ -1,5 +1,6 @@
 """Which events a run trains, validates and tests on. Importing this loads no torch."""
 
+from echocast.data.left_out import explain
 from echocast.data.mnist import MovingDigits
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.source import SPLITS, EventSource, Split
@@ -24,6 +25,7 @@ class TrainingSource(EventSource):
         self.name, self.title, self.credit = whole.name, whole.title, whole.credit
         self.frames_in, self.frames_out = whole.frames_in, whole.frames_out
         self.split_rule, self.simulated = whole.split_rule, whole.simulated
+        self.left_out = whole.left_out
         self._ids = {split: whole.ids(split) for split in SPLITS}
         for split in SPLITS[:2]:
             self._ids[split] = [one for one in self._ids[split] if not one.startswith(leave_out)]
@@ -58,14 +60,15 @@ class TrainingSource(EventSource):
             )
 
     def describe(self) -> str:
-        """How many events train, validate and test, and by what rule."""
+        """How many events train, validate and test, by what rule, and what is left out."""
         train, validation, test = (len(self._ids[split]) for split in SPLITS)
         label = " (simulated)" * (self.simulated and "simulated" not in self.title.lower())
-        return (
+        summary = (
             f"{self.title}{label}: {train:,} training, {validation:,} validation and {test:,} test "
             f"event{'s' * (test != 1)}. {self.split_rule} "
             "Test events are never used for training or stopping."
         )
+        return " ".join([summary, *explain(self.left_out)])
 
     def _hold_out(self, train: list[str]) -> None:
         if len(train) > 1:

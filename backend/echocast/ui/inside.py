@@ -14,6 +14,7 @@ from echocast.plots.colours import colour_scale
 from echocast.quantity import Field
 from echocast.sequence import RadarSequence
 from echocast.ui.cases import case_picker, load_case
+from echocast.ui.feed_notice import feed_notice
 from echocast.ui.frame import plain
 from echocast.ui.memory import SharedResults
 from echocast.ui.scene import Scene, current_scene, forecast_key, model_titles, tie
@@ -146,6 +147,7 @@ def case_controls() -> Scene:
                 format_func=radar.label,
                 **tie("issue", scene.issue),
             )
+    feed_notice(radar)
     return scene
 
 
