@@ -109,6 +109,16 @@ def test_an_absent_file_is_bridged_between_scans_that_are_some_seconds_off():
     assert shown(late).frames.times[-2] == START + timedelta(minutes=20, seconds=10)
 
 
+def test_a_feed_that_has_just_doubled_its_pace_is_bridged_at_the_new_step():
+    whole = moving_storm(16)
+    faster = replace(without(whole, *range(1, 14, 2)), step=None)
+
+    frames = shown(faster).frames
+
+    assert frames.times == whole.times[-4:]
+    assert overlap(frames, whole[-4:]) > 0.9
+
+
 @pytest.mark.parametrize(
     "broken",
     [without(moving_storm(), 3, 4), without(spoiled(moving_storm(), 3), 4)],

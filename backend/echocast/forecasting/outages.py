@@ -14,6 +14,7 @@ from echocast.forecasting.blanks import Blank, Mask, count_nearby, find_blanks, 
 from echocast.forecasting.filling import estimates
 from echocast.forecasting.forecaster import Forecaster
 from echocast.sequence import RadarSequence
+from echocast.timing import steps_in
 
 COVERAGE_FRAMES = 4
 """A pixel is covered if any of this many latest frames observed it."""
@@ -92,12 +93,11 @@ def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tupl
     interruption = ""
     for index, unobserved in missing.items():
         observed = not unobserved.all()
-        if index in gaps:
-            absent = _absent_before(past, index)
-            if absent and observed and slots and slots[-1].observed:
-                slots.append(absent)
-            else:
-                slots, interruption = [], past.describe_gap(index)
+        steps = _steps_before(past, index) if index > oldest else 1
+        if steps == 2 and observed and slots and slots[-1].observed:
+            slots.append(_absent_before(past, index))
+        elif steps != 1 or index in gaps:
+            slots, interruption = [], past.describe_gap(index)
         if observed or (slots[-1].observed if slots else not interruption):
             time = past.times[index] if past.times else None
             slots.append(_Slot(index, time, past.label(index), observed))
@@ -108,13 +108,18 @@ def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tupl
     return slots[-count:], interruption
 
 
-def _absent_before(past: RadarSequence, index: int) -> _Slot | None:
-    """The step before frame `index`, if its file alone would close the gap there."""
+def _steps_before(past: RadarSequence, index: int) -> int | None:
+    """How many of the forecast's steps frame `index` follows the one before; None if no number."""
+    if past.times is None or past.step is None:
+        return 1
+    return steps_in(past.times[index] - past.times[index - 1], past.step)
+
+
+def _absent_before(past: RadarSequence, index: int) -> _Slot:
+    """The step halfway between frame `index` and the one before."""
     assert past.times
-    before, after = past.times[index - 1 : index + 1]
-    times = (before, before + (after - before) / 2, after)
-    closed = RadarSequence(np.zeros((3, 1, 1), np.float32), past.quantity, past.step, times)
-    return None if closed.gaps else _Slot(None, times[1], closed.label(1), observed=False)
+    time = past.times[index] - (past.times[index] - past.times[index - 1]) / 2
+    return _Slot(None, time, replace(past[index].plain(), times=(time,)).label(0), observed=False)
 
 
 def _check_count(
