@@ -129,9 +129,23 @@ def test_two_lost_frames_in_a_row_are_not_bridged(broken):
         echocast.nowcast(broken)
 
 
-def test_one_observed_frame_is_too_few_to_fill_from():
-    with pytest.raises(echocast.InputError, match="wholly missing frame at 2020-01-01 00:05"):
-        echocast.nowcast(spoiled(moving_storm(2), 1), "flow")
+@pytest.mark.parametrize("frame", [0, 1])
+def test_one_observed_frame_is_too_few_to_fill_from(frame):
+    broken = spoiled(moving_storm(2), frame)
+
+    with pytest.raises(echocast.InputError, match=f"wholly missing frame at {broken.label(frame)}"):
+        echocast.nowcast(broken, "flow")
+
+
+@pytest.mark.parametrize("unit", ["dBZ", "mm/h", "VIL"])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 40), (7, 131)])
+def test_a_lost_frame_is_filled_on_any_grid_and_in_any_unit(rows, columns, unit):
+    whole = moving_storm().crop(slice(80, 80 + rows), slice(60, 60 + columns)).to(unit)
+
+    for frame in (2, 5):
+        filled = shown(spoiled(whole, frame)).frames.values
+
+        assert whole.quantity.dry <= filled.min() <= filled.max() <= 1.001 * whole.values.max()
 
 
 @pytest.mark.parametrize(("pixel_km", "filled"), [(1, False), (2, True)])

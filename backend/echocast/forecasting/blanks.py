@@ -153,7 +153,7 @@ class _Search:
         """Whether the blank of frame `previous` goes on: its `lost` rain is not back nearby."""
         nearby = self._near(lost, self._reach_km(steps)) & self.found[previous]
         back = nearby & ~self.dry[index] & ~self.missing[index]
-        return np.count_nonzero(back) < RETURNED_SHARE * np.count_nonzero(lost)
+        return bool(np.count_nonzero(back) < RETURNED_SHARE * np.count_nonzero(lost))
 
     def _dry_area_round(self, lost: Mask, index: int) -> Mask:
         if self._is_empty(index):

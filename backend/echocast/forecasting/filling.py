@@ -24,28 +24,35 @@ DISTORTION_KM, DISTORTION_SCALE_KM = 1.0, 3.0
 def estimates(window: RadarSequence, holes: dict[int, Mask]) -> Iterator[tuple[int, Box, Field]]:
     """(frame index, box, values in the box) that cover the (y, x) `holes` of each frame.
 
-    The frames are evenly spaced. A value is NaN where no frame observed the pixel or its rain.
+    The frames are evenly spaced. A value is NaN outside the holes, and where no frame observed
+    the pixel or its rain.
     """
     # Averaging decibels would eat away small cores, so reflectivity is averaged as rain rate.
     linear = RAIN_RATE if window.quantity == DBZ else window.quantity
-    for box in _boxes(np.logical_or.reduce(list(holes.values())), pixel_km(window)):
+    for box, own in _regions(np.logical_or.reduce(list(holes.values())), pixel_km(window)):
         part = window.crop(*box)
         motion, part = motion_across_holes(part), part.to(linear)
         for index, hole in holes.items():
-            if hole[box].any():
-                estimate = _estimate(part, index, hole[box], motion)
+            if (wanted := hole[box] & own).any():
+                estimate = np.where(wanted, _estimate(part, index, wanted, motion), np.nan)
                 yield index, box, convert(estimate, linear, window.quantity, window.zr)
 
 
-def _boxes(holes: Mask, km: float) -> list[Box]:
-    """Boxes that hold the holes with their surroundings, so that a large grid costs little."""
-    side = math.ceil(SURROUNDINGS_KM / km)
+def _regions(holes: Mask, km: float) -> Iterator[tuple[Box, Mask]]:
+    """Groups of holes with their surroundings, so that a large grid costs little.
+
+    Each is a box and the mask of its own part of that box, since the boxes may overlap.
+    """
+    side = min(math.ceil(SURROUNDINGS_KM / km), max(holes.shape))
     blocks = holes
     for axis in (1, 0):
         blocks = np.logical_or.reduceat(blocks, range(0, holes.shape[axis], side), axis)
     grown = cv2.dilate(blocks.astype(np.uint8), np.ones((3, 3), np.uint8))
-    boxes = cv2.connectedComponentsWithStats(grown)[2][1:, :4] * side
-    return [(slice(y, y + height), slice(x, x + width)) for x, y, width, height in boxes.tolist()]
+    _, labels, extents, _ = cv2.connectedComponentsWithStats(grown)
+    rows, columns = (np.arange(size) // side for size in holes.shape)
+    for label, (x, y, width, height) in enumerate((extents[1:, :4] * side).tolist(), start=1):
+        box = slice(y, y + height), slice(x, x + width)
+        yield box, (labels == label)[rows[box[0]]][:, columns[box[1]]]
 
 
 def _estimate(part: RadarSequence, index: int, hole: Mask, motion: Field) -> Field:
@@ -53,7 +60,9 @@ def _estimate(part: RadarSequence, index: int, hole: Mask, motion: Field) -> Fie
     before, since = _nearest(part.values[:index][::-1], hole, motion)
     after, until = _nearest(part.values[index + 1 :], hole, -motion)
     with np.errstate(invalid="ignore"):
-        estimate = (before / since + after / until) / (1 / since + 1 / until)
+        estimate = np.divide(
+            before / since + after / until, 1 / since + 1 / until, dtype=np.float32
+        )
     # Rain that comes from beyond the coverage is taken to have stood still.
     for other in sorted(range(len(part)), key=lambda other: abs(other - index)):
         np.copyto(estimate, part.values[other], where=np.isnan(estimate))
@@ -97,7 +106,8 @@ def _distorted(frame: Field, steps: Field, km: float, seed: int) -> Field:
     would then keep heavy cores for far too long.
     """
     white = np.random.default_rng(seed).standard_normal((*frame.shape, 2), np.float32)
-    noise = cv2.GaussianBlur(white, (0, 0), min(DISTORTION_SCALE_KM / km, max(frame.shape)))
+    sigma = min(DISTORTION_SCALE_KM / km, max(frame.shape))
+    noise = np.asarray(cv2.GaussianBlur(white, (0, 0), sigma), np.float32)
     noise *= np.sqrt(steps / np.mean(noise**2))[..., None] * (DISTORTION_KM / km)
     distorted = _sample_observed(frame, pixel_positions(frame.shape) + noise)
     return np.where(np.isnan(distorted), frame, distorted)

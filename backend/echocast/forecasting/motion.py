@@ -41,7 +41,7 @@ def coarse_motion(past: RadarSequence) -> Field:
         raise InputError("Motion needs 2 input frames one step apart.")
     size = _working_size(past)
     # A pixel that comes and goes with the coverage would look like motion: blank it throughout.
-    unobserved = np.isnan(recent.values).any(axis=0)
+    unobserved = np.asarray(np.isnan(recent.values).any(axis=0))
     images = [_reduced(grey, unobserved, size) for grey in grey_levels(recent)]
     return _mean_motion([_weighted_flow(*pair) for pair in pairwise(images)], size, past.shape[1:])
 

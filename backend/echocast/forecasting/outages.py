@@ -65,7 +65,6 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     first = max(len(slots) - forecaster.frames_used(past.step), 0)
     window = _laid_out(past, slots)
     blanks = find_blanks(window)
-
     uncovered = _uncovered(missing, {slots[at].index for at in blanks if blanks[at].whole})
 
     holes, faults = {}, []
@@ -103,8 +102,9 @@ def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tupl
             slots.append(_Slot(index, time, past.label(index), observed))
         else:
             slots, interruption = [], f"a wholly missing frame at {past.label(index)}"
-    if slots and not slots[-1].observed and sum(slot.observed for slot in slots) < 2:
-        return [], f"a wholly missing frame at {slots[-1].label}"
+    lost = [at for at, slot in enumerate(slots) if not slot.observed]
+    if lost and len(slots) - len(lost) < 2:  # One frame shows no motion to fill in by.
+        return slots[lost[-1] + 1 :], f"a wholly missing frame at {slots[lost[-1]].label}"
     return slots[-count:], interruption
 
 
@@ -182,7 +182,7 @@ def _is_hole(lost: Mask, uncovered: Mask, km: float) -> bool:
     if pixels >= LEAST_HOLE_SHARE * (uncovered.size - np.count_nonzero(uncovered)):
         return True
     least = LEAST_HOLE_KM2 / km**2
-    return pixels >= least and bool(count_nearby(lost, km).max() >= least)
+    return bool(pixels >= least and count_nearby(lost, km).max() >= least)
 
 
 def _filled(
@@ -194,5 +194,5 @@ def _filled(
         trusted[position][blank.where] = np.nan
         values[position][uncovered] = np.nan
     for position, box, estimate in estimates(replace(window.plain(), values=trusted), holes):
-        np.copyto(values[position][box], estimate, where=holes[position][box] & ~np.isnan(estimate))
+        np.copyto(values[position][box], estimate, where=~np.isnan(estimate))
     return replace(window.plain(), values=values)
