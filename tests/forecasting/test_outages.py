@@ -8,7 +8,7 @@ import pytest
 import echocast
 from echocast.data.sample import default_issue
 from echocast.errors import ForecastWarning
-from echocast.forecasting.nowcast import frames_wanted
+from echocast.forecasting.nowcast import frames_wanted, last_frame
 from echocast.forecasting.outages import model_input
 from echocast.forecasting.registry import load_forecaster
 from echocast.grid import Grid
@@ -68,7 +68,8 @@ def test_an_outage_in_any_frame_is_named_and_filled_with_the_storm_in_its_place(
     result = shown(spoiled(whole, frame, value, where))
 
     assert overlap(whole[1:-1], whole[2:]) < 0.8  # What a copy of the frame before would give.
-    assert overlap(result.frames, whole[2:]) > 0.9
+    assert result.lag == (frame == 5 and where == np.s_[:, :])
+    assert overlap(result.frames, whole[2 - result.lag : 6 - result.lag]) > 0.9
     (warning,) = result.warnings
     assert re.match(said.format(whole.label(frame)), warning)
     assert warning.count("UTC") == 1
@@ -79,7 +80,9 @@ def test_an_outage_in_any_frame_is_named_and_filled_with_the_storm_in_its_place(
 def test_an_outage_that_lasts_several_frames_is_filled(frames, value):
     whole = moving_storm()
 
-    assert overlap(shown(spoiled(whole, frames, value, STORM)).frames, whole[2:]) > 0.8
+    result = shown(spoiled(whole, frames, value, STORM))
+
+    assert overlap(result.frames, whole[2 - result.lag : 6 - result.lag]) > 0.8
 
 
 @pytest.mark.parametrize("value", [np.nan, DBZ.dry])
@@ -89,6 +92,35 @@ def test_a_radar_that_is_back_only_in_the_last_frame_fills_all_the_others(value)
     areas = (result.frames.values >= 30).sum(axis=(1, 2))
     np.testing.assert_allclose(areas, areas[-1], rtol=0.15)
     assert result.warnings[0].count("UTC") == 3
+
+
+@pytest.mark.parametrize("value", [np.nan, DBZ.dry])
+@pytest.mark.parametrize("dated", [True, False])
+def test_after_a_lost_last_frame_the_forecast_is_that_from_the_frame_before(value, dated):
+    whole = moving_storm() if dated else replace(moving_storm(), times=None)
+    broken, usual = spoiled(whole, -1, value), echocast.nowcast(whole, steps=3)
+    older = echocast.nowcast(whole[:-1], steps=4, members=2)[1:]
+
+    with pytest.warns(ForecastWarning, match="echonet starts from the frame before"):
+        forecast = echocast.nowcast(broken, steps=3, members=2)
+        last = last_frame(broken, "echonet", 3)
+
+    np.testing.assert_array_equal(forecast.values, older.values)
+    np.testing.assert_array_equal(forecast.members, older.members)
+    np.testing.assert_array_equal(forecast.chance(30), older.chance(30))
+    np.testing.assert_array_equal(last.values, older.values[-1:])
+    assert (forecast.issued, forecast.times) == (usual.issued, usual.times)
+    assert forecast.leads == (5, 10, 15)
+    assert last.times == usual[-1].times
+
+
+def test_a_lost_last_frame_is_filled_where_the_model_cannot_do_without_it():
+    whole = moving_storm(4)
+
+    result = shown(spoiled(whole, -1))
+
+    assert result.lag == 0
+    assert overlap(result.frames, whole) > 0.9
 
 
 @pytest.mark.parametrize("absent", [(2,), (3,), (4,), (2, 4)])
@@ -142,7 +174,7 @@ def test_one_observed_frame_is_too_few_to_fill_from(frame):
 def test_a_lost_frame_is_filled_on_any_grid_and_in_any_unit(rows, columns, unit):
     whole = moving_storm().crop(slice(80, 80 + rows), slice(60, 60 + columns)).to(unit)
 
-    for frame in (2, 5):
+    for frame in (2, 4):
         filled = shown(spoiled(whole, frame)).frames.values
 
         assert whole.quantity.dry <= filled.min() <= filled.max() <= 1.001 * whole.values.max()

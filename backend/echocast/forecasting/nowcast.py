@@ -9,7 +9,7 @@ import numpy as np
 
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecast import Forecast, checksums
-from echocast.forecasting.forecaster import Request
+from echocast.forecasting.forecaster import Request, following
 from echocast.forecasting.outages import COVERAGE_FRAMES, frames_examined, model_input
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
@@ -65,7 +65,9 @@ def _run(
         raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
     shown = model_input(past, forecaster, name)
     run = forecaster.forecast_last if last_only else forecaster.forecast
-    forecast = run(shown.frames, steps, request)
+    forecast = run(shown.frames, steps + shown.lag, request)
+    if shown.lag:
+        forecast = _issued_after(past, forecast[-steps:], steps)
 
     if shown.uncovered.any():
         for field in (forecast.values, forecast.members):
@@ -79,7 +81,7 @@ def _run(
     return replace(
         forecast,
         model=spelled(Path(name).name),
-        inputs=len(shown.frames),
+        inputs=len(shown.frames) + shown.lag,
         uncovered=shown.uncovered,
         warnings=cautions,
     )
@@ -89,6 +91,12 @@ def frames_wanted(radar: RadarSequence, model: str | None) -> int:
     """How many of the latest frames `nowcast` looks at, so that no others need be read."""
     forecaster = load_forecaster(model or default_model(radar.quantity), radar.quantity)
     return frames_examined(radar, forecaster)
+
+
+def _issued_after(past: RadarSequence, forecast: Forecast, steps: int) -> Forecast:
+    """The last leads of a forecast that started earlier, dated as ending `steps` after `past`."""
+    dated = following(past, forecast.values, steps + 1 - len(forecast))
+    return replace(forecast, times=dated.times, issued=dated.issued)
 
 
 def _check_size(past: RadarSequence, steps: int, members: int | None, seed: int) -> None:

@@ -34,11 +34,13 @@ class ModelInput:
         frames: Evenly spaced, with outages filled.
         uncovered: (y, x), true where no recent frame was observed.
         warnings: What was filled or left out.
+        lag: The steps by which `frames` end before the issue time: 1 if its frame is wholly lost.
     """
 
     frames: RadarSequence
     uncovered: Mask
     warnings: tuple[str, ...]
+    lag: int
 
 
 @dataclass(frozen=True)
@@ -62,23 +64,33 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     missing = {index: np.isnan(past.values[index]) for index in range(oldest, len(past))}
     slots, interruption = _unbroken(past, missing, frames_examined(past, forecaster))
     cautions = _check_count(past, slots, interruption, forecaster, name)
-    first = max(len(slots) - forecaster.frames_used(past.step), 0)
     window = _laid_out(past, slots)
     blanks = find_blanks(window)
-    uncovered = _uncovered(missing, {slots[at].index for at in blanks if blanks[at].whole})
+    wholly_blank = {slots[at].index for at in blanks if blanks[at].whole}
+    uncovered = _uncovered(missing, wholly_blank)
 
-    holes, faults = {}, []
+    # A model forecasts a whole frame better than it can be filled in, and allows for its error.
+    last_is_lost = not slots[-1].observed or slots[-1].index in wholly_blank
+    lag = int(last_is_lost and len(slots) > forecaster.min_frames)
+    stop = len(slots) - lag
+    first = max(stop - forecaster.frames_used(past.step), 0)
+    holes, faults = {}, {}
     for position, slot in enumerate(slots[first:], start=first):
         lost = ~uncovered if slot.index is None else missing[slot.index] & ~uncovered
         blank = blanks.get(position)
-        if fault := _fault(slot, lost, blank, uncovered, pixel_km(past)):
+        faults[position] = _fault(slot, lost, blank, uncovered, pixel_km(past))
+        if faults[position] and position < stop:
             holes[position] = (lost | blank.where) & ~uncovered if blank else lost
-            faults.append(fault)
-    if not holes:
-        return ModelInput(window[first:], uncovered, cautions)
-    remedy = f"{name} fills in from the other frames, moved along with the rain."
-    cautions += (" ".join([*faults, remedy]),)
-    return ModelInput(_filled(window, holes, blanks, uncovered)[first:], uncovered, cautions)
+    window = window[:stop]
+    if holes:
+        window = _filled(window, holes, blanks, uncovered)
+        remedy = f"{name} fills in from the other frames, moved along with the rain."
+        cautions += (" ".join([*(faults[position] for position in holes), remedy]),)
+    if lag:
+        cautions += (
+            f"{faults[stop]} {name} starts from the frame before and runs a step further.",
+        )
+    return ModelInput(window[first:], uncovered, cautions, lag)
 
 
 def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tuple[list[_Slot], str]:
@@ -190,8 +202,8 @@ def _filled(
 ) -> RadarSequence:
     """A copy with estimates in the holes. Where no other frame gives one, it is unchanged."""
     trusted, values = window.values.copy(), window.values.copy()
-    for position, blank in blanks.items():
-        trusted[position][blank.where] = np.nan
+    for position in blanks.keys() & range(len(window)):
+        trusted[position][blanks[position].where] = np.nan
         values[position][uncovered] = np.nan
     for position, box, estimate in estimates(replace(window.plain(), values=trusted), holes):
         np.copyto(values[position][box], estimate, where=~np.isnan(estimate))
