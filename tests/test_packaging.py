@@ -24,3 +24,11 @@ def test_the_wheel_forecasts_and_holds_the_app_outside_the_checkout(tmp_path):
     for part in ("app.py", "pages/forecast.py", ".streamlit/config.toml"):
         assert (root / part).is_file()
     assert "12 steps of echonet" in python("-m", "echocast", "forecast", "sample", "--out", "f.nc")
+
+
+def test_streamlit_accepts_every_option_of_the_shipped_settings():
+    command = [sys.executable, "-c", "import streamlit; streamlit.get_option('theme.baseRadius')"]
+
+    result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+
+    assert result.returncode == 0 and "not a valid config option" not in result.stderr

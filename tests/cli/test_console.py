@@ -7,3 +7,7 @@ def test_a_name_that_a_windows_pipe_cannot_spell_is_no_traceback(cli, monkeypatc
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
 
     assert r"Rain \u96e8" in cli("runs").stdout
+
+
+def test_a_required_option_that_is_absent_is_named(cli):
+    assert "Missing option '--data'" in cli("compare", "--models", "flow", status=2).stderr

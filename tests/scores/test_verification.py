@@ -68,6 +68,15 @@ def test_frames_are_matched_by_time_in_sequences_and_data_arrays(storm, storm_fo
     assert_frame_equal(verify(storm_forecast.to_xarray(), storm[20:40].to_xarray()), expected)
 
 
+def test_an_ensemble_in_a_data_array_is_scored_by_its_field_and_not_its_median(storm):
+    radar = storm.crop(slice(60, 124), slice(60, 124))
+    forecast, metrics = nowcast(radar[:25], "echonet", 3, members=3), ["csi", "mae", "crps"]
+
+    scored = verify(forecast.to_xarray(), radar, metrics=metrics)
+
+    assert_frame_equal(scored, verify(forecast, radar, metrics=metrics))
+
+
 def test_leads_with_no_observation_are_left_out_and_named(storm, storm_forecast):
     whole, holed = tally(storm_forecast, storm), tally(storm_forecast, storm[25::2])
 

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from echocast import InputError, RadarSequence, nowcast
+from echocast.cf import write_netcdf
 from echocast.data.sample import STORM
 from echocast.data.source import EventSource
 from echocast.data.sources import open_source
@@ -121,6 +122,15 @@ def test_gaps_blank_frames_and_unreadable_events_are_stepped_round():
     assert result["flow"].tally.sums["pixels"].tolist() == [2 * 48 * 64, 48 * 64, 48 * 64]
     assert "1 of 2 cases end before the last lead" in result.notes[0]
     assert "cut.h5 is damaged" in result.notes[1]
+
+
+def test_all_events_of_a_folder_include_its_short_days(tmp_path):
+    for day, frames in enumerate([16, 7, 16, 7]):
+        write_netcdf(Cells([1] * 4, frames).load(str(day)), tmp_path / f"{day}.nc")
+
+    protocol = compare(["persistence"], tmp_path, split="all", baselines=()).protocol
+
+    assert (protocol.events, protocol.cases) == (4, 4)
 
 
 def test_rain_rate_is_scored_in_dbz_and_cases_can_be_bounded():

@@ -100,7 +100,7 @@ def defined_thresholds(counts: Sums) -> Sums:
 def defined_at_every_lead(counts: Sums) -> Mask:
     """Which thresholds of (lead, threshold, 4) counts have a CSI at each lead that has any."""
     defined = np.isfinite(csi(counts))
-    return defined[defined.any(axis=1)].all(axis=0) & defined.any(axis=0)
+    return np.asarray(defined[defined.any(axis=1)].all(axis=0) & defined.any(axis=0))
 
 
 def pod(counts: Sums) -> Sums:
