@@ -14,6 +14,7 @@ from echocast.forecasting.blanks import Blank, Mask, count_nearby, find_blanks, 
 from echocast.forecasting.filling import estimates
 from echocast.forecasting.forecaster import Forecaster
 from echocast.sequence import RadarSequence
+from echocast.timing import steps_in
 
 COVERAGE_FRAMES = 4
 """A pixel is covered if any of this many latest frames observed it."""
@@ -33,11 +34,13 @@ class ModelInput:
         frames: Evenly spaced, with outages filled.
         uncovered: (y, x), true where no recent frame was observed.
         warnings: What was filled or left out.
+        lag: The steps by which `frames` end before the issue time: 1 if its frame is wholly lost.
     """
 
     frames: RadarSequence
     uncovered: Mask
     warnings: tuple[str, ...]
+    lag: int
 
 
 @dataclass(frozen=True)
@@ -61,24 +64,33 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     missing = {index: np.isnan(past.values[index]) for index in range(oldest, len(past))}
     slots, interruption = _unbroken(past, missing, frames_examined(past, forecaster))
     cautions = _check_count(past, slots, interruption, forecaster, name)
-    first = max(len(slots) - forecaster.frames_used(past.step), 0)
     window = _laid_out(past, slots)
     blanks = find_blanks(window)
+    wholly_blank = {slots[at].index for at in blanks if blanks[at].whole}
+    uncovered = _uncovered(missing, wholly_blank)
 
-    uncovered = _uncovered(missing, {slots[at].index for at in blanks if blanks[at].whole})
-
-    holes, faults = {}, []
+    # A model forecasts a whole frame better than it can be filled in, and allows for its error.
+    last_is_lost = not slots[-1].observed or slots[-1].index in wholly_blank
+    lag = int(last_is_lost and len(slots) > forecaster.min_frames)
+    stop = len(slots) - lag
+    first = max(stop - forecaster.frames_used(past.step), 0)
+    holes, faults = {}, {}
     for position, slot in enumerate(slots[first:], start=first):
         lost = ~uncovered if slot.index is None else missing[slot.index] & ~uncovered
         blank = blanks.get(position)
-        if fault := _fault(slot, lost, blank, uncovered, pixel_km(past)):
+        faults[position] = _fault(slot, lost, blank, uncovered, pixel_km(past))
+        if faults[position] and position < stop:
             holes[position] = (lost | blank.where) & ~uncovered if blank else lost
-            faults.append(fault)
-    if not holes:
-        return ModelInput(window[first:], uncovered, cautions)
-    remedy = f"{name} fills in from the other frames, moved along with the rain."
-    cautions += (" ".join([*faults, remedy]),)
-    return ModelInput(_filled(window, holes, blanks, uncovered)[first:], uncovered, cautions)
+    window = window[:stop]
+    if holes:
+        window = _filled(window, holes, blanks, uncovered)
+        remedy = f"{name} fills in from the other frames, moved along with the rain."
+        cautions += (" ".join([*(faults[position] for position in holes), remedy]),)
+    if lag:
+        cautions += (
+            f"{faults[stop]} {name} starts from the frame before and runs a step further.",
+        )
+    return ModelInput(window[first:], uncovered, cautions, lag)
 
 
 def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tuple[list[_Slot], str]:
@@ -92,29 +104,34 @@ def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tupl
     interruption = ""
     for index, unobserved in missing.items():
         observed = not unobserved.all()
-        if index in gaps:
-            absent = _absent_before(past, index)
-            if absent and observed and slots and slots[-1].observed:
-                slots.append(absent)
-            else:
-                slots, interruption = [], past.describe_gap(index)
+        steps = _steps_before(past, index) if index > oldest else 1
+        if steps == 2 and observed and slots and slots[-1].observed:
+            slots.append(_absent_before(past, index))
+        elif steps != 1 or index in gaps:
+            slots, interruption = [], past.describe_gap(index)
         if observed or (slots[-1].observed if slots else not interruption):
             time = past.times[index] if past.times else None
             slots.append(_Slot(index, time, past.label(index), observed))
         else:
             slots, interruption = [], f"a wholly missing frame at {past.label(index)}"
-    if slots and not slots[-1].observed and sum(slot.observed for slot in slots) < 2:
-        return [], f"a wholly missing frame at {slots[-1].label}"
+    lost = [at for at, slot in enumerate(slots) if not slot.observed]
+    if lost and len(slots) - len(lost) < 2:  # One frame shows no motion to fill in by.
+        return slots[lost[-1] + 1 :], f"a wholly missing frame at {slots[lost[-1]].label}"
     return slots[-count:], interruption
 
 
-def _absent_before(past: RadarSequence, index: int) -> _Slot | None:
-    """The step before frame `index`, if its file alone would close the gap there."""
+def _steps_before(past: RadarSequence, index: int) -> int | None:
+    """How many of the forecast's steps frame `index` follows the one before; None if no number."""
+    if past.times is None or past.step is None:
+        return 1
+    return steps_in(past.times[index] - past.times[index - 1], past.step)
+
+
+def _absent_before(past: RadarSequence, index: int) -> _Slot:
+    """The step halfway between frame `index` and the one before."""
     assert past.times
-    before, after = past.times[index - 1 : index + 1]
-    times = (before, before + (after - before) / 2, after)
-    closed = RadarSequence(np.zeros((3, 1, 1), np.float32), past.quantity, past.step, times)
-    return None if closed.gaps else _Slot(None, times[1], closed.label(1), observed=False)
+    time = past.times[index] - (past.times[index] - past.times[index - 1]) / 2
+    return _Slot(None, time, replace(past[index].plain(), times=(time,)).label(0), observed=False)
 
 
 def _check_count(
@@ -177,7 +194,7 @@ def _is_hole(lost: Mask, uncovered: Mask, km: float) -> bool:
     if pixels >= LEAST_HOLE_SHARE * (uncovered.size - np.count_nonzero(uncovered)):
         return True
     least = LEAST_HOLE_KM2 / km**2
-    return pixels >= least and bool(count_nearby(lost, km).max() >= least)
+    return bool(pixels >= least and count_nearby(lost, km).max() >= least)
 
 
 def _filled(
@@ -185,9 +202,9 @@ def _filled(
 ) -> RadarSequence:
     """A copy with estimates in the holes. Where no other frame gives one, it is unchanged."""
     trusted, values = window.values.copy(), window.values.copy()
-    for position, blank in blanks.items():
-        trusted[position][blank.where] = np.nan
+    for position in blanks.keys() & range(len(window)):
+        trusted[position][blanks[position].where] = np.nan
         values[position][uncovered] = np.nan
     for position, box, estimate in estimates(replace(window.plain(), values=trusted), holes):
-        np.copyto(values[position][box], estimate, where=holes[position][box] & ~np.isnan(estimate))
+        np.copyto(values[position][box], estimate, where=~np.isnan(estimate))
     return replace(window.plain(), values=values)
