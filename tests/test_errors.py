@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from streamlit.testing.v1 import AppTest
 
 from echocast import cli
 from echocast.errors import OUT_OF_MEMORY, InputError, reporting_out_of_memory
 from echocast.jobs import describe_failure
+from echocast.storage import app_root
 
 EXHAUSTING = {
     "numpy": lambda *_, **__: np.empty(2**60, np.uint8),
@@ -33,6 +35,17 @@ def test_a_job_that_runs_out_of_memory_says_so(exhaust):
         exhaust()
 
     assert describe_failure(reported.value.__cause__) == OUT_OF_MEMORY
+
+
+def test_a_page_that_runs_out_of_memory_shows_a_message(monkeypatch):
+    monkeypatch.setattr("echocast.ui.scoring.scene_scores", EXHAUSTING["torch"])
+
+    app = AppTest.from_file(app_root() / "pages" / "scores.py", default_timeout=120)
+    app.session_state["frame.declared"] = True
+    app.run()
+
+    assert not app.exception
+    assert "ran out of memory" in app.error[0].value
 
 
 def test_other_faults_are_not_blamed_on_memory():

@@ -222,7 +222,7 @@ def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, In
                 f"The tars in {file.parent} unpack past the limit of "
                 f"{MAX_UNPACKED_BYTES / 1e9:g} GB. Open fewer, or unpack them yourself."
             )
-    return unpacked, errors
+    return found, errors
 
 
 def only_folder(folder: Path) -> Path:

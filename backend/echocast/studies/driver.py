@@ -166,13 +166,13 @@ def _label(result: Comparison, column: Column) -> str:
 def _standing(
     result: Comparison, title: str, model: Model, columns: list[Column], trained: bool
 ) -> Standing:
-    tally, network = result[title].tally, model if isinstance(model, Path) else None
+    network = model if isinstance(model, Path) else None
     notes = read_card(network).notes if network else ()
     return Standing(
         title,
         parameter_count(network) if network else 0,
         {_label(result, one): _estimate(result.interval(title, *one)) for one in columns},
-        {_label(result, one): _rounded(tally.by_lead(*one)) for one in columns},
+        {_label(result, one): _rounded(result.by_lead(*one)[title]) for one in columns},
         trained,
         [note for note in notes if note.startswith(("Budget:", "The perceptual"))],
     )

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_out_of_memory
 from echocast.jobs import Stopped, describe_failure
 from echocast.progress import Progress, silent
 
@@ -125,7 +125,8 @@ def _attempt(task: Task, progress: Progress, stop_at: float) -> str:
             raise Stopped
 
     try:
-        task.work(until_the_stop)
+        with reporting_out_of_memory():
+            task.work(until_the_stop)
     except Stopped:
         if time.monotonic() > stop_at:
             return OUT_OF_TIME

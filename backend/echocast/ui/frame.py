@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_out_of_memory
 from echocast.storage import app_root
 
 PAGES = {
@@ -101,9 +101,13 @@ def once_a_run(key: Hashable, compute: Callable[[], _T]) -> _T:
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Show an InputError in place and carry on below. Fragments and dialogs need their own."""
+    """Show an InputError or a lack of memory in place, and carry on below.
+
+    Fragments and dialogs need their own.
+    """
     try:
-        yield
+        with reporting_out_of_memory():
+            yield
     except InputError as error:
         st.error(plain(str(error)), icon=":material/error:")
 

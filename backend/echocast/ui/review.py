@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_out_of_memory
 from echocast.forecast import Forecast
 from echocast.plots.exhibit import Exhibit
 from echocast.ui.frame import HOME_PAGE, page_file, plain
@@ -66,7 +66,8 @@ def gather(scene: Scene) -> Review:
 def attempt(run: Callable[[Scene, str], Forecast], scene: Scene, model: str) -> Forecast:
     """`run(scene, model)`, with running out of memory or a device's fault as an InputError."""
     try:
-        return run(scene, model)
+        with reporting_out_of_memory():
+            return run(scene, model)
     except InputError:
         raise
     except Exception as error:  # Any model's crash must leave the other panels playing.
