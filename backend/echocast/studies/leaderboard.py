@@ -7,32 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from echocast.data.options import ReadOptions, as_text
+from echocast.data.options import ReadOptions
+from echocast.data.selections import describe_selection
 from echocast.errors import InputError
 from echocast.jobs import Job
 from echocast.progress import Progress
 from echocast.storage import home, stored_json, write_json
 from echocast.studies.standings import FORMAT_VERSION, Comparison
 from echocast.training.runs import list_runs
-
-SELECTIONS = {
-    "frames": "frames {}:{}",
-    "crop": "rows {}:{} and columns {}:{}",
-    "bbox": "the box {},{},{},{}",
-    "coarsen": "coarsened by {}",
-    "zr": "Z = {} R^{}",
-}
-"""The read options that change what is scored, in words. The others say what the files hold."""
-
-
-def describe_selection(options: dict[str, Any]) -> str:
-    """The `SELECTIONS` among some read options, in words; empty if there are none."""
-    given = ReadOptions.from_dict(options).to_dict()
-    return ", ".join(
-        words.format(*as_text(given[name]).split(","))
-        for name, words in SELECTIONS.items()
-        if name in given
-    )
 
 
 @dataclass(frozen=True)

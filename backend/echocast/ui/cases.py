@@ -11,11 +11,12 @@ from cachetools.func import ttl_cache
 
 from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case, list_cases, shared_folders
 from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.selections import describe_selection, without_selection
 from echocast.data.versions import layout_version, tree_version
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 from echocast.ui.access import check_readable, checked_path, served_to_network
-from echocast.ui.frame import kept, once_a_run
+from echocast.ui.frame import kept, once_a_run, plain
 from echocast.ui.memory import SharedResults
 
 if TYPE_CHECKING:
@@ -100,10 +101,20 @@ def source_picker(key: str, *, from_case: bool = False) -> str:
     return source
 
 
-def source_options(source: str) -> ReadOptions:
-    """The answers that this visitor gave about a source on the Data page."""
+def source_options(source: str, key: str) -> ReadOptions:
+    """The answers that this visitor gave about a source on the Data page.
+
+    A crop, coarsening or Z-R relation changes the results, so it applies only if it is ticked here.
+    """
     given = [case.options for case in _opened().values() if case.source == source]
-    return given[-1].updated({"frames": None}) if given else NO_OPTIONS
+    options = given[-1].updated({"frames": None}) if given else NO_OPTIONS
+    if (selection := describe_selection(options.to_dict())) and st.checkbox(
+        plain(f"As on the Data page: {selection}"),
+        help="Otherwise the whole grid is used, with the files' own pixels and Z-R relation.",
+        **kept(f"{key}-selection-{source}-{selection}"),
+    ):
+        return options
+    return without_selection(options)
 
 
 def scan_case(case: Case) -> "Record":
@@ -123,8 +134,7 @@ def fitting_factor(rows: int, columns: int) -> int:
 
 def _scan(case: Case) -> "Record":
     """Headers are read once, whichever part of the frames is then chosen."""
-    selecting = dict.fromkeys(("frames", "crop", "bbox", "coarsen", "zr"))
-    whole = replace(case, options=case.options.updated(selecting))
+    whole = replace(case, options=without_selection(case.options))
     return _records.get((whole, version(case.source)), whole.scan).narrowed(case.options)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.selections import without_selection
 from echocast.data.sources import open_source
 from echocast.errors import InputError
 from echocast.forecasting.registry import default_model, domain_of, ready_models
@@ -12,11 +13,9 @@ from echocast.quantity import Quantity
 from echocast.scores.sheet import parse_thresholds
 from echocast.scores.verification import usual_unit
 from echocast.studies.leaderboard import (
-    SELECTIONS,
     Entry,
     Request,
     create_entry,
-    describe_selection,
     list_entries,
 )
 from echocast.studies.schedule import chosen_events, first_frame
@@ -90,24 +89,12 @@ def comparison_form() -> None:
 
 
 def _read_options(data: str) -> dict[str, Any]:
-    """The answers given on the Data page or, on a later visit, those that a run trained with.
-
-    A crop, coarsening or Z-R relation changes the scores, so it applies only if it is ticked here.
-    """
-    given = source_options(data)
+    """The answers given on the Data page or, on a later visit, those that a run trained with."""
+    given = source_options(data, "leaderboard")
+    if without_selection(given) != NO_OPTIONS:
+        return given.to_dict()
     trained = (run.settings.reading for run in list_runs() if run.settings.data == data)
-    options = _answers(given) or _answers(next(trained, NO_OPTIONS))
-    if (selection := describe_selection(given.to_dict())) and st.checkbox(
-        plain(f"As on the Data page: {selection}"),
-        help="Otherwise the whole grid is scored, with the files' own pixels and Z-R relation.",
-        **kept(f"leaderboard-selection-{data}-{selection}"),
-    ):
-        return options | given.to_dict()
-    return options
-
-
-def _answers(options: ReadOptions) -> dict[str, Any]:
-    return options.updated(dict.fromkeys(SELECTIONS)).to_dict()
+    return without_selection(next(trained, NO_OPTIONS)).to_dict() | given.to_dict()
 
 
 @st.cache_data(max_entries=32, ttl=600, show_spinner="Reading the data")

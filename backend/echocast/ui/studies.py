@@ -39,6 +39,7 @@ def rerun_form(study: str) -> None:
     with st.sidebar, user_errors():
         st.subheader("Run it yourself", anchor=False)
         data = source_picker("study-data")
+        options = source_options(data, "study")
         steps = st.number_input(
             "Steps for each entrant",
             1,
@@ -58,7 +59,7 @@ def rerun_form(study: str) -> None:
                 placeholder="The usual",
                 **kept("study-cases"),
             )
-        rerun = Rerun(study, data, source_options(data).to_dict(), steps, seed=seed, cases=cases)
+        rerun = Rerun(study, data, options.to_dict(), steps, seed=seed, cases=cases)
         if st.button("Run study", type="primary", width="stretch", icon=":material/play_arrow:"):
             with st.spinner("Reading the data"):
                 rerun.plan()

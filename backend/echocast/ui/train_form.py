@@ -51,10 +51,11 @@ def _training_choices() -> tuple[RunSettings, str]:
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
-        help="small suits a laptop. paper is the published size and recipe, and wants a GPU.",
+        help="small suits a laptop. paper is the published size and recipe, and wide a larger "
+        "small one. Both want a GPU.",
         **kept("train-size"),
     )
-    chosen: dict[str, Any] = {"reading": source_options(data), **_budget()}
+    chosen: dict[str, Any] = {"reading": source_options(data, "train"), **_budget()}
     with st.expander("More settings"):
         name = st.text_input(
             "Name", max_chars=MAX_NAME_LENGTH, placeholder="Automatic", **kept("train-name")
@@ -155,7 +156,7 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
     first = list(models).index("echonet")
     model = st.selectbox("Model", models, first, models.__getitem__, **kept("fine-tune-model"))
     minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g", **kept("fine-tune-minutes"))
-    return fine_tune_settings(data, minutes, model, source_options(data)), ""
+    return fine_tune_settings(data, minutes, model, source_options(data, "fine-tune")), ""
 
 
 def _weights_of(model: str) -> dict[str, str]:
