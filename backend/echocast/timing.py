@@ -148,7 +148,10 @@ def _usual(intervals: Sequence[float], rough: float) -> timedelta:
     rows = (len(list(row)) for interval, row in groupby(intervals) if interval == middle)
     if 2 * near.count(middle) >= len(near) and max(rows, default=0) >= STEADY_INTERVALS:
         return timedelta(seconds=middle)
-    mean, scatter = fmean(near), max(near) - min(near)
+    # An interval across one absent frame tells the step too, with half of the jitter.
+    doubles = [each for each in intervals if _fits(each - rough, rough)]
+    mean = (sum(near) + sum(doubles)) / (len(near) + 2 * len(doubles))
+    scatter = max(near) - min(near)
     for grain, doubt in ((60, scatter / len(near)), (30, scatter / math.sqrt(len(near)))):
         if (rounded := round(mean / grain) * grain) > 0 and abs(mean - rounded) < doubt:
             return timedelta(seconds=rounded)

@@ -19,7 +19,7 @@ from echocast.forecasting.ladder import CEILING_DBZ, FLOOR_DBZ, NEVER, likeliest
 from echocast.networks.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.networks.tracking import resized
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
-from echocast.sequence import RadarSequence, minutes, never_observed
+from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
 
 if TYPE_CHECKING:
     from echocast.forecasting.members import MemberDrawer
@@ -74,7 +74,12 @@ class EchoNetForecaster(Forecaster):
         members = np.empty((request.members or 0, *values.shape), np.float32)
         drawer = painter.drawer(len(members), request.seed, step_minutes) if len(members) else None
 
-        results = self._run(painter.coarse_dbz, [lead / stride for lead in leads], request.device)
+        channels = [DBZ.scale(painter.coarse_dbz)]
+        if request.filled is not None:
+            marks = request.filled[chosen].astype(np.float32)
+            channels.append(np.stack([block_mean(frame, painter.factor) for frame in marks]))
+        scaled = np.stack(channels, axis=1)
+        results = self._run(scaled, [lead / stride for lead in leads], request.device)
         for index, (logits, shift) in enumerate(results):
             origin = painter.origin(shift)
             inflow[index] = comes_from_outside(painter.observed, origin)
@@ -94,12 +99,13 @@ class EchoNetForecaster(Forecaster):
             warnings=_cautions(past, leads[-1] / stride),
         )
 
-    def _run(self, dbz: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
+    def _run(self, scaled: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
         """For each lead, (level, y, x) log-odds and how far, (y, x, 2), the rain has come."""
         place = pick_device(device)
         network = self.network.to(place)
-        past = torch.from_numpy(DBZ.scale(dbz))[None, :, None].to(place)
-        possible = np.searchsorted(LEVELS_DBZ, np.nanmax(dbz) + MOST_GROWTH_DBZ)
+        past = torch.from_numpy(scaled)[None].to(place)
+        strongest = np.nanmax(scaled[-FRAMES:, 0]) * DBZ.high
+        possible = np.searchsorted(LEVELS_DBZ, strongest + MOST_GROWTH_DBZ) if strongest else 0
         # A GPU is quick enough in float32, which keeps its forecasts closest to the CPU's.
         fast = place.type == "cpu" and has_bfloat16(place)
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):

@@ -4,6 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+import numpy as np
+from numpy.typing import NDArray
+
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
@@ -13,12 +16,17 @@ from echocast.sequence import RadarSequence
 
 @dataclass(frozen=True)
 class Request:
-    """The caller's choices beyond the frames and the horizon."""
+    """The caller's choices beyond the frames and the horizon.
+
+    Attributes:
+        filled: (time, y, x), true where `nowcast` has filled an outage in the frames.
+    """
 
     members: int | None = None
     seed: int = 0
     device: str = "auto"
     progress: Progress = silent
+    filled: NDArray[np.bool_] | None = None
 
 
 class Forecaster(ABC):

@@ -65,7 +65,7 @@ def _run(
         raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
     shown = model_input(past, forecaster, name)
     run = forecaster.forecast_last if last_only else forecaster.forecast
-    forecast = run(shown.frames, steps + shown.lag, request)
+    forecast = run(shown.frames, steps + shown.lag, replace(request, filled=shown.filled))
     if shown.lag:
         forecast = _issued_after(past, forecast[-steps:], steps)
 

@@ -35,12 +35,14 @@ class ModelInput:
         uncovered: (y, x), true where no recent frame was observed.
         warnings: What was filled or left out.
         lag: The steps by which `frames` end before the issue time: 1 if its frame is wholly lost.
+        filled: (time, y, x), true where `frames` were filled; None if they were nowhere.
     """
 
     frames: RadarSequence
     uncovered: Mask
     warnings: tuple[str, ...]
     lag: int
+    filled: Mask | None
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,9 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
         faults[position] = _fault(slot, lost, blank, uncovered, pixel_km(past))
         if faults[position] and position < stop:
             holes[position] = (lost | blank.where) & ~uncovered if blank else lost
-    window = window[:stop]
+    window, filled = window[:stop], None
     if holes:
+        filled = np.stack([holes.get(at, np.zeros_like(uncovered)) for at in range(first, stop)])
         window = _filled(window, holes, blanks, uncovered)
         remedy = f"{name} fills in from the other frames, moved along with the rain."
         cautions += (" ".join([*(faults[position] for position in holes), remedy]),)
@@ -90,7 +93,7 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
         cautions += (
             f"{faults[stop]} {name} starts from the frame before and runs a step further.",
         )
-    return ModelInput(window[first:], uncovered, cautions, lag)
+    return ModelInput(window[first:], uncovered, cautions, lag, filled)
 
 
 def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tuple[list[_Slot], str]:

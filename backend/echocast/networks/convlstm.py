@@ -1,7 +1,7 @@
 """ConvLSTM: Shi et al. (2015), "Convolutional LSTM Network", with its encoder and forecaster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -62,6 +62,6 @@ PRESETS = {
 }
 RECIPES = {
     "paper": Recipe(optimiser="rmsprop", betas=(0.9, 0.9), loss="cross-entropy"),
-    "small": replace(LAPTOP, lr=6e-3),
+    "small": LAPTOP,
     "wide": GPU,
 }

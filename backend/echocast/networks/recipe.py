@@ -113,28 +113,34 @@ def _ease(start: float, end: float, share: float) -> float:
 
 
 LAPTOP = Recipe(
-    lr=4e-3, betas=(0.9, 0.99), schedule="cosine", batch=8, steps=2000, clip=1, pixel_km=2, crop=64
-)
-"""What the `small` presets start from."""
-
-GPU = Recipe(
     optimiser="muon",
-    lr=3e-3,
+    lr=4e-3,
     betas=(0.9, 0.99),
     weight_decay=0.1,
     schedule="trapezoid",
-    batch=64,
-    steps=10_000,
+    batch=8,
+    steps=2000,
     clip=1,
     pixel_km=2,
+    crop=64,
+    growing=True,
+    fresh_digits=True,
+    slow_start=400,
+)
+"""What the `small` presets start from."""
+
+GPU = replace(
+    LAPTOP,
+    lr=3e-3,
+    batch=64,
+    steps=10_000,
     crop=96,
     zoom=(0.75, 1.33),
     spin=45,
     intensity=(-3, 5),
     contrast=(0.85, 1.2),
     average=0.99,
-    fresh_digits=True,
-    slow_start=300,
+    growing=False,
     slow_share=0.2,
     compile=True,
 )

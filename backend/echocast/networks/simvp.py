@@ -156,4 +156,4 @@ PRESETS = {
     "paper": Config(),
     "small": Config("gsta", width=8, halvings=1, hidden=48, depth=3, patch=2),
 }
-RECIPES = {"paper": Recipe(schedule="one-cycle"), "small": replace(LAPTOP, lr=5e-3)}
+RECIPES = {"paper": Recipe(schedule="one-cycle"), "small": replace(LAPTOP, growing=False)}

@@ -157,6 +157,6 @@ PRESETS = {
 RECIPES = {
     # 300 epochs of about 10,000 events.
     "paper": Recipe(part_lrs=(("encoder.", 1e-4),), schedule="staircase", steps=187_500),
-    "small": replace(LAPTOP, lr=2e-3),
+    "small": replace(LAPTOP, lr=3e-3, growing=False),
     "wide": GPU,
 }

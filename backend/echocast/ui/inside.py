@@ -220,6 +220,7 @@ def _pick_time(look: Look, layer: "LayerMaps", row: Any) -> tuple[int, anatomy.B
 def _look(scene: Scene, model: str, view: View) -> Look:
     from echocast.forecasting.adapter import NetworkForecaster
     from echocast.forecasting.nowcast import nowcast
+    from echocast.forecasting.outages import model_input
     from echocast.forecasting.registry import load_forecaster
     from echocast.networks import insight
 
@@ -227,7 +228,7 @@ def _look(scene: Scene, model: str, view: View) -> Look:
     forecast = nowcast(past, model, STEPS)
     forecaster = load_forecaster(model, past.quantity)
     assert isinstance(forecaster, NetworkForecaster)
-    past = past[-forecast.inputs :]
+    past = model_input(past, forecaster, model).frames
     frames = forecaster.prepare(past)
     found = view.watch(insight, forecaster.network, frames)
     return Look(past, forecast, frames.shape[1:], found, scene.palette)

@@ -23,8 +23,7 @@ LEAST_SKILL_KEPT = 0.8
 NOON, STEP = datetime(2024, 6, 1, 12, tzinfo=UTC), timedelta(minutes=5)
 FILES, STEPS, JITTER_SECONDS = 9, 6, 30
 NO_ECHO, NO_DATA = 0, 255
-MISREAD_STEP = pytest.mark.xfail(reason="Seven jittered scans with gaps give a step of 4.5 min.")
-SEEDS = [pytest.param(seed, marks=MISREAD_STEP if seed in (9, 13) else ()) for seed in range(100)]
+SEEDS = range(100)
 
 
 @dataclass
