@@ -1,5 +1,5 @@
 """EchoCast's entry point: `streamlit run app.py`, or `echocast app`."""
 
-from echocast.ui.frame import navigation
+from echocast.ui.shell.layout import navigation
 
 navigation().run()

@@ -1,4 +1,4 @@
-"""Forecasts of 12 steps from frames in memory, motion included, beside pysteps (see peers.py).
+"""Forecasts of 12 steps from frames in memory, motion included, beside pysteps (see peers/).
 
 Command rows are whole processes: start-up, reading, forecasting and writing netCDF.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import ARCHIVE, Row, best_of, command, in_process
-from benchmarks.peers import pysteps_nowcast
+from benchmarks.peers.nowcasts import pysteps_nowcast
 from echocast import RadarSequence, nowcast, open_radar
 from echocast.forecasting.registry import ready_models
 from echocast.quantity import DBZ

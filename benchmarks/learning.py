@@ -15,13 +15,13 @@ import torch
 from benchmarks.harness import Row
 from echocast.networks.registry import NETWORKS, build_network
 from echocast.progress import silent
-from echocast.training.batches import Augmentation
-from echocast.training.objective import Objective
+from echocast.training.data.batches import Augmentation
+from echocast.training.engine.step import Stepper
+from echocast.training.engine.validation import Validation
+from echocast.training.losses.objective import Objective
 from echocast.training.plan import make_plan
 from echocast.training.runs import create_run
 from echocast.training.settings import RunSettings
-from echocast.training.step import Stepper
-from echocast.training.validation import Validation
 
 LIMIT_SECONDS = 120
 STEPS_BETWEEN_CHECKS = 10

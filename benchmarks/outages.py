@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast import InputError, RadarSequence, nowcast
-from echocast.data.packed import PackedSource
+from echocast.data.datasets.packed import PackedSource
 from echocast.errors import ForecastWarning
 from echocast.quantity import DBZ
 

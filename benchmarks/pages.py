@@ -21,8 +21,8 @@ from playwright.sync_api import Browser, BrowserContext, Page
 
 from benchmarks.browser import PLAYING, Server, chromium, serving, shown, timed
 from benchmarks.harness import ARCHIVE, Row
-from echocast.storage import app_root
-from echocast.ui.frame import HOME_PAGE, PAGES
+from echocast.storage.paths import app_root
+from echocast.ui.shell.layout import HOME_PAGE, PAGES
 
 CLASS_SIZE, AT_ONCE = 30, 5
 CASES = {
@@ -64,7 +64,7 @@ SIDES = {
 def against_plotly(browser: Browser) -> Iterator[Row]:
     paint: dict[str, list[float]] = {side: [] for side in SIDES}
     step = {}
-    with serving(browser, Path(__file__).with_name("pages_peer.py")) as (server, tabs):
+    with serving(browser, Path(__file__).parent / "peers" / "plotly_page.py") as (server, tabs):
         for side, (selector, advance) in [*SIDES.items()] * 3:
             with tabs.new_page() as page:
                 page.goto(server.url, wait_until="networkidle")

@@ -15,12 +15,12 @@ import torch
 from qiskit.quantum_info import Statevector
 
 from benchmarks.harness import Row, best_of, command
-from benchmarks.quantum_peers import MULTI, pennylane_filter, qiskit_phase_circuit
+from benchmarks.peers.quantum import MULTI, pennylane_filter, qiskit_phase_circuit
 from echocast.quantum.biogas import run_study
-from echocast.quantum.fitting import BATCH, build, step
+from echocast.quantum.cnn.fitting import BATCH, build, step
+from echocast.quantum.cnn.regressors import ENCODING_RANGE
 from echocast.quantum.phase import distribution
 from echocast.quantum.plants import simulated_plant
-from echocast.quantum.regressors import ENCODING_RANGE
 from echocast.quantum.settings import Settings
 from echocast.quantum.table import parse_table
 

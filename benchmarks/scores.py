@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.harness import Row, best_of, command
 from echocast import Forecast, RadarSequence, verify
-from echocast.data.sample import STORM
+from echocast.data.datasets.sample import STORM
 from echocast.data.sources import open_source
 from echocast.quantity import DBZ
 

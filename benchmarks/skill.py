@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers import DETERMINISTIC, pysteps_nowcast
+from benchmarks.peers.nowcasts import DETERMINISTIC, pysteps_nowcast
 from echocast import Forecast, RadarSequence, nowcast
-from echocast.data.packed import PackedSource
+from echocast.data.datasets.packed import PackedSource
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
 

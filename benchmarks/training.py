@@ -2,7 +2,7 @@
 
 Ours is the step that `echocast train` takes: decoding, forward, loss, backward, clipping and the
 optimiser, in bfloat16 where the hardware has it and, on CUDA, replayed from one graph. The
-baseline (see plain_networks.py) is eager float32 with torch's default optimiser. Both get the
+baseline (see peers/) is eager float32 with torch's default optimiser. Both get the
 same Moving MNIST batch, 10 -> 10 frames of 64 x 64, at the preset's batch size. Times are the
 best of several after warming up. Memory is the most that tensors take during a step, beyond the
 weights. A forecast is one sequence, in float32 on both sides.
@@ -31,21 +31,21 @@ import torch
 from torch import Tensor
 
 from benchmarks.harness import Row, best_of, command
-from benchmarks.plain_networks import plain
+from benchmarks.peers.plain_networks import plain
 from echocast.data.sources import open_source
 from echocast.forecasting.devices import pick_device
 from echocast.networks.base import Network
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, build_network, network_config, recipe
-from echocast.training.batches import Augmentation, decode
-from echocast.training.events import Encoding, EventStore
-from echocast.training.graphs import WARM_UP_CALLS
-from echocast.training.losses import mse
-from echocast.training.objective import Objective
-from echocast.training.optimisers import build_optimisers
+from echocast.training.data.batches import Augmentation, decode
+from echocast.training.data.events import Encoding, EventStore
+from echocast.training.data.windows import Windows, WindowShape
+from echocast.training.engine.graphs import WARM_UP_CALLS
+from echocast.training.engine.optimisers import build_optimisers
+from echocast.training.engine.step import Stepper, reseed
+from echocast.training.losses.objective import Objective
+from echocast.training.losses.pixel import mse
 from echocast.training.runs import list_runs
-from echocast.training.step import Stepper, reseed
-from echocast.training.windows import Windows, WindowShape
 
 FRAMES, SIZE = 10, (64, 64)
 NOT_RECURRENT = ("echonet", "simvp", "vae")

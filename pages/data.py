@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from echocast.ui.cases import case_picker
-from echocast.ui.datasets import benchmark_sets, gallery
-from echocast.ui.findings import findings
-from echocast.ui.frame import page, user_errors
-from echocast.ui.own_files import own_files
+from echocast.ui.data.datasets import benchmark_sets, gallery
+from echocast.ui.data.own_files import own_files
+from echocast.ui.data.summary import findings
+from echocast.ui.shell.layout import page, user_errors
+from echocast.ui.state.cases import case_picker
 
 with page("Data", "Open radar files or a data set, and see what they hold."):
     sections = {"Your files": own_files, "Benchmark sets": benchmark_sets, "Downloads": gallery}

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from echocast.ui.frame import page
-from echocast.ui.review import blind_choice, gather
-from echocast.ui.review_desk import desk
-from echocast.ui.review_place import place_section
-from echocast.ui.review_scores import sentence
-from echocast.ui.review_views import alerts, display_controls, reel_of, view_choice
-from echocast.ui.scene import scene_controls
-from echocast.ui.viewer import play
+from echocast.ui.forecast.place import place_section
+from echocast.ui.forecast.scores import sentence
+from echocast.ui.forecast.tabs import desk
+from echocast.ui.forecast.viewer import play
+from echocast.ui.forecast.views import alerts, display_controls, reel_of, view_choice
+from echocast.ui.shell.layout import page
+from echocast.ui.state.review import blind_choice, gather
+from echocast.ui.state.scene import scene_controls
 
 with page("Forecast", "Each model's forecast beside what the radar then saw."):
     # Fixed slots: the viewer keeps its place, and is sent before the scores are counted.

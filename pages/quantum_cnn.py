@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from echocast.ui.biogas import settings_controls, table_choice
-from echocast.ui.biogas_views import VIEWS, introduce
-from echocast.ui.frame import kept, page
+from echocast.ui.quantum_cnn.controls import settings_controls, table_choice
+from echocast.ui.quantum_cnn.views import VIEWS, introduce
+from echocast.ui.shell.layout import kept, page
 
 with page("Quantum CNN", "Five qubits estimate a plant's biogas. A simulation on this computer."):
     names = list(VIEWS)

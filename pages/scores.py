@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from echocast.ui import scoring_sections as sections
-from echocast.ui.frame import page
-from echocast.ui.review import hold_back_scores
-from echocast.ui.scene import scene_controls
-from echocast.ui.scoring import scene_scores
+from echocast.ui.scores import sections
+from echocast.ui.shell.layout import page
+from echocast.ui.state.review import hold_back_scores
+from echocast.ui.state.scene import scene_controls
+from echocast.ui.state.scene_scores import scene_scores
 
 with page("Scores", "How good each forecast was, always beside persistence."):
     scene = scene_controls()

@@ -8,8 +8,8 @@ from streamlit.testing.v1 import AppTest
 
 from echocast import cli
 from echocast.errors import OUT_OF_MEMORY, InputError, reporting_out_of_memory
-from echocast.jobs import describe_failure
-from echocast.storage import app_root
+from echocast.jobs.job import describe_failure
+from echocast.storage.paths import app_root
 
 EXHAUSTING = {
     "numpy": lambda *_, **__: np.empty(2**60, np.uint8),
@@ -38,7 +38,7 @@ def test_a_job_that_runs_out_of_memory_says_so(exhaust):
 
 
 def test_a_page_that_runs_out_of_memory_shows_a_message(monkeypatch):
-    monkeypatch.setattr("echocast.ui.scoring.scene_scores", EXHAUSTING["torch"])
+    monkeypatch.setattr("echocast.ui.state.scene_scores.scene_scores", EXHAUSTING["torch"])
 
     app = AppTest.from_file(app_root() / "pages" / "scores.py", default_timeout=120)
     app.session_state["frame.declared"] = True

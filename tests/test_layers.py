@@ -6,7 +6,7 @@ import importlib, pkgutil, sys
 for name in ["streamlit", "plotly", "cartopy", "pyproj", "rasterio", "pydantic", "typer"]:
     sys.modules[name] = None
 import echocast
-for layer in ["data", "networks", "scores", "quantum", "forecasting", "training", "studies"]:
+for layer in "storage jobs data networks scores quantum forecasting training studies".split():
     package = importlib.import_module(f"echocast.{layer}")
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)

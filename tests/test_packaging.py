@@ -19,7 +19,7 @@ def test_the_wheel_forecasts_and_holds_the_app_outside_the_checkout(tmp_path):
         command = [sys.executable, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
 
-    root = Path(python("-c", "from echocast.storage import app_root; print(app_root())"))
+    root = Path(python("-c", "from echocast.storage.paths import app_root; print(app_root())"))
     assert root.is_relative_to(site)
     for part in ("app.py", "pages/forecast.py", ".streamlit/config.toml"):
         assert (root / part).is_file()

@@ -1,9 +1,7 @@
-"""Sequences and forecasts as CF DataArrays and netCDF files."""
+"""Sequences and forecasts to and from CF netCDF files, and back from DataArrays."""
 
 import io
 import json
-import math
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,66 +11,19 @@ from typing import Any
 import numpy as np
 import xarray
 
+from echocast.cf_arrays import ATTRIBUTE, AXES, FORMAT_VERSION, MEAN, SINGLE
 from echocast.errors import InputError
 from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
-from echocast.quantity import DBZ, RAIN_RATE, ZR, Field, quantity_named
-from echocast.sequence import RadarSequence, as_utc, minutes, never_observed
+from echocast.quantity import ZR, Field, quantity_named
+from echocast.sequence import RadarSequence, as_utc, never_observed
 from echocast.storage import writing
 
-FORMAT_VERSION = 1
-ATTRIBUTE = "echocast"
-"""The attribute, in JSON, for what CF has no place for. Arrays and files that have it are ours."""
-
-_CF_NAMES = {DBZ: "equivalent_reflectivity_factor", RAIN_RATE: "lwe_precipitation_rate"}
-_NO_FILL = {"_FillValue": None}
-_AXES = ("time", "y", "x")
-_SINGLE, _MEAN = "single", "member_mean"
 _MEDIAN_NOTE = "The members differ from the forecast's own, so the field is their median."
 
 
-def to_data_array(sequence: RadarSequence) -> xarray.DataArray:
-    """([member,] time, y, x) with units, times and CRS; members if the forecast has them.
-
-    Beside members, the forecast's single field is the coordinate `single`. The coordinate
-    `member_mean` shows later whether these are still the members that it belongs to.
-    """
-    array = _labelled(sequence)
-    if "member" not in array.dims:
-        return array
-    mean = array.to_numpy().mean(axis=0)
-    return array.assign_coords({_SINGLE: (_AXES, sequence.values), _MEAN: (_AXES, mean)})
-
-
-def _labelled(sequence: RadarSequence) -> xarray.DataArray:
-    members = sequence.members if isinstance(sequence, Forecast) else None
-    attributes = {
-        "long_name": sequence.quantity.name,
-        "units": sequence.quantity.unit,
-        ATTRIBUTE: json.dumps(_description(sequence)),
-    }
-    if sequence.quantity in _CF_NAMES:
-        attributes["standard_name"] = _CF_NAMES[sequence.quantity]
-    coordinates = _time_coordinates(sequence) | _grid_coordinates(sequence.grid)
-    if "crs" in coordinates:
-        attributes["grid_mapping"] = "crs"
-    if members is not None:
-        coordinates["member"] = (
-            "member",
-            np.arange(len(members)),
-            {"standard_name": "realization"},
-        )
-    return xarray.DataArray(
-        sequence.values if members is None else members,
-        coordinates,
-        _AXES if members is None else ("member", *_AXES),
-        name="forecast" if isinstance(sequence, Forecast) else "observed",
-        attrs=attributes,
-    )
-
-
 def from_data_array(array: xarray.DataArray) -> RadarSequence:
-    """Undo `to_data_array`, also after selecting times or an area."""
+    """Undo `to_xarray`, also after selecting times or an area."""
     about = json.loads(array.attrs[ATTRIBUTE])
     if about["format_version"] > FORMAT_VERSION:
         raise InputError("This forecast was saved by a newer EchoCast. Upgrade to open it.")
@@ -117,9 +68,9 @@ def from_data_array(array: xarray.DataArray) -> RadarSequence:
 
 def _single_field(array: xarray.DataArray, members: Field) -> tuple[Field, tuple[str, ...]]:
     """The (time, y, x) field that came with these members, or else their median and a note."""
-    if {_SINGLE, _MEAN} <= array.coords.keys():
-        sizes = {axis: array.sizes[axis] for axis in _AXES}
-        single, mean = (array[name].variable.set_dims(sizes).values for name in (_SINGLE, _MEAN))
+    if {SINGLE, MEAN} <= array.coords.keys():
+        sizes = {axis: array.sizes[axis] for axis in AXES}
+        single, mean = (array[name].variable.set_dims(sizes).values for name in (SINGLE, MEAN))
         if np.allclose(members.mean(axis=0), mean, atol=1e-3, equal_nan=True):
             return single.copy(), ()
     return np.median(members, axis=0), (_MEDIAN_NOTE,)
@@ -128,12 +79,12 @@ def _single_field(array: xarray.DataArray, members: Field) -> tuple[Field, tuple
 def _with_saved_field(array: xarray.DataArray) -> xarray.DataArray:
     """Members that xarray read from a forecast file, with the field from its `details` group."""
     source = array.encoding.get("source")
-    if "member" not in array.dims or _SINGLE in array.coords or not source:
+    if "member" not in array.dims or SINGLE in array.coords or not source:
         return array
     with suppress(KeyError, ValueError):  # The file is gone, or holds another forecast by now.
-        saved = to_data_array(read_forecast(Path(source)))
-        saved = saved.sel({axis: array[axis].values for axis in _AXES if axis in array.coords})
-        return array.assign_coords({name: saved[name].variable for name in (_SINGLE, _MEAN)})
+        saved = read_forecast(Path(source)).to_xarray()
+        saved = saved.sel({axis: array[axis].values for axis in AXES if axis in array.coords})
+        return array.assign_coords({name: saved[name].variable for name in (SINGLE, MEAN)})
     return array
 
 
@@ -147,16 +98,17 @@ def write_netcdf(sequence: RadarSequence, path: Path) -> None:
 def netcdf_bytes(sequence: RadarSequence) -> bytes:
     """A CF netCDF file. h5netcdf makes it: on Windows, netCDF4 fails in folders with accents.
 
-    The one data variable is `to_data_array`'s, so other programs need not choose. A forecast's
+    The one data variable is `to_xarray`'s, so other programs need not choose. A forecast's
     single field beside its members, its inflow mask and its probabilities go in a group.
     """
-    dataset = _labelled(sequence).to_dataset()
+    array = sequence.to_xarray().drop_vars((SINGLE, MEAN), errors="ignore")
+    dataset = array.to_dataset()
     dataset.attrs = {"Conventions": "CF-1.10", "title": sequence.name, "source": "EchoCast"}
     dataset.attrs["comment"] = " ".join(("Simulated.",) * sequence.simulated + sequence.notes)
     groups = {None: dataset}
     if isinstance(sequence, Forecast):
         dataset.attrs["model"] = sequence.model
-        groups["details"] = _details(sequence)  # type: ignore[index]
+        groups["details"] = _details(sequence, array)  # type: ignore[index]
     file = io.BytesIO()
     for group, content in groups.items():
         for data in content.data_vars.values():
@@ -174,11 +126,11 @@ def read_forecast(path: Path) -> Forecast:
         with xarray.open_dataset(path, engine="h5netcdf", decode_coords="all") as dataset:
             array = dataset["forecast"].load().drop_encoding()
         details = xarray.Dataset()
-        if _SINGLE not in array.coords:  # If it is, xarray saved `to_data_array`'s array.
+        if SINGLE not in array.coords:  # If it is, xarray saved `to_xarray`'s array.
             details = xarray.load_dataset(path, engine="h5netcdf", group="details")
-        if _SINGLE in details:
-            fields = {_SINGLE: details[_SINGLE].to_numpy(), _MEAN: array.to_numpy().mean(axis=0)}
-            array = array.assign_coords({name: (_AXES, each) for name, each in fields.items()})
+        if SINGLE in details:
+            fields = {SINGLE: details[SINGLE].to_numpy(), MEAN: array.to_numpy().mean(axis=0)}
+            array = array.assign_coords({name: (AXES, each) for name, each in fields.items()})
         forecast = from_data_array(array)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
@@ -201,78 +153,6 @@ def read_forecast(path: Path) -> Forecast:
     return forecast
 
 
-def _description(sequence: RadarSequence) -> dict[str, Any]:
-    grid = sequence.grid
-    about = {
-        "format_version": FORMAT_VERSION,
-        "name": sequence.name,
-        "notes": sequence.notes,
-        "simulated": sequence.simulated,
-        "thresholds": [float(threshold) for threshold in sequence.thresholds],
-        "step_seconds": sequence.step and sequence.step.total_seconds(),
-        "zr": (sequence.zr.a, sequence.zr.b),
-        "grid": grid and (float(grid.dx), float(grid.dy), grid.crs, bool(grid.in_degrees)),
-    }
-    if isinstance(sequence, Forecast):
-        issued = sequence.issued and sequence.issued.isoformat()
-        about |= {"model": sequence.model, "issued": issued, "warnings": sequence.warnings}
-        about |= {"inputs": sequence.inputs, "follows": sequence.follows, "frames": len(sequence)}
-    return about
-
-
-def _time_coordinates(sequence: RadarSequence) -> dict[str, Any]:
-    def stamp(time: datetime) -> np.datetime64:
-        return np.datetime64(time.replace(tzinfo=None), "ns")
-
-    coordinates: dict[str, Any] = {}
-    if sequence.times is not None:
-        stamps = np.array([stamp(time) for time in sequence.times])
-        coordinates["time"] = ("time", stamps, {"standard_name": "time", "axis": "T"})
-    if isinstance(sequence, Forecast) and sequence.issued and sequence.times:
-        name = "forecast_reference_time"
-        coordinates[name] = ((), stamp(sequence.issued), {"standard_name": name})
-        leads = [minutes(time - sequence.issued) for time in sequence.times]
-        about = {"standard_name": "forecast_period", "units": "min"}
-        coordinates["forecast_period"] = ("time", leads, about, _NO_FILL)
-    elif isinstance(sequence, Forecast) and sequence.inputs and not sequence.times:
-        about = {"long_name": "lead in minutes" if sequence.step else "lead in frames"}
-        coordinates["lead"] = ("time", list(sequence.leads), about, _NO_FILL)
-    return coordinates
-
-
-def _grid_coordinates(grid: Grid | None) -> dict[str, Any]:
-    if grid is None:
-        return {}
-    if grid.in_degrees:
-        axes = [("longitude", "degrees_east"), ("latitude", "degrees_north")]
-    else:
-        axes = [("projection_x_coordinate", "m"), ("projection_y_coordinate", "m")]
-    coordinates: dict[str, Any] = {
-        axis: (
-            axis,
-            centres,
-            {"standard_name": name, "units": unit, "axis": axis.upper()},
-            _NO_FILL,
-        )
-        for axis, centres, (name, unit) in zip("xy", (grid.x, grid.y), axes, strict=True)
-    }
-    if grid.crs is not None:
-        coordinates["crs"] = ((), 0, _grid_mapping(grid.crs))
-    return coordinates
-
-
-def _grid_mapping(crs: str) -> dict[str, Any]:
-    from pyproj import CRS
-
-    with warnings.catch_warnings(action="ignore"):  # What CF's names lose, its crs_wkt keeps.
-        mapping = CRS(crs).to_cf()
-    if mapping.get("grid_mapping_name") == "polar_stereographic" and "standard_parallel" in mapping:
-        # CF requires the pole, which pyproj leaves out where there is a standard parallel.
-        pole = math.copysign(90, mapping["standard_parallel"])
-        mapping.setdefault("latitude_of_projection_origin", pole)
-    return mapping
-
-
 def _read_grid(array: xarray.DataArray, saved: list[Any] | None) -> Grid | None:
     if saved is None or not {"y", "x"} <= array.coords.keys():
         return None
@@ -284,15 +164,15 @@ def _read_grid(array: xarray.DataArray, saved: list[Any] | None) -> Grid | None:
     return Grid((len(y), len(x)), dx, dy, x[0] - dx / 2, y[0] + dy / 2, crs, in_degrees)
 
 
-def _details(forecast: Forecast) -> xarray.Dataset:
+def _details(forecast: Forecast, array: xarray.DataArray) -> xarray.Dataset:
     """The group has coordinates of its own, since xarray and GDAL open one group at a time."""
-    details = xarray.Dataset(coords=_time_coordinates(forecast) | _grid_coordinates(forecast.grid))
+    details = array.coords.to_dataset().drop_vars("member", errors="ignore")
     placed = {"grid_mapping": "crs"} if "crs" in details.coords else {}
     if forecast.members is not None:
-        details[_SINGLE] = (_AXES, forecast.values, {"units": forecast.quantity.unit} | placed)
+        details[SINGLE] = (AXES, forecast.values, {"units": forecast.quantity.unit} | placed)
     if forecast.inflow is not None:
         meaning = {"long_name": "comes from outside coverage"}
-        details["inflow"] = (_AXES, forecast.inflow, meaning | placed)
+        details["inflow"] = (AXES, forecast.inflow, meaning | placed)
     if ladder := forecast.exceedance:
         about = {"long_name": f"log-odds of reaching the level, in steps of {LOGIT_STEP}"}
         details["logits"] = (

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from echocast.errors import InputError
 from echocast.quantity import DBZ, Field, Quantity, convert
 from echocast.sequence import RadarSequence, as_utc, block_mean, minutes
+
+if TYPE_CHECKING:
+    import xarray
 
 LOGIT_STEP = 0.08
 
@@ -131,6 +134,41 @@ class Forecast(RadarSequence):
             raise InputError(f"{self.model} gives no probabilities. Use echonet.")
         chances[np.isnan(self.values)] = np.nan
         return chances
+
+    def to_xarray(self) -> "xarray.DataArray":
+        """A CF DataArray ([member,] time, y, x) with units and CRS; members if there are any.
+
+        Beside members, the single field is the coordinate `single`. The coordinate `member_mean`
+        shows later whether these are still the members that it belongs to.
+        """
+        from echocast import cf_arrays
+
+        coordinates = cf_arrays.time_coordinates(self.times)
+        if self.issued and self.times:
+            coordinates |= cf_arrays.issue_coordinates(self.issued, self.leads)
+        elif self.inputs and not self.times:
+            coordinates |= cf_arrays.lead_coordinates(
+                self.leads, "minutes" if self.step else "frames"
+            )
+        coordinates |= cf_arrays.grid_coordinates(self.grid)
+        values = self.values if self.members is None else self.members
+        array = cf_arrays.labelled(
+            values, "forecast", self.quantity, self._description(), coordinates
+        )
+        if self.members is None:
+            return array
+        fields = {cf_arrays.SINGLE: self.values, cf_arrays.MEAN: self.members.mean(axis=0)}
+        return array.assign_coords({name: (cf_arrays.AXES, one) for name, one in fields.items()})
+
+    def _description(self) -> dict[str, Any]:
+        return super()._description() | {
+            "model": self.model,
+            "issued": self.issued and self.issued.isoformat(),
+            "warnings": self.warnings,
+            "inputs": self.inputs,
+            "follows": self.follows,
+            "frames": len(self),
+        }
 
     def _select(self, frames: slice) -> Self:
         ladder = self.exceedance

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,7 +25,7 @@ from echocast.quantity import (
     convert,
     quantity_named,
 )
-from echocast.storage import spelled
+from echocast.storage.paths import spelled
 from echocast.timing import STEP_TOLERANCE as STEP_TOLERANCE
 from echocast.timing import Cadence, cadences, steps_in
 
@@ -263,9 +263,23 @@ class RadarSequence:
 
     def to_xarray(self) -> "xarray.DataArray":
         """A CF DataArray ([member,] time, y, x) with units and CRS."""
-        from echocast.cf import to_data_array
+        from echocast.cf_arrays import grid_coordinates, labelled, time_coordinates
 
-        return to_data_array(self)
+        coordinates = time_coordinates(self.times) | grid_coordinates(self.grid)
+        return labelled(self.values, "observed", self.quantity, self._description(), coordinates)
+
+    def _description(self) -> dict[str, Any]:
+        """What CF has no place for, as plain values for JSON."""
+        grid = self.grid
+        return {
+            "name": self.name,
+            "notes": self.notes,
+            "simulated": self.simulated,
+            "thresholds": [float(threshold) for threshold in self.thresholds],
+            "step_seconds": self.step and self.step.total_seconds(),
+            "zr": (self.zr.a, self.zr.b),
+            "grid": grid and (float(grid.dx), float(grid.dy), grid.crs, bool(grid.in_degrees)),
+        }
 
 
 def block_mean(frame: Field, factor: int) -> Field:

@@ -1,7 +1,7 @@
 import pytest
 
-from echocast.jobs import Job
-from echocast.studies.leaderboard import Request, create_entry, list_entries
+from echocast.jobs.job import Job
+from echocast.studies.comparison.leaderboard import Request, create_entry, list_entries
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

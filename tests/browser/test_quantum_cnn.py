@@ -2,8 +2,8 @@
 
 import pytest
 
+from echocast.quantum.cnn.skill import accuracy
 from echocast.quantum.plants import simulated_plant
-from echocast.quantum.skill import accuracy
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from echocast.studies import findings
-from echocast.studies.reruns import Rerun
+from echocast.studies.papers import findings
+from echocast.studies.papers.reruns import Rerun
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -6,8 +6,8 @@ import pytest
 
 from echocast import open_radar
 from echocast.forecasting.card import shipped_weights
-from echocast.jobs import Job
-from echocast.training.exchange import import_run
+from echocast.jobs.job import Job
+from echocast.training.export import import_run
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -10,7 +10,7 @@ import pytest
 from echocast import nowcast, open_radar
 from echocast.cf import read_forecast, write_netcdf
 from echocast.cli.forecasting import find_frame
-from echocast.data.sample import default_issue, ready_issues
+from echocast.data.datasets.sample import default_issue, ready_issues
 
 pytestmark = pytest.mark.filterwarnings("ignore::echocast.errors.ForecastWarning")
 

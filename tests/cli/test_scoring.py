@@ -3,7 +3,7 @@ import pytest
 
 import echocast
 from echocast.cf import write_netcdf
-from echocast.studies.leaderboard import list_entries
+from echocast.studies.comparison.leaderboard import list_entries
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import socket
 import tomllib
 
-from echocast.storage import app_root
+from echocast.storage.paths import app_root
 
 
 def test_a_port_in_use_is_one_plain_line(cli):

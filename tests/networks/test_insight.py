@@ -3,7 +3,7 @@ import pytest
 
 from echocast.errors import InputError
 from echocast.networks import insight
-from echocast.networks.adaptive_convlstm import first_offsets
+from echocast.networks.models.adaptive_convlstm import first_offsets
 
 FRAMES = np.random.default_rng(0).random((4, 30, 45), np.float32)
 

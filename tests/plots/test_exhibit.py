@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from echocast import RadarSequence, nowcast, open_radar
-from echocast.forecasting.motion import estimate_motion
-from echocast.plots import evidence
+from echocast.forecasting.extrapolation.motion import estimate_motion
+from echocast.plots import exhibit_scores
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import DBZ
 
@@ -23,7 +23,7 @@ def numbered(seconds, issue, steps):
 
 def shown_and_scored(exhibit):
     """Each lead's observed frame on the maps, and the one that its error points to."""
-    errors = evidence.tallies(exhibit)["Persistence"].by_lead("mae")
+    errors = exhibit_scores.tallies(exhibit)["Persistence"].by_lead("mae")
     scored = [None if np.isnan(error) else exhibit.issue + round(error) for error in errors]
     return [exhibit.frame(lead) for lead in range(1, exhibit.steps + 1)], scored
 

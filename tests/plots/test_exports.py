@@ -15,7 +15,7 @@ import pytest
 import echocast
 from echocast.errors import InputError
 from echocast.forecasting.nowcast import nowcast
-from echocast.plots import evidence, exports
+from echocast.plots import exhibit_scores, exports
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.exports import FORMATS, export
 
@@ -134,7 +134,7 @@ def test_exported_scores_always_have_persistence_beside_them():
     radar = echocast.open_radar("sample")[21:27].to("dBZ")
     exhibit = Exhibit(radar, 3, {"Optical flow": echocast.nowcast(radar[:4], "flow", 2)})
 
-    scored = evidence.tallies(exhibit)
+    scored = exhibit_scores.tallies(exhibit)
 
     last, later = radar.values[3] >= 30, radar.values[4:] >= 30
     assert list(scored) == ["Optical flow", "Persistence"]

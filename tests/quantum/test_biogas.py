@@ -6,11 +6,11 @@ import pytest
 
 from echocast import InputError
 from echocast.quantum.biogas import MODELS, challenge_persistence, run_study
-from echocast.quantum.columns import split_days, with_columns
+from echocast.quantum.cnn.columns import split_days, with_columns
+from echocast.quantum.cnn.samples import filled_inputs, smooth
+from echocast.quantum.cnn.skill import accuracy, kappa
 from echocast.quantum.plants import PUBLIC_INPUTS, simulated_plant
-from echocast.quantum.samples import filled_inputs, smooth
 from echocast.quantum.settings import Settings
-from echocast.quantum.skill import accuracy, kappa
 from echocast.quantum.table import read_table
 
 PLANT = simulated_plant(200)

@@ -7,11 +7,11 @@ import pytest
 
 from echocast import InputError
 from echocast.data.cases import DEFAULT_CASE
-from echocast.forecasting.motion import estimate_motion
-from echocast.quantum import precision
-from echocast.quantum.notation import parse_matrix, parse_number, parse_phase
+from echocast.forecasting.extrapolation.motion import estimate_motion
 from echocast.quantum.phase import bits, circular_error, distribution, sample
-from echocast.quantum.shift import read_shift, shifted
+from echocast.quantum.phase_estimation import precision
+from echocast.quantum.phase_estimation.notation import parse_matrix, parse_number, parse_phase
+from echocast.quantum.phase_estimation.shift import read_shift, shifted
 from echocast.quantum.unitary import PRESETS, Unitary
 
 THIRD = [0.015625, 0.031622, 0.174940, 0.687838, 0.046875, 0.018619, 0.012560, 0.011922]
@@ -132,7 +132,8 @@ def test_the_real_storm_is_read_to_move_as_optical_flow_sees_it():
 
 def test_the_closed_form_and_the_export_load_no_torch(tmp_path):
     script = (
-        "import sys; from echocast.cli.quantum import qpe; import echocast.ui.phase_lessons;"
+        "import sys; from echocast.cli.quantum import qpe;"
+        "import echocast.ui.phase_estimation.lessons;"
         "qpe(qasm=__import__('pathlib').Path(sys.argv[1])); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.qasm"], check=True)

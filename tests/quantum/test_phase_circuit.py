@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import unitary_group
 
-from echocast.quantum.notation import parse_matrix
 from echocast.quantum.phase import distribution
 from echocast.quantum.phase_circuit import phase_circuit
+from echocast.quantum.phase_estimation.notation import parse_matrix
 from echocast.quantum.unitary import PRESETS, Unitary
 
 pytest.importorskip("qiskit")

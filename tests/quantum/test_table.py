@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echocast import InputError
-from echocast.quantum.cells import parse_numbers
+from echocast.quantum.cnn.parsing import parse_numbers
 from echocast.quantum.plants import simulated_plant
 from echocast.quantum.table import BadCell, parse_table, read_table
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from echocast.data.sample import STORM
+from echocast.data.datasets.sample import STORM
 from echocast.data.sources import open_source
 from echocast.forecast import Forecast
 from echocast.forecasting.nowcast import nowcast

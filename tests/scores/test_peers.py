@@ -8,7 +8,7 @@ import xarray
 from pytest import approx
 
 import echocast
-from echocast.scores.spectrum import radial_spectrum
+from echocast.scores.metrics.spectrum import radial_spectrum
 from echocast.scores.verification import tally
 
 THRESHOLD = 25.0

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from echocast.data.sample import STORM, default_issue
+from echocast.data.datasets.sample import STORM, default_issue
 from echocast.data.sources import example
 from echocast.forecasting.card import read_card
 from echocast.forecasting.nowcast import nowcast
-from echocast.studies.findings import SHIPPED_FOLDER, read_findings
-from echocast.studies.papers import STUDIES
-from echocast.studies.shipping import SHIPPED, SHORTFALL, bundled_exam, card_rows, figures
+from echocast.maintenance.cards import SHORTFALL, bundled_exam, figures
+from echocast.studies.papers.catalogue import STUDIES
+from echocast.studies.papers.findings import SHIPPED_FOLDER, read_findings
+from echocast.studies.shipped import SHIPPED, card_rows
 
 every_file = pytest.mark.parametrize("one", SHIPPED, ids=str)
 SAMPLES = {"radar": ("sample", "sevir", "cikm"), "mnist": ("moving-mnist",)}

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from echocast.data.packed import write_event
+from echocast.data.datasets.packed import write_event
 from echocast.grid import Grid
 from echocast.quantity import DBZ
 from echocast.sequence import RadarSequence

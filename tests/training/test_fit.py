@@ -9,22 +9,22 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from echocast.data.packed import PackedSource
-from echocast.errors import InputError
+from echocast.data.datasets.packed import PackedSource
+from echocast.errors import InputError, Stopped
 from echocast.forecasting.card import ModelCard
 from echocast.forecasting.nowcast import nowcast
 from echocast.forecasting.weights import save_weights
-from echocast.jobs import Stopped
-from echocast.networks import convlstm
+from echocast.networks.models import convlstm
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, build_network
-from echocast.training import remedies, step
-from echocast.training.batches import Batches
+from echocast.training.data.batches import Batches
+from echocast.training.engine import step
+from echocast.training.engine.validation import Validation
 from echocast.training.fit import fit
-from echocast.training.objective import Objective
+from echocast.training.losses import auxiliary
+from echocast.training.losses.objective import Objective
 from echocast.training.plan import training_device
 from echocast.training.runs import UNCHANGED_NOTE
-from echocast.training.validation import Validation
 
 
 def same_weights(one, other):
@@ -74,7 +74,7 @@ def test_the_same_seed_gives_the_same_weights(tiny_run):
 
 
 def test_a_stopped_run_resumes_to_the_weights_of_an_unbroken_one(tiny_run, monkeypatch):
-    monkeypatch.setattr(remedies, "AUTOENCODER_STEPS", 2)
+    monkeypatch.setattr(auxiliary, "AUTOENCODER_STEPS", 2)
     recipe = {"average": 0.9, "sampling": 0.8, "zoom": (0.8, 1.2)}
     terms = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
     whole, broken = (tiny_run("prednet", steps=6, recipe=recipe, remedies=terms) for _ in range(2))

@@ -15,7 +15,7 @@ from echocast.errors import InputError
 from echocast.forecasting.registry import split_models, weights_path
 from echocast.quantity import DBZ
 from echocast.studies.fine_tuning import fine_tune, fine_tune_settings
-from echocast.training.exchange import export_run, import_run
+from echocast.training.export import export_run, import_run
 from echocast.training.fit import fit
 from echocast.training.runs import UNCHANGED_NOTE, create_run, find_run, list_runs
 from echocast.training.settings import RunSettings

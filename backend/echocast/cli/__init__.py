@@ -19,6 +19,7 @@ from echocast.cli import (  # noqa: F401  # isort: skip
     studies,
     datasets,
     quantum,
+    maintenance,
 )
 from echocast.cli.console import app
 from echocast.errors import ForecastWarning, InputError, Stopped, reporting_out_of_memory

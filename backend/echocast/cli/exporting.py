@@ -75,7 +75,7 @@ def _load(
     radar: RadarInput, out: list[Path], models: list[str], at: str | None, steps: int
 ) -> tuple["RadarSequence", int]:
     """Only the frames that are needed, and the issue's index among them."""
-    from echocast.data.sample import nearest_ready_issue
+    from echocast.data.datasets.sample import nearest_ready_issue
     from echocast.forecasting.nowcast import frames_wanted
 
     record = radar.scan()

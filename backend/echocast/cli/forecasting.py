@@ -12,7 +12,7 @@ from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
 if TYPE_CHECKING:
-    from echocast.data.record import Excerpt, Record
+    from echocast.data.loading.lazy_sequence import Excerpt, Record
     from echocast.sequence import RadarSequence
 
 IssueOption = Annotated[
@@ -90,7 +90,7 @@ def read_frames(
     record: "Record", at: str | None, issue: int, before: int, after: int = 0
 ) -> "Excerpt":
     """`load_around`, saying which files were left out. A time that was asked for is never moved."""
-    from echocast.data.left_out import explain
+    from echocast.data.files.left_out import explain
 
     excerpt = record.load_around(issue, before, after)
     left_out = excerpt.radar.left_out

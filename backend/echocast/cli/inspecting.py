@@ -10,8 +10,8 @@ from echocast.cli.reading import RadarInput, reads_radar
 @reads_radar
 def inspect(radar: RadarInput, json: JsonFlag = False) -> None:
     """Say what radar files hold: frames, times, gaps, grid, unit and coverage."""
-    from echocast.data.left_out import explain, other_notes
-    from echocast.data.summary import as_json, describe, sample
+    from echocast.data.files.left_out import explain, other_notes
+    from echocast.data.loading.summary import as_json, describe, sample
 
     record = radar.scan()
     if json:

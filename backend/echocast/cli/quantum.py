@@ -33,9 +33,9 @@ def qpe(
     as_json: JsonFlag = False,
 ) -> None:
     """Simulate quantum phase estimation."""
-    from echocast.quantum.notation import parse_matrix, parse_phase
     from echocast.quantum.phase import bits, distribution, likeliest, sample
     from echocast.quantum.phase_circuit import phase_circuit
+    from echocast.quantum.phase_estimation.notation import parse_matrix, parse_phase
     from echocast.quantum.unitary import Unitary
 
     gate = Unitary.from_text(unitary) if unitary else Unitary.phase_gate(parse_phase(phase))
@@ -115,7 +115,7 @@ def _open_table(file: Path | None, public: bool) -> "PlantTable":
     from echocast.quantum.table import read_table
 
     if public:
-        from echocast.data.downloads import fetch
+        from echocast.data.files.downloads import fetch
 
         if file:
             raise InputError("Give a file or --public, not both.")

@@ -12,7 +12,7 @@ from echocast.cli.console import progress_bar
 from echocast.data.options import ReadOptions, flag
 
 if TYPE_CHECKING:
-    from echocast.data.record import Record
+    from echocast.data.loading.lazy_sequence import Record
 
 PANEL = "Reading radar"
 PATHS = Annotated[

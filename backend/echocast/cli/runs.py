@@ -63,7 +63,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A .zip, or .safetensors for the weights alone.")],
 ) -> None:
     """Write a run's weights, settings, seed and log to one file."""
-    from echocast.training.exchange import export_run
+    from echocast.training.export import export_run
 
     export_run(_find(run), out)
 
@@ -71,7 +71,7 @@ def export(
 @runs_app.command("import")
 def import_(file: Path, name: str = "") -> None:
     """Add an exported run or a weights file, and print its id."""
-    from echocast.training.exchange import import_run
+    from echocast.training.export import import_run
 
     typer.echo(import_run(file, name).id)
 

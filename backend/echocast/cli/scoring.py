@@ -54,7 +54,7 @@ def verify(
 ) -> None:
     """Score a saved forecast against observations."""
     from echocast.cf import read_forecast
-    from echocast.scores.sheet import parse_thresholds, records, scores_csv
+    from echocast.scores.formatting import parse_thresholds, records, scores_csv
     from echocast.scores.verification import tally, usual_unit
 
     levels = parse_thresholds(thresholds, "--thresholds")
@@ -106,9 +106,9 @@ def compare(
 ) -> None:
     """Rank models and the baselines on the same cases, and keep the result on the leaderboard."""
     from echocast.forecasting.registry import split_models
-    from echocast.scores.sheet import parse_thresholds
-    from echocast.studies import leaderboard_tables as tables
-    from echocast.studies.leaderboard import Request, create_entry
+    from echocast.scores.formatting import parse_thresholds
+    from echocast.studies.comparison import tables
+    from echocast.studies.comparison.leaderboard import Request, create_entry
 
     request = Request(
         split_models(models),
@@ -150,7 +150,7 @@ def compare(
 @app.command("download-vgg")
 def download_vgg() -> None:
     """Download VGG16 (553 MB) for the LPIPS score and the perceptual loss."""
-    from echocast.scores import vgg
+    from echocast.scores.metrics import vgg
 
     typer.echo(f"VGG16 is ready in {vgg.download()}")
 
@@ -165,7 +165,7 @@ def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
 
 
 def _print_tally(heading: str, result: "Tally") -> None:
-    from echocast.scores.sheet import score_label, score_text
+    from echocast.scores.formatting import score_label, score_text
 
     unit, columns = result.scoring.unit, result.scoring.columns()
     places = sorted({round(share * (len(result.leads) - 1)) for share in (0, 0.2, 0.45, 0.72, 1)})

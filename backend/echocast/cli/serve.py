@@ -10,7 +10,7 @@ import typer
 
 from echocast.cli.console import app
 from echocast.errors import InputError
-from echocast.storage import app_root
+from echocast.storage.paths import app_root
 
 
 @app.command("app")

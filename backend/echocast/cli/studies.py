@@ -1,8 +1,7 @@
-"""`echocast study` and `echocast weights`."""
+"""`echocast study`, and the options that `echocast weights` shares with it."""
 
 import math
 import time
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +12,8 @@ from echocast.cli.reading import reads_radar
 from echocast.data.options import ReadOptions
 
 if TYPE_CHECKING:
-    from echocast.studies.findings import Findings
-    from echocast.studies.workers import Crew
+    from echocast.jobs.pool import Crew
+    from echocast.studies.papers.findings import Findings
 
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps for each network.")]
 Minutes = Annotated[
@@ -31,14 +30,6 @@ Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
 Deadline = Annotated[
     float | None, typer.Option(metavar="MINUTES", min=0, help="Begin no further run after this.")
 ]
-
-
-class Stage(StrEnum):
-    """The parts of `echocast weights` that can be run apart."""
-
-    ALL = "all"
-    TRAIN = "train"
-    SCORE = "score"
 
 
 @app.command()
@@ -66,14 +57,14 @@ def study(
 ) -> None:
     """Rerun a paper's experiments with equal budgets, and say whether its claims held."""
     from echocast.data.sources import SOURCE_NAMES
-    from echocast.studies.driver import run_studies
-    from echocast.studies.orders import Budget
-    from echocast.studies.papers import STUDIES
-    from echocast.studies.reruns import Rerun
+    from echocast.studies.cached.training import Budget
+    from echocast.studies.papers.catalogue import STUDIES
+    from echocast.studies.papers.driver import run_studies
+    from echocast.studies.papers.reruns import Rerun
     from echocast.training.settings import anchored
 
-    crew = _crew(jobs, deadline)
-    source, loss = data and anchored(data, SOURCE_NAMES), _loss(radar_loss)
+    crew = worker_pool(jobs, deadline)
+    source, loss = data and anchored(data, SOURCE_NAMES), chosen_loss(radar_loss)
     steps = Budget(steps, minutes=minutes).or_usual().steps
     reruns = {
         one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, loss, minutes)
@@ -94,60 +85,16 @@ def study(
             _print(findings)
 
 
-@app.command()
-def weights(
-    data: Annotated[
-        str, typer.Option(metavar="FOLDER", help="Radar, as `echocast pack` writes it.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("weights"),
-    only: Annotated[
-        str, typer.Option(metavar="A,B,...", help="Such as convlstm, mnist, vae.radar or echonet.")
-    ] = "",
-    stage: Annotated[Stage, typer.Option(help="Train, score, or both.")] = Stage.ALL,
-    preset: Annotated[str, typer.Option(help="small, or wide for a GPU.")] = "small",
-    steps: Steps = None,
-    minutes: Minutes = None,
-    batch: Batch = None,
-    seed: Seed = 0,
-    radar_loss: Loss = "",
-    cases: Cases = None,
-    entrants: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also train the studies' entrants, into DIR.")
-    ] = None,
-    jobs: Jobs = 1,
-    deadline: Deadline = None,
-    stop_after: Annotated[
-        float | None,
-        typer.Option(metavar="MINUTES", min=0, help="Save every run and end after this."),
-    ] = None,
-    device: Device = "auto",
-) -> None:
-    """Rebuild the ready-trained weights, score them into their cards, and print their table."""
-    from echocast.studies.orders import Budget, Data
-    from echocast.studies.rebuilding import Rebuild
-    from echocast.studies.shipping import select
-    from echocast.studies.workers import require_finished
-
-    crew, chosen = _crew(jobs, deadline, stop_after), select(only.split(",") if only else [])
-    rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases, preset.lower())
-    if stage != Stage.SCORE:
-        budget = Budget(steps, batch, seed, _loss(radar_loss), minutes)
-        with progress_bar("Training") as progress:
-            require_finished(rebuild.train(budget, entrants, progress))
-    if stage != Stage.TRAIN:
-        with progress_bar("Scoring") as progress:
-            require_finished(rebuild.score(progress))
-        typer.echo(rebuild.table())
-
-
-def _loss(typed: str) -> str | None:
-    from echocast.studies.orders import RADAR_LOSS
+def chosen_loss(typed: str) -> str | None:
+    """The loss that `--radar-loss` means; None leaves it to each preset."""
+    from echocast.studies.cached.training import RADAR_LOSS
 
     return None if typed == "preset" else typed or RADAR_LOSS
 
 
-def _crew(jobs: int, deadline: float | None, stop_after: float | None = None) -> "Crew":
-    from echocast.studies.workers import Crew
+def worker_pool(jobs: int, deadline: float | None, stop_after: float | None = None) -> "Crew":
+    """The workers for `--jobs`, with limits given in minutes from now."""
+    from echocast.jobs.pool import Crew
 
     def at(minutes: float | None) -> float:
         return math.inf if minutes is None else time.monotonic() + 60 * minutes
@@ -156,7 +103,7 @@ def _crew(jobs: int, deadline: float | None, stop_after: float | None = None) ->
 
 
 def _print(findings: "Findings") -> None:
-    from echocast.studies.findings import claim_rows, standing_rows
+    from echocast.studies.papers.findings import claim_rows, standing_rows
 
     for outcome in findings.outcomes:
         typer.secho(f"\n{outcome.title}", bold=True)

@@ -130,7 +130,7 @@ def fine_tune(
 
 def _new(given: dict[str, Any], name: str, elsewhere: bool) -> "Run":
     from echocast.networks.registry import NETWORKS
-    from echocast.training.ranks import launched_rank
+    from echocast.training.engine.launch import launched_rank
     from echocast.training.runs import create_run
     from echocast.training.settings import RunSettings, starting_from
 
@@ -185,8 +185,8 @@ def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":
 
 
 def _work_on(run: "Run", work: Callable[["Run", Progress], object], json: bool) -> None:
-    from echocast.jobs import Stopped
-    from echocast.training.ranks import launched_rank
+    from echocast.errors import Stopped
+    from echocast.training.engine.launch import launched_rank
     from echocast.training.summary import describe_scores, describe_state, overview
 
     def stop(*_: object) -> None:

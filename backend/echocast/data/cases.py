@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from echocast.data.downloads import downloads_folder
-from echocast.data.layouts import listing
+from echocast.data.datasets.layouts import listing
+from echocast.data.datasets.sample import STORM
+from echocast.data.datasets.source import SPLITS
+from echocast.data.files.downloads import downloads_folder
+from echocast.data.files.unpacking import is_archive, is_hidden
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.sample import STORM
-from echocast.data.source import SPLITS
 from echocast.data.sources import recognise
-from echocast.data.unpacking import is_archive, is_hidden
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
-from echocast.storage import data_folder
+from echocast.storage.paths import data_folder
 
 if TYPE_CHECKING:
-    from echocast.data.record import Record
+    from echocast.data.loading.lazy_sequence import Record
 
 SAMPLES = {
     "sample": "DWD radar",

@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
-from echocast.data.answers import answered_sequence
-from echocast.data.assembly import assemble, undated_events
-from echocast.data.folders import FolderSource
-from echocast.data.gathering import files_in, nothing_found, read_header, scan_files
+from echocast.data.datasets.folders import FolderSource
+from echocast.data.datasets.source import SPLITS, EventSource
+from echocast.data.files.unpacking import is_archive, only_folder, unpacked
+from echocast.data.loading.answers import answered_sequence
+from echocast.data.loading.assembly import assemble, undated_events
+from echocast.data.loading.headers import files_in, nothing_found, read_header, scan_files
+from echocast.data.loading.lazy_sequence import Record
+from echocast.data.loading.rain_mask import check_array
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
-from echocast.data.rain_mask import check_array
 from echocast.data.readers import blaming
-from echocast.data.readers.cf import OWN_ATTRIBUTE, scan_xarray
-from echocast.data.readers.contents import MAX_VALUES, Contents, Question, Unanswered
-from echocast.data.record import Record
-from echocast.data.source import SPLITS, EventSource
+from echocast.data.readers.base.cf import OWN_ATTRIBUTE, scan_xarray
+from echocast.data.readers.base.header import MAX_VALUES, Contents, Question, Unanswered
 from echocast.data.sources import answered_event, example, named_source, recognise, source_name
-from echocast.data.unpacking import is_archive, only_folder, unpacked
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent

@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from echocast.data import cikm, layouts, sevir
-from echocast.data.downloads import downloads_folder
-from echocast.data.mnist import (
+from echocast.data.datasets import cikm, layouts, sevir
+from echocast.data.datasets.mnist import (
     DIGITS_FILE,
     IdxMovingDigits,
     MovingDigits,
@@ -17,13 +16,14 @@ from echocast.data.mnist import (
     SlowDigits,
     StandardMovingDigits,
 )
+from echocast.data.datasets.packed import PackedSource
+from echocast.data.datasets.sample import BUNDLED, SampleSource
+from echocast.data.datasets.source import EventSource, Split
+from echocast.data.files.downloads import downloads_folder
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.packed import PackedSource
-from echocast.data.sample import BUNDLED, SampleSource
-from echocast.data.source import EventSource, Split
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
-from echocast.storage import data_folder, home
+from echocast.storage.paths import data_folder, home
 
 SOURCE_NAMES = ("sample", "slow-mnist", "moving-mnist", "rotating-mnist", "sevir", "cikm")
 SEARCH_DEPTH = 3
@@ -36,8 +36,8 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
 
     Every event comes cropped and coarsened as the options say.
     """
-    from echocast.data.folders import FolderSource
-    from echocast.data.unpacking import is_archive, only_folder, unpacked
+    from echocast.data.datasets.folders import FolderSource
+    from echocast.data.files.unpacking import is_archive, only_folder, unpacked
 
     options = options or NO_OPTIONS
     if name := source_name(name_or_path):
@@ -134,7 +134,7 @@ def _roots(name_or_path: str) -> list[Path]:
 
 def answered_event(source: EventSource, event: str, options: ReadOptions) -> RadarSequence:
     """A data set's whole event, with every option that does not select applied or refused."""
-    from echocast.data.answers import answered_sequence
+    from echocast.data.loading.answers import answered_sequence
 
     if isinstance(source, cikm.CikmSource | cikm.SimulatedCikm):  # These have used their own.
         has_heights = isinstance(source, cikm.CikmSource) and source.has_heights
@@ -158,7 +158,7 @@ class _Narrowed(EventSource):
         return self._whole.ids(split)
 
     def load(self, event: str) -> RadarSequence:
-        from echocast.data.record import Record
+        from echocast.data.loading.lazy_sequence import Record
 
         radar = answered_event(self._whole, event, self._options)
         return Record(radar, self.title).narrowed(self._options).load()

@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from echocast.data.left_out import check_blame
-from echocast.data.unpacking import extract, folder_name, is_archive, is_hidden, only_folder
+from echocast.data.files.left_out import check_blame
+from echocast.data.files.unpacking import extract, folder_name, is_archive, is_hidden, only_folder
 from echocast.errors import InputError
-from echocast.storage import home
+from echocast.storage.paths import home
 
 KEPT_DAYS = 30
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -77,7 +77,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
     import h5py
 
     from echocast.data.readers import blaming
-    from echocast.data.readers.probe import HDF5_SIGNATURE, Probe
+    from echocast.data.readers.base.probe import HDF5_SIGNATURE, Probe
 
     def points_outside(name: str, link: object) -> bool | None:
         item = file[name] if isinstance(link, h5py.HardLink) else None

@@ -11,7 +11,7 @@ from echocast.errors import InputError
 from echocast.networks.options import Frames, Width, parse
 from echocast.networks.registry import network_info
 from echocast.quantity import quantity_named
-from echocast.storage import PACKAGE
+from echocast.storage.paths import PACKAGE
 
 FORMAT_VERSION = 1
 METADATA_KEY = "echocast"

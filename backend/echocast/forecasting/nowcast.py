@@ -10,11 +10,11 @@ import numpy as np
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecast import Forecast, checksums
 from echocast.forecasting.forecaster import Request, following
-from echocast.forecasting.outages import COVERAGE_FRAMES, frames_examined, model_input
+from echocast.forecasting.outages.model_input import COVERAGE_FRAMES, frames_examined, model_input
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
-from echocast.storage import spelled
+from echocast.storage.paths import spelled
 
 MAX_STEPS = 288
 MAX_MEMBERS = 100

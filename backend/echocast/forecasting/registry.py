@@ -11,7 +11,7 @@ from echocast.errors import InputError
 from echocast.forecasting.card import DOMAINS, ModelCard, read_card, shipped_weights
 from echocast.networks.registry import NETWORKS
 from echocast.quantity import BRIGHTNESS, Quantity
-from echocast.storage import runs_folder
+from echocast.storage.paths import runs_folder
 
 if TYPE_CHECKING:
     from echocast.forecasting.forecaster import Forecaster
@@ -150,7 +150,7 @@ def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
     """The forecaster for a name, a run or a weights file."""
     if path := weights_path(model, quantity):
         return _trained(path, _file_version(path))
-    from echocast.forecasting.baselines import Flow, Persistence, Rover
+    from echocast.forecasting.extrapolation.baselines import Flow, Persistence, Rover
 
     name, _, variant = _by_title(model).strip().lower().partition(":")
     if name == "rover":
@@ -160,10 +160,10 @@ def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
 
 @lru_cache(maxsize=8)
 def _trained(path: Path, version: str) -> "Forecaster":
-    from echocast.forecasting.adapter import NetworkForecaster
-    from echocast.forecasting.echonet import EchoNetForecaster
+    from echocast.forecasting.echonet.forecaster import EchoNetForecaster
+    from echocast.forecasting.neural.adapter import NetworkForecaster
     from echocast.forecasting.weights import load_weights
-    from echocast.networks.echonet import EchoNet
+    from echocast.networks.models.echonet import EchoNet
 
     network, card = load_weights(path)
     if isinstance(network, EchoNet):

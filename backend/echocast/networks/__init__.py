@@ -1,1 +1,1 @@
-"""The trainable networks, one a file."""
+"""The trainable networks, their building blocks and their recipes."""

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from echocast.errors import InputError
-from echocast.networks.adaptive_convlstm import AdaptiveLayer
-from echocast.networks.attention import LocalAttention
 from echocast.networks.base import Network
-from echocast.networks.cells import Gates
-from echocast.networks.codebook import Codebook
+from echocast.networks.blocks.attention import LocalAttention
+from echocast.networks.blocks.cells import Gates
+from echocast.networks.blocks.codebook import Codebook
+from echocast.networks.models.adaptive_convlstm import AdaptiveLayer
 from echocast.quantity import Field
 
 

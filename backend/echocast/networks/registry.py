@@ -226,7 +226,7 @@ def recipe(name: str, preset: str = "small") -> Recipe:
 
 def build_network(name: str, config: Mapping[str, object]) -> "Network":
     """A network with fresh weights, laid out channels-last."""
-    from echocast.networks.layers import lay_out
+    from echocast.networks.blocks.layers import lay_out
 
     module = _module(name)
     checked = parse(module.Config, config)
@@ -257,4 +257,4 @@ def _module(name: str, preset: str = "small") -> ModuleType:
     info = network_info(name)
     if preset not in info.presets:
         raise InputError(f"{name} has no preset {preset!r}. Use: {', '.join(info.presets)}.")
-    return import_module(f"echocast.networks.{info.module}")
+    return import_module(f"echocast.networks.models.{info.module}")

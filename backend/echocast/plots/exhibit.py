@@ -184,7 +184,7 @@ class Exhibit:
         past = self.radar[: self.issue + 1]
         if not past[-2:].gaps:
             return past
-        from echocast.forecasting.outages import model_input
+        from echocast.forecasting.outages.model_input import model_input
         from echocast.forecasting.registry import load_forecaster
 
         return model_input(past, load_forecaster("flow", past.quantity), "Motion").frames

@@ -26,8 +26,8 @@ class Format:
 
 def _map(kind: str) -> Callable[[Exhibit], bytes]:
     def make(exhibit: Exhibit) -> bytes:
-        from echocast.plots.filmstrip import film_strip
-        from echocast.plots.maps import map_sheet
+        from echocast.plots.render.filmstrip import film_strip
+        from echocast.plots.render.maps import map_sheet
 
         return (film_strip if exhibit.strip else map_sheet)(exhibit).to_bytes(kind)
 
@@ -35,19 +35,19 @@ def _map(kind: str) -> Callable[[Exhibit], bytes]:
 
 
 def _gif(exhibit: Exhibit) -> bytes:
-    from echocast.plots.loops import gif
+    from echocast.plots.render.loops import gif
 
     return gif(exhibit)
 
 
 def _mp4(exhibit: Exhibit) -> bytes:
-    from echocast.plots.loops import mp4
+    from echocast.plots.render.loops import mp4
 
     return mp4(exhibit)
 
 
 def _csv(exhibit: Exhibit) -> bytes:
-    from echocast.plots.evidence import csv
+    from echocast.plots.exhibit_scores import csv
 
     return csv(exhibit)
 

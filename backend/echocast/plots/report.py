@@ -4,11 +4,11 @@ import base64
 from collections.abc import Iterable
 from html import escape
 
-from echocast.plots import evidence
+from echocast.plots import exhibit_scores
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer.markup import standalone_html
 from echocast.scores.catalogue import score_named
-from echocast.scores.sheet import number, score_label
+from echocast.scores.formatting import number, score_label
 from echocast.scores.tally import AGGREGATION, Tally
 
 _STYLE = """
@@ -55,16 +55,16 @@ def report(exhibit: Exhibit) -> bytes:
 
 
 def _scores(exhibit: Exhibit) -> str:
-    if not evidence.is_observed(exhibit):
+    if not exhibit_scores.is_observed(exhibit):
         return "<p>Nothing was observed after the issue time, so there are no scores.</p>"
-    tallies = evidence.tallies(exhibit)
+    tallies = exhibit_scores.tallies(exhibit)
     first = next(iter(tallies.values()))
     method = (
-        f"{evidence.subject(exhibit)}. An event is a value at or above the threshold; "
+        f"{exhibit_scores.subject(exhibit)}. An event is a value at or above the threshold; "
         f"{AGGREGATION}. Unobserved pixels are left out, and n/a means no events."
     )
     notes = dict.fromkeys([*exhibit.notes, *(n for one in tallies.values() for n in one.notes)])
-    sheet = base64.b64encode(evidence.csv(exhibit, tallies)).decode()
+    sheet = base64.b64encode(exhibit_scores.csv(exhibit, tallies)).decode()
     return f"""<p>{escape(method)}</p>
 <div class="wide">{_overall(tallies, exhibit.score_threshold)}</div>
 {_by_lead(tallies, exhibit.score_threshold) if first.scoring.thresholds else ""}

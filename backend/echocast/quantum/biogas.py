@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from echocast.errors import InputError
-from echocast.quantum.columns import SPLITS, with_columns
-from echocast.quantum.samples import Samples, filled_inputs, make_samples
+from echocast.quantum.cnn.columns import SPLITS, with_columns
+from echocast.quantum.cnn.samples import Samples, filled_inputs, make_samples
+from echocast.quantum.cnn.skill import lead_interval, score
 from echocast.quantum.settings import WINDOW_DAYS, Settings
-from echocast.quantum.skill import lead_interval, score
 from echocast.quantum.table import PlantTable
 
 MODELS = {
@@ -153,7 +153,7 @@ def _study(samples: Samples, settings: Settings, models: Sequence[str], watch: W
         if model in ("knn", "persistence", "mean"):
             predictions[model] = _baseline(model, samples)[None]
             continue
-        from echocast.quantum.fitting import fit, one_thread
+        from echocast.quantum.cnn.fitting import fit, one_thread
 
         def on_epoch(so_far: NDArray[np.float64], n: int = number, name: str = model) -> None:
             watch(MODELS[name], (n + len(so_far) / settings.epochs) / len(models), so_far)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from echocast.errors import InputError
-from echocast.quantum.layouts import QUBITS
+from echocast.quantum.cnn.layouts import QUBITS
 
 WINDOW_DAYS = 3
 MAX_SEEDS = 20

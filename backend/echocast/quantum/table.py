@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from echocast.errors import InputError
-from echocast.quantum.cells import looks_like_date, parse_dates, parse_numbers
+from echocast.quantum.cnn.parsing import looks_like_date, parse_dates, parse_numbers
 
 MAX_MEGABYTES = 50
 MAX_DAYS = 40_000

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from echocast.errors import InputError
 from echocast.quantum.gates import Amplitudes
-from echocast.quantum.notation import parse_matrix
+from echocast.quantum.phase_estimation.notation import parse_matrix
 
 MAX_SIZE = 16
 TOLERANCE = 2e-3

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from echocast.scores.pair import Sums
+from echocast.scores.metrics.pair import Sums
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000

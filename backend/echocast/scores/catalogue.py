@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from echocast.errors import InputError
-from echocast.scores import categorical, continuous, probabilistic, spectrum
-from echocast.scores.pair import Pair, Sums, mean
+from echocast.scores.metrics import categorical, continuous, probabilistic, spectrum
+from echocast.scores.metrics.pair import Pair, Sums, mean
 
 Better = Literal["higher", "lower", "nearer 1", "neither"]
 

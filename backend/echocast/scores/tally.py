@@ -15,8 +15,8 @@ from echocast.scores.catalogue import (
     score_named,
     statistic_of,
 )
-from echocast.scores.categorical import defined_at_every_lead, defined_thresholds
-from echocast.scores.pair import Mask, Sums, parts, ratio
+from echocast.scores.metrics.categorical import defined_at_every_lead, defined_thresholds
+from echocast.scores.metrics.pair import Mask, Sums, parts, ratio
 
 if TYPE_CHECKING:
     import pandas as pd

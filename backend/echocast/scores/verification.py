@@ -11,10 +11,10 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
 from echocast.quantity import DBZ, RAIN_RATE, VIL, Quantity, convert
-from echocast.scores import vgg
 from echocast.scores.catalogue import DEFAULT_METRICS, DIAGRAMS, measure
 from echocast.scores.matching import check_grids, lead_times, match_frames
-from echocast.scores.pair import Mask, Pair
+from echocast.scores.metrics import vgg
+from echocast.scores.metrics.pair import Mask, Pair
 from echocast.scores.tally import Scoring, Tally
 from echocast.sequence import RadarSequence
 
@@ -137,14 +137,15 @@ def _listed(given: object) -> tuple:
 def _as_sequence(frames: "RadarSequence | xarray.DataArray", role: str) -> RadarSequence:
     if isinstance(frames, RadarSequence):
         return frames
-    from echocast import cf
+    from echocast.cf import from_data_array
+    from echocast.cf_arrays import ATTRIBUTE
 
-    if cf.ATTRIBUTE not in getattr(frames, "attrs", ()) or not hasattr(frames, "ndim"):
+    if ATTRIBUTE not in getattr(frames, "attrs", ()) or not hasattr(frames, "ndim"):
         raise InputError(
             f"The {role} is a {type(frames).__name__} that does not come from EchoCast. "
             "Pass it through echocast.open_radar first, so that its unit and axes are known."
         )
-    return cf.from_data_array(frames)
+    return from_data_array(frames)
 
 
 def _pairing(

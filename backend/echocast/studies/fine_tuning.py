@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.progress import Progress, silent
+from echocast.training.engine.launch import launched_rank
 from echocast.training.fit import in_foreground, train
-from echocast.training.ranks import launched_rank
 from echocast.training.runs import UNCHANGED_NOTE, Run
 from echocast.training.settings import RunSettings, starting_from
 
 if TYPE_CHECKING:
-    from echocast.studies.standings import Comparison
+    from echocast.studies.comparison.results import Comparison
 
 MOST_CASES = 24
 """Forecasts of each model on each held-out split."""
@@ -55,7 +55,7 @@ def work(folder: Path, progress: Progress) -> None:
 
 
 def _tune_and_score(run: Run, progress: Progress) -> None:
-    from echocast.training.keeper import keep_starting_weights
+    from echocast.training.engine.checkpointer import keep_starting_weights
 
     def stage(first: int, last: int) -> Progress:
         return lambda done, total: progress(first + (last - first) * done // max(total, 1), 1000)

@@ -4,9 +4,10 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from echocast.jobs import Stopped
+from echocast.errors import Stopped
 from echocast.progress import Progress, silent
-from echocast.training.ranks import launched_rank, train_in_ranks
+from echocast.training.engine.launch import launched_rank
+from echocast.training.engine.ranks import train_in_ranks
 from echocast.training.runs import Run
 from echocast.training.signals import stopping_on
 
@@ -43,7 +44,7 @@ def train(run: Run, progress: Progress) -> None:
     if run.settings.devices > 1 and launched_rank() is None:
         train_in_ranks(run, progress)
     else:
-        from echocast.training.loop import train_here
+        from echocast.training.engine.loop import train_here
 
         train_here(run, progress)
     progress(1, 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from echocast.data.source import EventSource
+from echocast.data.datasets.source import EventSource
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
 from echocast.forecasting.devices import has_grid_sample_gradient, pick_device
@@ -21,11 +21,11 @@ from echocast.networks.recipe import Recipe
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS, DBZ, quantity_named
 from echocast.storage import writing
-from echocast.training.events import Encoding, Event, EventStore
+from echocast.training.data.events import Encoding, Event, EventStore
+from echocast.training.data.splits import START
+from echocast.training.data.windows import FreshDigits, Windows, WindowShape
 from echocast.training.runs import Run
 from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
-from echocast.training.splits import START
-from echocast.training.windows import FreshDigits, Windows, WindowShape
 
 FINE_TUNING_LR = 0.3
 """The share of a preset's learning rate at which trained weights carry on."""

@@ -12,9 +12,11 @@ from typing import Any, Literal
 from echocast.data.sources import SOURCE_NAMES
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
-from echocast.jobs import Job, Status
+from echocast.jobs.job import Job, Status
 from echocast.networks.registry import NETWORKS
-from echocast.storage import runs_folder, stored_json, write_json
+from echocast.storage import write_json
+from echocast.storage.paths import runs_folder
+from echocast.storage.versioned import stored_json
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, anchored, checked_name
 
 FORMAT_VERSION = 1

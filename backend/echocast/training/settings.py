@@ -13,8 +13,8 @@ from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
-from echocast.storage import spelled
-from echocast.training.splits import TrainingSource
+from echocast.storage.paths import spelled
+from echocast.training.data.splits import TrainingSource
 
 LOSSES = {
     "mse": "Mean squared error.",

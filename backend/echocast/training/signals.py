@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from echocast.jobs import Job
+from echocast.jobs.job import Job
 
 
 @contextmanager

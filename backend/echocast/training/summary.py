@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from echocast.errors import InputError
-from echocast.jobs import Status
+from echocast.jobs.job import Status
 from echocast.training.runs import UNCHANGED_NOTE, Run
 
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from echocast import InputError, open_radar
 from echocast.data.readers import grib
-from echocast.data.readers.coding import parse_unit
-from echocast.data.readers.contents import Unanswered
+from echocast.data.readers.base.coding import parse_unit
+from echocast.data.readers.base.header import Unanswered
 
 NOON = datetime(2024, 6, 1, 12, tzinfo=UTC)
 CODED = {"unit": "dBZ", "scale": 0.5, "offset": -32, "missing": 255, "first_row": "north"}

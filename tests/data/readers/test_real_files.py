@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from echocast import InputError, open_radar
+from echocast.data.loading.summary import as_json
 from echocast.data.opening import scan_radar
 from echocast.data.options import ReadOptions
-from echocast.data.summary import as_json
 
 ENTRIES = "knmi/2010 knmi/2021 fmi/pgm fmi/geotiff meteoswiss bom opera/2018 opera/20241126_dbzh"
 ENTRIES += " opera/20241126_rate opera/20241126_acrr mrms radklim openmrg nju_cpol"

@@ -10,10 +10,10 @@ from echocast.forecasting.nowcast import nowcast
 from echocast.plots.colours import FALSE_ALARM, HIT, MISS, MISSING, NO_EVENT
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer import pictures
+from echocast.plots.viewer.animations import accumulation_reel, forecast_reel, issue_reel
 from echocast.plots.viewer.markup import standalone_html
 from echocast.plots.viewer.payload import covered_extent, pack
 from echocast.plots.viewer.place import history_at
-from echocast.plots.viewer.reels import accumulation_reel, forecast_reel, issue_reel
 from echocast.quantity import DBZ, RAIN_RATE, VIL
 from echocast.sequence import RadarSequence
 

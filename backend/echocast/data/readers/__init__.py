@@ -20,12 +20,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from echocast.data.files.unpacking import NoRoom, is_tar_header
 from echocast.data.options import ReadOptions
-from echocast.data.readers.contents import Contents, Index, LazyArray, Unanswered
-from echocast.data.readers.gzipped import gunzipped
-from echocast.data.readers.probe import Probe
-from echocast.data.readers.unsupported import refuse_known_format
-from echocast.data.unpacking import NoRoom, is_tar_header
+from echocast.data.readers.base.gzipped import gunzipped
+from echocast.data.readers.base.header import Contents, Index, LazyArray, Unanswered
+from echocast.data.readers.base.probe import Probe
+from echocast.data.readers.base.unsupported import refuse_known_format
 from echocast.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
 
 READERS = {  # The first that recognises a file reads it.

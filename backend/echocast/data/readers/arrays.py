@@ -11,9 +11,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from echocast.data.files.unpacking import is_npz
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding
-from echocast.data.readers.contents import (
+from echocast.data.readers.base.coding import Coding
+from echocast.data.readers.base.header import (
     MAX_VALUES,
     Contents,
     Index,
@@ -21,9 +22,8 @@ from echocast.data.readers.contents import (
     choose_array,
     unlabelled,
 )
-from echocast.data.readers.probe import CUT_SHORT, Probe
-from echocast.data.readers.time_arrays import with_times
-from echocast.data.unpacking import is_npz
+from echocast.data.readers.base.probe import CUT_SHORT, Probe
+from echocast.data.readers.base.time_arrays import with_times
 from echocast.errors import InputError
 
 _COORDINATE = re.compile(r"(lat|lon|latitude|longitude)s?", re.IGNORECASE)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding, parse_unit
-from echocast.data.readers.contents import Contents, LazyArray, Question
+from echocast.data.readers.base.coding import Coding, parse_unit
+from echocast.data.readers.base.header import Contents, LazyArray, Question
+from echocast.data.readers.base.probe import CUT_SHORT, Probe
+from echocast.data.readers.base.rasters import open_raster, placement, read_bands
 from echocast.data.readers.images import COLOURED
-from echocast.data.readers.probe import CUT_SHORT, Probe
-from echocast.data.readers.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
 from echocast.sequence import as_utc
 

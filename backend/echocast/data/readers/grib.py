@@ -13,10 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import MRMS_NO_COVERAGE_DBZ, MRMS_NO_ECHO_DBZ, Coding, parse_unit
-from echocast.data.readers.contents import Contents, Index, LazyArray, check_size, choose_array
-from echocast.data.readers.probe import CUT_SHORT, Probe
-from echocast.data.readers.rasters import open_raster, placement, read_bands
+from echocast.data.readers.base.coding import (
+    MRMS_NO_COVERAGE_DBZ,
+    MRMS_NO_ECHO_DBZ,
+    Coding,
+    parse_unit,
+)
+from echocast.data.readers.base.header import Contents, Index, LazyArray, check_size, choose_array
+from echocast.data.readers.base.probe import CUT_SHORT, Probe
+from echocast.data.readers.base.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
 
 MRMS_DISCIPLINE = "209"

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding
-from echocast.data.readers.contents import Contents, Index, LazyArray
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.base.coding import Coding
+from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ import re
 from datetime import UTC, datetime
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding, parse_unit
-from echocast.data.readers.contents import Contents
-from echocast.data.readers.hdf5 import Attributes, lazy_dataset
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.base.coding import Coding, parse_unit
+from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
+from echocast.data.readers.base.header import Contents
+from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 from echocast.grid import Grid
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.cf import scan_variables
-from echocast.data.readers.cf_axes import Variable
-from echocast.data.readers.contents import Contents, Index, LazyArray
-from echocast.data.readers.hdf5 import Attributes, lazy_dataset, open_dataset, plain
-from echocast.data.readers.probe import Probe
+from echocast.data.readers.base.cf import scan_variables
+from echocast.data.readers.base.cf_axes import Variable
+from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset, open_dataset, plain
+from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"

@@ -8,12 +8,12 @@ from typing import Any
 import h5py
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.coding import Coding, without
-from echocast.data.readers.contents import Contents, choose_array
-from echocast.data.readers.hdf5 import Attributes, lazy_dataset
+from echocast.data.readers.base.coding import Coding, without
+from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
+from echocast.data.readers.base.header import Contents, choose_array
+from echocast.data.readers.base.probe import Probe
+from echocast.data.readers.base.unsupported import POLAR, SECTION
 from echocast.data.readers.odim_grid import is_around_site, missing_beyond_range, odim_grid
-from echocast.data.readers.probe import Probe
-from echocast.data.readers.unsupported import POLAR, SECTION
 from echocast.errors import InputError
 from echocast.quantity import ZR
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echocast.data.readers.contents import Index, LazyArray
-from echocast.data.readers.projections import describe_crs, placed_grid, project
+from echocast.data.readers.base.header import Index, LazyArray
+from echocast.data.readers.base.projections import describe_crs, placed_grid, project
 from echocast.grid import Grid
 
 LEAST_SCALE_M = 10

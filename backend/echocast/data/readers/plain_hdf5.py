@@ -6,12 +6,12 @@ import h5py
 import numpy as np
 
 from echocast.data.options import ReadOptions
-from echocast.data.readers.cf import declared_coding
-from echocast.data.readers.contents import Contents, LazyArray, Stored, choose_array, unlabelled
-from echocast.data.readers.hdf5 import Attributes, lazy_dataset
-from echocast.data.readers.probe import Probe
-from echocast.data.readers.time_arrays import with_times
-from echocast.data.readers.unsupported import POLAR
+from echocast.data.readers.base.cf import declared_coding
+from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
+from echocast.data.readers.base.header import Contents, LazyArray, Stored, choose_array, unlabelled
+from echocast.data.readers.base.probe import Probe
+from echocast.data.readers.base.time_arrays import with_times
+from echocast.data.readers.base.unsupported import POLAR
 from echocast.errors import InputError
 
 

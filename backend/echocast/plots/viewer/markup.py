@@ -4,8 +4,8 @@ import base64
 from pathlib import Path
 
 from echocast.plots.exhibit import Exhibit
+from echocast.plots.viewer.animations import forecast_reel
 from echocast.plots.viewer.payload import pack
-from echocast.plots.viewer.reels import forecast_reel
 
 STATIC = Path(__file__).parent / "static"
 SCRIPTS = ("payload", "camera", "overlay", "panel", "legend", "player", "pointer", "viewer")

@@ -19,8 +19,8 @@ from echocast.errors import InputError
 from echocast.plots.colours import accumulation_scale, outcome_scale, probability_scale
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.geography import map_layers
+from echocast.plots.viewer.animations import HOUR, Reel
 from echocast.plots.viewer.pictures import block_peaks, second_quantity
-from echocast.plots.viewer.reels import HOUR, Reel
 from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity
 from echocast.sequence import RadarSequence
 
@@ -137,7 +137,7 @@ def covered_extent(radar: RadarSequence) -> list[int]:
 
 def _motion(exhibit: Exhibit) -> dict[str, Any] | None:
     """Pixels per step, east and south, on a square lattice `spacing` pixels apart."""
-    from echocast.forecasting.motion import coarse_motion
+    from echocast.forecasting.extrapolation.motion import coarse_motion
 
     radar, issue = exhibit.radar, exhibit.issue
     try:

@@ -62,7 +62,7 @@ def history_figure(
     """Observations as bars and forecasts as lines, in `quantity`. No echo is drawn as 0."""
     import plotly.graph_objects as go
 
-    from echocast.plots.figures import GREY, plain_label
+    from echocast.plots.charts.figures import GREY, plain_label
 
     radar = exhibit.radar
     x = [lead * (minutes(exhibit.step) if exhibit.step else 1) for lead in history.leads]

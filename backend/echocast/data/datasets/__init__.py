@@ -1,0 +1,1 @@
+"""Data sets: collections of events that are split for training and testing."""

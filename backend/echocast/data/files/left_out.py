@@ -1,0 +1,72 @@
+"""Files that give no frames: why not, and the notes that name them."""
+
+import errno
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from echocast.data.files.unpacking import NoRoom
+from echocast.errors import InputError, is_out_of_memory
+from echocast.sequence import LeftOut, RadarSequence
+from echocast.storage.paths import spelled
+
+MOST_NAMED = 5
+_ADVICE = " Copy it again or leave it out."
+_SHORTAGES = (errno.ENOSPC, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
+
+def check_blame(error: InputError) -> None:
+    """Raise the error again if it is the computer's fault, for which no file may be left out."""
+    cause: BaseException | None = error
+    while cause:
+        short = is_out_of_memory(cause) or getattr(cause, "errno", None) in _SHORTAGES
+        if short or isinstance(cause, NoRoom):
+            raise error
+        cause = cause.__cause__
+
+
+def unreadable(path: Path, error: InputError) -> LeftOut:
+    """The file that raised this error, as one to leave out."""
+    check_blame(error)
+    return LeftOut(path, spelled(str(error)))
+
+
+def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence:
+    """A copy that lists these files too, and names all but the strays in a note."""
+    known = {each.path for each in radar.left_out}
+    if not (added := tuple(each for each in files if each.path not in known)):
+        return radar
+    left_out = radar.left_out + added
+    notes = filter(None, [_unread_note(left_out), *other_notes(radar)])
+    return replace(radar, left_out=left_out, notes=tuple(notes))
+
+
+def other_notes(radar: RadarSequence) -> list[str]:
+    """Its notes but the one on files left out, for where `explain` is shown beside them."""
+    return [note for note in radar.notes if note != _unread_note(radar.left_out)]
+
+
+def stray_note(files: Sequence[LeftOut]) -> str:
+    """A sentence on those that are no radar files; empty if there are none."""
+    names = [each.path.name for each in files if each.stray]
+    return spelled(f"Passed over, as not radar files: {first_few(names)}.") if names else ""
+
+
+def _unread_note(files: Sequence[LeftOut]) -> str:
+    names = [each.path.name for each in files if not each.stray]
+    return spelled(f"Left out, as damaged or not radar: {first_few(names)}.") if names else ""
+
+
+def explain(files: Sequence[LeftOut]) -> list[str]:
+    """A line for each of the last few files that could not be read, and one for the strays."""
+    lines = [f"Left out: {each.reason.removesuffix(_ADVICE)}" for each in files if not each.stray]
+    if (unnamed := len(lines) - MOST_NAMED) > 0:
+        lines = [*lines[unnamed:], f"Left out: {unnamed:,} more that could not be read."]
+    return [*lines, *filter(None, [stray_note(files)])]
+
+
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    """The first items in a row, and how many follow."""
+    listed = separator.join(items[:MOST_NAMED])
+    more = len(items) - MOST_NAMED
+    return f"{listed} and {more:,} more" if more > 0 else listed

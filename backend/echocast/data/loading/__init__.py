@@ -1,0 +1,1 @@
+"""From a user's radar files to one sequence: read the headers, complete, assemble and load."""

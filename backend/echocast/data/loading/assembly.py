@@ -1,0 +1,190 @@
+"""Putting files' frames in order as one record, and refusing those that do not belong together."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.data.files.left_out import unreadable
+from echocast.data.loading.answers import answered, open_questions
+from echocast.data.loading.forecast_files import marking_forecast
+from echocast.data.loading.lazy_sequence import Frame, Record, placeholder
+from echocast.data.options import ReadOptions
+from echocast.data.readers import blaming
+from echocast.data.readers.base.header import Contents, Unanswered
+from echocast.data.readers.base.projections import check_position
+from echocast.errors import InputError
+from echocast.grid import Grid
+from echocast.quantity import MARSHALL_PALMER
+from echocast.sequence import LeftOut, RadarSequence, minutes
+
+
+def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Record:
+    """One record of all these files' frames, in order of time or else of name."""
+    files = _completed(found, options)
+    first = files[0]
+    for other in files[1:]:
+        _check_alike(first, other)
+    frames = [Frame(each, position) for each in files for position in range(each.length("t"))]
+    notes = [note for each in files for note in each.notes]
+    times = None
+    left_out: list[LeftOut] = []
+    if first.times:
+        count, (frames, left_out) = len(frames), _by_time(frames)
+        times = tuple(map(_time, frames))
+        if copies := count - len(frames) - len(left_out):
+            notes.append(f"Left out {copies} exact copies of other frames.")
+    elif len(frames) == len(files):
+        frames = _marking_breaks(frames)
+    if first.coding.unit == "mm" and first.periods:
+        periods = sorted({round(minutes(one), 1) for each in files for one in each.periods or ()})
+        span = " to ".join(dict.fromkeys(f"{periods[end]:g}" for end in (0, -1)))
+        notes.append(f"Sums over {span} min are given as mean rates.")
+    outline = RadarSequence(
+        placeholder(len(frames), *first.shape),
+        first.coding.quantity,
+        step=timedelta(minutes=options.step_minutes) if options.step_minutes else first.step,
+        times=times,
+        grid=first.grid,
+        zr=first.zr or MARSHALL_PALMER,
+        name=name,
+        notes=tuple(dict.fromkeys(notes)),
+        simulated=first.simulated,
+    )
+    outline = marking_forecast(outline, files)
+    return Record(outline, first.format, tuple(frames)).leaving_out(left_out)
+
+
+def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
+    """Split files that have no times into events: by folder, by file and along an event axis."""
+    root = Path(os.path.commonpath([each.path.parent for each in found]))
+    events: dict[str, list[Contents]] = {}
+    for each in found:
+        place = each.path.relative_to(root)
+        if each.length("e") > 1 and not each.questions:
+            prefix = f"{place.as_posix()}/" if len(found) > 1 else ""
+            events |= {f"{prefix}{at}": [replace(each, event=at)] for at in range(each.length("e"))}
+        else:
+            own = each.length("t") > 1 and not each.questions
+            events.setdefault((place if own else place.parent).as_posix(), []).append(each)
+    return events
+
+
+def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents]:
+    frames = sum(each.length("t") for each in found)
+    files: list[Contents] = []
+    for each in found:
+        with blaming(each.path):
+            if not files or each.grid != files[-1].grid:
+                check_position(each.grid)
+            files.append(answered(each, options))
+            if questions := open_questions(files[-1], options, frames):
+                raise Unanswered("It", questions, _preview([each, *found]))
+    return files
+
+
+def _preview(files: Sequence[Contents]) -> NDArray[Any]:
+    """The stored numbers of the first frame that can be read."""
+    for each in files:
+        with suppress(InputError), blaming(each.path):
+            return np.array(each.read(slice(0, 1))[0])
+    return np.array(files[0].read(slice(0, 1))[0])
+
+
+def _check_alike(first: Contents, other: Contents) -> None:
+    names = f"{first.path.name} and {other.path.name}"
+    if first.path.name == other.path.name:
+        names = f"{first.path} and {other.path}"
+    if first.shape != other.shape:
+        sizes = " and ".join(f"{each.shape[0]} x {each.shape[1]}" for each in (first, other))
+        fault = f"are on different grids, {sizes}"
+    elif first.coding.unit != other.coding.unit:
+        fault = f"hold different quantities, {first.coding.unit} and {other.coding.unit}"
+    elif not _same_place(first.grid, other.grid):
+        fault = "are on different grids: the size is the same, but not the place or projection"
+    elif (first.times is None) != (other.times is None):
+        fault = "cannot be put in order, since only one of them has a time"
+    else:
+        return
+    raise InputError(f"{names} {fault}. Open one kind of file at a time.")
+
+
+def _same_place(one: Grid | None, other: Grid | None) -> bool:
+    """Whether the corners agree within a tenth of a pixel: providers round their figures."""
+    if one == other or one is None or other is None:
+        return one == other
+    if one.crs is None or other.crs is None:
+        return one.crs == other.crs and math.isclose(one.pixel_km, other.pixel_km, rel_tol=1e-3)
+    corners = np.array([[0, 0, one.shape[0]], [0, one.shape[1], 0]])
+    return np.allclose(other.row_column(*one.lon_lat(*corners)), corners, atol=0.1, rtol=0)
+
+
+def _time(frame: Frame) -> datetime:
+    assert frame.contents.times
+    return frame.contents.times[frame.position]
+
+
+def _by_time(frames: list[Frame]) -> tuple[list[Frame], list[LeftOut]]:
+    """Sort, dropping exact copies and damaged ones. Two different frames for a time are refused."""
+    kept: dict[datetime, Frame] = {}
+    left_out = []
+    for frame in frames:
+        if (earlier := kept.setdefault(_time(frame), frame)) is frame:
+            continue
+        ours, theirs = _stored(frame), _stored(earlier)
+        if isinstance(ours, LeftOut):
+            left_out.append(ours)
+        elif isinstance(theirs, LeftOut):
+            left_out.append(theirs)
+            kept[_time(frame)] = frame
+        elif not (_same_coding(frame, earlier) and np.array_equal(ours, theirs, equal_nan=True)):
+            names = dict.fromkeys(each.contents.path.name for each in (earlier, frame))
+            raise InputError(
+                f"There are two different frames for {_time(frame):%Y-%m-%d %H:%M} UTC, "
+                f"in {' and '.join(names)}. Remove the duplicate."
+            )
+    return [kept[time] for time in sorted(kept)], left_out
+
+
+def _stored(frame: Frame) -> NDArray[Any] | LeftOut:
+    try:
+        with blaming(frame.contents.path):
+            return frame.contents.read(slice(frame.position, frame.position + 1))
+    except InputError as error:
+        return unreadable(frame.contents.path, error)
+
+
+def _same_coding(one: Frame, other: Frame) -> bool:
+    return replace(one.coding, missing=None) == replace(other.coding, missing=None)
+
+
+def _marking_breaks(frames: list[Frame]) -> list[Frame]:
+    """Mark where the numbers in the names skip, as an absent file would double one step."""
+    names = [frame.contents.path.name for frame in frames]
+    numbers = [re.findall(r"[0-9]{1,18}", name) for name in names]
+    if len({len(each) for each in numbers}) != 1:
+        return frames
+    varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
+    if len(varying) != 1:
+        return frames
+    counts = [int(text) for text in varying[0]]
+    if all(len(text) == 4 and text[2] < "6" for text in varying[0]):  # Perhaps clock times.
+        clock = [count // 100 * 60 + count % 100 for count in counts]
+        counts = min(counts, clock, key=lambda each: len(set(np.diff(each))))
+    strides = np.diff(counts).tolist()
+    usual = min(Counter(strides).most_common(), key=lambda item: (-item[1], item[0]))[0]
+    marked = frames[:1]
+    for frame, stride, (before, after) in zip(frames[1:], strides, pairwise(names), strict=True):
+        gap = f"There is a gap in the numbering between {before} and {after}."
+        marked.append(frame if stride == usual else frame._replace(break_before=gap))
+    return marked

@@ -1,0 +1,1 @@
+"""Running EchoNet: its single field, probabilities and ensemble members."""

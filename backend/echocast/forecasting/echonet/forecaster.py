@@ -1,0 +1,200 @@
+"""Runs EchoNet on radar of any grid and step: one field, probabilities and members."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from echocast.errors import InputError
+from echocast.forecast import Exceedance, Forecast
+from echocast.forecasting.card import ModelCard
+from echocast.forecasting.devices import has_bfloat16, pick_device
+from echocast.forecasting.echonet.probability_matching import (
+    CEILING_DBZ,
+    FLOOR_DBZ,
+    NEVER,
+    likeliest_field,
+    make_falling,
+)
+from echocast.forecasting.extrapolation.advection import (
+    comes_from_outside,
+    pixel_positions,
+    resize,
+    sample,
+)
+from echocast.forecasting.forecaster import Forecaster, Request, following
+from echocast.networks.blocks.motion import resized
+from echocast.networks.models.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
+from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
+from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
+
+if TYPE_CHECKING:
+    from echocast.forecasting.echonet.members import MemberDrawer
+
+WORKING_KM = 2.0
+"""For weights whose training data did not state their pixel size."""
+USUAL_KM, USUAL_MINUTES = 1.0, 5.0
+PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
+MOST_GROWTH_DBZ = 20
+"""No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
+
+CONFIDENCE = 0.9
+"""A factor on the log-odds behind chances and members: on new events the network is too sure."""
+
+DETAIL_MINUTES = 15.0
+LASTING_DETAIL = 0.2
+
+
+class EchoNetForecaster(Forecaster):
+    """The network works near its training's pixel size. Finer detail is advected, and fades."""
+
+    min_frames = FRAMES
+    draws_members = True
+
+    def __init__(self, network: EchoNet, card: ModelCard) -> None:
+        self.network, self.working_km = network.eval(), card.pixel_km or WORKING_KM
+        self.max_frames = HISTORY if network.config.context else FRAMES
+
+    def frames_used(self, step: timedelta | None) -> int:
+        return 1 + (self.max_frames - 1) * _stride(step)
+
+    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        return self._forecast(past, range(1, steps + 1), request)
+
+    def forecast_last(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+        return replace(self._forecast(past, range(steps, steps + 1), request), exceedance=None)
+
+    def _forecast(self, past: RadarSequence, leads: range, request: Request) -> Forecast:
+        if past.quantity == BRIGHTNESS:
+            raise InputError(
+                "echonet forecasts radar, not brightness. Use flow or another network."
+            )
+        stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
+        count = self.max_frames if len(past) > (self.max_frames - 1) * stride else FRAMES
+        chosen = slice(-1 - (count - 1) * stride, None, stride)
+        painter = _Painter(past[chosen], self.working_km)
+        step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
+
+        values = np.empty((len(leads), *past.shape[1:]), np.float32)
+        inflow = np.empty(values.shape, bool)
+        ladder = np.empty((len(leads), len(LEVELS_DBZ), *painter.covered.shape), np.int8)
+        members = np.empty((request.members or 0, *values.shape), np.float32)
+        drawer = painter.drawer(len(members), request.seed, step_minutes) if len(members) else None
+
+        channels = [DBZ.scale(painter.coarse_dbz)]
+        if request.filled is not None:
+            marks = request.filled[chosen].astype(np.float32)
+            channels.append(np.stack([block_mean(frame, painter.factor) for frame in marks]))
+        scaled = np.stack(channels, axis=1)
+        results = self._run(scaled, [lead / stride for lead in leads], request.device)
+        for index, (logits, shift) in enumerate(results):
+            origin = painter.origin(shift)
+            inflow[index] = comes_from_outside(painter.observed, origin)
+            ladder[index] = [Exceedance.encode(level * CONFIDENCE) for level in logits]
+            if drawer:
+                fine = np.stack([painter.enlarge(level * CONFIDENCE) for level in logits])
+                for member, field in zip(members, drawer.draw(fine, origin), strict=True):
+                    member[index] = _in_unit_of(past, field)
+            field = painter.field(logits, origin, leads[index] * step_minutes)
+            values[index] = _in_unit_of(past, field)
+            request.progress(index + 1, len(leads))
+        return replace(
+            following(past, values, leads[0]),
+            members=members if drawer else None,
+            inflow=inflow,
+            exceedance=Exceedance(LEVELS_DBZ, ladder, (painter.factor,) * 2),
+            warnings=_cautions(past, leads[-1] / stride),
+        )
+
+    def _run(self, scaled: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
+        """For each lead, (level, y, x) log-odds and how far, (y, x, 2), the rain has come."""
+        place = pick_device(device)
+        network = self.network.to(place)
+        past = torch.from_numpy(scaled)[None].to(place)
+        strongest = np.nanmax(scaled[-FRAMES:, 0]) * DBZ.high
+        possible = np.searchsorted(LEVELS_DBZ, strongest + MOST_GROWTH_DBZ) if strongest else 0
+        # A GPU is quick enough in float32, which keeps its forecasts closest to the CPU's.
+        fast = place.type == "cpu" and has_bfloat16(place)
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):
+            storm = network.read(past)
+            for lead in leads:
+                when = past.new_full((1,), lead)
+                shift = storm.shift(when)
+                logits = network.crop(network.write(storm, when, shift), past)[0].cpu().numpy()
+                logits[possible:] = NEVER
+                travelled = network.crop(resized(shift, storm.last), past)[0].permute(1, 2, 0)
+                yield make_falling(logits), travelled.contiguous().cpu().numpy()
+
+
+class _Painter:
+    """Carries the input to the working grid, `factor` times coarser, and results back."""
+
+    def __init__(self, inputs: RadarSequence, working_km: float) -> None:
+        self.pixel_km = inputs.grid.pixel_km if inputs.grid else USUAL_KM
+        self.factor = max(round(working_km / self.pixel_km), 1)
+        coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(self.factor)
+        self.coarse_dbz = coarse.to(DBZ).values
+        self.covered = ~never_observed(self.coarse_dbz[-FRAMES:])
+        last_dbz = convert(inputs.values[-1], inputs.quantity, DBZ, inputs.zr)
+        self.shape = last_dbz.shape
+        self.padded = tuple(size * self.factor for size in self.covered.shape)
+        self._origin = np.empty((*self.padded, 2), np.float32)
+        self.positions = pixel_positions(self.shape)
+        self.observed = ~np.isnan(last_dbz)
+        self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
+        # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
+        # What a hail core has above the ladder counts as detail too.
+        smooth = self.enlarge(self.coarse_dbz[-1].clip(FLOOR_DBZ / 2, CEILING_DBZ))
+        self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
+
+    def field(self, logits: Field, origin: Field, lead_minutes: float) -> Field:
+        fresh = math.exp(-lead_minutes / DETAIL_MINUTES)
+        field = sample(self.detail, origin, outside=0)
+        field *= fresh + (1 - fresh) * LASTING_DETAIL
+        field += self.enlarge(np.maximum(likeliest_field(logits, self.covered), FLOOR_DBZ / 2))
+        return field
+
+    def drawer(self, members: int, seed: int, step_minutes: float) -> "MemberDrawer":
+        from echocast.forecasting.echonet.members import MemberDrawer
+
+        return MemberDrawer(self.echo, members, seed, self.pixel_km, step_minutes)
+
+    def enlarge(self, field: Field, into: Field | None = None) -> Field:
+        return resize(field, self.padded, into)[: self.shape[0], : self.shape[1]]
+
+    def origin(self, shift: Field) -> Field:
+        """As `departures` gives it: each lead overwrites the one before."""
+        travelled = self.enlarge(shift * self.factor, self._origin)
+        return np.subtract(self.positions, travelled, out=travelled)
+
+
+def _stride(step: timedelta | None) -> int:
+    """Frames much closer than the five minutes of training are thinned, if there are enough."""
+    return 1 if step is None else min(max(round(USUAL_MINUTES / minutes(step) - 0.01), 1), 5)
+
+
+def _in_unit_of(past: RadarSequence, dbz: Field) -> Field:
+    echo = np.where(dbz < FLOOR_DBZ, np.float32(DBZ.dry), dbz)
+    return convert(echo, DBZ, past.quantity, past.zr)
+
+
+def _cautions(past: RadarSequence, longest_lead: float) -> tuple[str, ...]:
+    cautions = []
+    given = {
+        "pixel size": (past.grid and past.grid.pixel_km, USUAL_KM, PIXEL_RANGE_KM, "km"),
+        "time step": (past.step and minutes(past.step), USUAL_MINUTES, STEP_RANGE_MINUTES, "min"),
+    }
+    for what, (value, usual, (least, most), unit) in given.items():
+        if not value:
+            cautions.append(f"The {what} is unknown; echonet assumed {usual:g} {unit}.")
+        elif not 0.95 * least <= value <= 1.05 * most:
+            cautions.append(
+                f"echonet is made for a {what} of {least:g} to {most:g} {unit}, not {value:.3g}."
+            )
+    if longest_lead > LONGEST_LEAD:
+        cautions.append("The longest leads lie past echonet's training: trust their chances less.")
+    return tuple(cautions)

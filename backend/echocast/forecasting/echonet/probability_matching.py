@@ -1,0 +1,71 @@
+"""From log-odds on EchoNet's ladder of levels to fields of dBZ."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from echocast.networks.models.echonet import LEVELS_DBZ
+from echocast.quantity import Field
+
+FLOOR_DBZ = LEVELS_DBZ[0]
+RUNG_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
+CEILING_DBZ = LEVELS_DBZ[-1] + 2 * RUNG_DBZ
+"""As far as the top rung's slope is trusted to carry on."""
+NEVER = -12.0
+"""Log-odds that stand for "cannot happen"."""
+
+AREA_GAIN = 1.05
+"""A little more area than expected wins more hits than it costs in false alarms."""
+
+LEAST_CHANCE, MOST_CHANCE = 0.035, 0.33
+"""Whatever the area, a level is never drawn at less than the one, and always at the other."""
+
+_BINS = 240
+_EDGES = np.linspace(NEVER, -NEVER, _BINS + 1)[::-1]
+_CHANCES = 1 / (1 + np.exp(-(_EDGES[1:] + _EDGES[:-1]) / 2))
+
+
+def make_falling(logits: Field) -> Field:
+    """In place, make each of (level, y, x) strictly less likely than the level below."""
+    for lower, upper in pairwise(logits):
+        np.minimum(upper, lower - 0.02, out=upper)
+    return logits
+
+
+def crossing(logits: Field, cut: Field | float) -> Field:
+    """The (y, x) dBZ at which falling (level, y, x) log-odds pass `cut`; 0 under the ladder."""
+    reached = np.zeros(logits.shape[1:], np.uint8)
+    for level in logits:
+        reached += (level > cut).view(np.uint8)
+    wet = np.flatnonzero(reached > 0)
+    rung = np.minimum(reached.ravel().take(wet), len(logits) - 1) - 1
+    index = rung * np.intp(reached.size) + wet
+    lower, upper = logits.take(index), logits.take(index + reached.size)
+    above = lower - (cut.take(wet) if isinstance(cut, np.ndarray) else cut)
+    share = above / np.maximum(lower - upper, 1e-3)
+    field = np.zeros(reached.shape, np.float32)
+    field.put(wet, np.minimum(FLOOR_DBZ + RUNG_DBZ * (rung + share), CEILING_DBZ))
+    return field
+
+
+def likeliest_field(logits: Field, covered: NDArray[np.bool_]) -> Field:
+    """One (y, x) field in which each level fills its expected area with its likeliest pixels.
+
+    Cutting at a fixed chance would lose the heavy cores, whose place is always uncertain.
+    `logits` are overwritten.
+    """
+    mask = covered.view(np.uint8)
+    for level in logits:
+        level -= np.float32(_cut(level, mask))
+    return crossing(make_falling(logits), 0.0)
+
+
+def _cut(logits: Field, mask: NDArray[np.uint8]) -> float:
+    """The log-odds above which lie as many pixels as are expected to reach this level."""
+    counts = cv2.calcHist([logits], [0], mask, [_BINS], [NEVER, -NEVER]).ravel()[::-1]
+    counts[0] += np.count_nonzero(mask & (logits >= -NEVER))
+    area = AREA_GAIN * (counts * _CHANCES)[_CHANCES > LEAST_CHANCE / 4].sum()
+    cut = np.interp(area, np.concatenate([[0], counts.cumsum()]), _EDGES)
+    return float(np.clip(cut, *(np.log(p / (1 - p)) for p in (LEAST_CHANCE, MOST_CHANCE))))

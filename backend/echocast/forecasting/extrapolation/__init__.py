@@ -1,0 +1,1 @@
+"""Motion, advection and the baselines that need no training."""

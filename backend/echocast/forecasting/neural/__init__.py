@@ -1,0 +1,1 @@
+"""Running the published networks on real radar."""

@@ -1,0 +1,1 @@
+"""Finding and filling radar outages before a model sees its input."""

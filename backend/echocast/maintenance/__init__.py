@@ -1,0 +1,1 @@
+"""Tools that rebuild what EchoCast ships: weights, the packed archive, samples and maps."""

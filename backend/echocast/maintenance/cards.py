@@ -1,0 +1,126 @@
+"""Scoring the shipped weights: the scores in their cards, and the table in the docs."""
+
+import math
+import time
+import warnings
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from safetensors.numpy import load_file, save
+
+from echocast.data.datasets.sample import default_issue
+from echocast.data.sources import example
+from echocast.errors import ForecastWarning
+from echocast.forecasting.card import METADATA_KEY, read_card
+from echocast.networks.registry import NETWORKS
+from echocast.storage import writing
+from echocast.studies.cached.evaluation import Exam, Model, beats_persistence, floor_score
+from echocast.studies.cached.training import Data
+from echocast.studies.comparison.results import Comparison
+from echocast.studies.shipped import BASELINES, COLUMNS, Shipped, describe_test, parameter_count
+
+THRESHOLDS_DBZ = (20.0, 30.0, 40.0)
+METRICS = {"radar": ("csi", "mae"), "mnist": ("mse_frame", "ssim")}
+SHORTFALL = "Falls short:"
+_SCORED = "Scores:"
+
+
+def held_out_exam(data: Data, cases: int | None = None) -> Exam:
+    """The scores that a card states for the test events of its data."""
+    return Exam(
+        data, METRICS[data.domain], THRESHOLDS_DBZ if data.domain == "radar" else None, cases
+    )
+
+
+@cache
+def bundled_exam(domain: str) -> Exam:
+    """A few forecasts of bundled data, by which anyone can check a file against its card."""
+    name, cases = {"radar": ("sample", 2), "mnist": ("moving-mnist", 8)}[domain]
+    return held_out_exam(Data.named(name), cases)
+
+
+def figures(comparison: Comparison, name: str) -> dict[str, float]:
+    """An entrant's defined scores, under names such as "csi_20"."""
+    tally = comparison[name].tally
+    values = {
+        score if threshold is None else f"{score}_{threshold:g}": tally.value(score, threshold)
+        for score, threshold in tally.scoring.columns()
+        if score != "mean_csi_thresholds"
+    }
+    return {key: round(value, 4) for key, value in values.items() if math.isfinite(value)}
+
+
+def write_scores(path: Path, exam: Exam) -> None:
+    """Put the kept results of a file and of persistence into its card; the tensors stay."""
+    domain, card = exam.data.domain, read_card(path)
+    test = exam.results({"ours": path} | {name: name for name in BASELINES})
+    blank = exam.blank_error() if domain == "mnist" else math.nan
+    groups = {
+        "test": figures(test, "ours"),
+        **{f"test_{name}": figures(test, name) for name in BASELINES},
+        "test_black": {"mse_frame": round(blank, 4)} if domain == "mnist" else {},
+        "bundled": figures(bundled_exam(domain).results({"ours": path}), "ours"),
+    }
+    scores = {key: value for key, value in card.scores.items() if key.startswith("validation")}
+    scores |= {f"{group}_{key}": value for group in groups for key, value in groups[group].items()}
+    notes = [note for note in card.notes if not note.startswith((_SCORED, SHORTFALL))]
+    notes.append(f"{_SCORED} {describe_test(test)}.")
+    if not beats_persistence(test, "ours", "persistence", blank):
+        score, threshold = floor_score(test)
+        rival = f"CSI at {threshold:g} dBZ" if score == "csi" else "MSE, or an all-black forecast"
+        notes.append(f"{SHORTFALL} on the test events it does not beat persistence in {rival}.")
+    metadata = {METADATA_KEY: replace(card, scores=scores, notes=tuple(notes)).to_json()}
+    content = save(load_file(path), metadata)
+    with writing(path) as partial:
+        partial.write_bytes(content)
+
+
+def skill_table(files: dict[Shipped, Path], exams: dict[str, Exam]) -> str:
+    """Markdown: every model's kept test results, its size, and its time on this CPU."""
+    rows: dict[str, dict[str, Model]] = {
+        title: dict.fromkeys(exams, name) for name, title in BASELINES.items()
+    }
+    for one, path in files.items():
+        rows.setdefault(NETWORKS[one.network].title, {})[one.domain] = path
+    results = {
+        domain: exam.results({title: row[domain] for title, row in rows.items() if domain in row})
+        for domain, exam in exams.items()
+    }
+    heads = [head for domain, _, head, _ in COLUMNS if domain in exams]
+    lines = [["Model", *heads, "Parameters", "File (kB)", "Time (ms)"]]
+    lines.append(["---"] + ["--:"] * (len(heads) + 3))
+    for title, row in rows.items():
+        found = {domain: figures(results[domain], title) for domain in row}
+        cells = [
+            format(found[domain][key], form) if key in found.get(domain, ()) else "n/a"
+            for domain, key, _, form in COLUMNS
+            if domain in exams
+        ]
+        lines.append([title, *cells, *_cost(row)])
+    methods = [f"{describe_test(result)}." for result in results.values()]
+    if "mnist" in exams:
+        methods.append(
+            f"An all-black forecast has a digit MSE of {exams['mnist'].blank_error():.1f}."
+        )
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"{table}\n\n" + "\n".join(f"- {text}" for text in methods)
+
+
+def _cost(row: dict[str, Model]) -> list[str]:
+    """Parameters, kilobytes, and the best time of three for 12 steps of the bundled example."""
+    from echocast.forecasting.nowcast import nowcast
+
+    domain, model = next(iter(row.items()))
+    source, event = example(bundled_exam(domain).data.name)
+    radar = source.load(event)
+    past, times = radar[: default_issue(radar) + 1], []
+    for _ in range(3):
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=ForecastWarning):
+            nowcast(past, model, 12, device="cpu")
+        times.append(time.perf_counter() - start)
+    size = (
+        (parameter_count(model), model.stat().st_size / 1000) if isinstance(model, Path) else (0, 0)
+    )
+    return [f"{figure:,.0f}" for figure in (*size, 1000 * min(times))]

@@ -1,0 +1,1 @@
+"""The layers, cells and base classes from which the networks are built."""

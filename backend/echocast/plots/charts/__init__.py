@@ -1,0 +1,1 @@
+"""Charts for the pages: Plotly figures and SVG diagrams."""

@@ -1,0 +1,1 @@
+"""Maps, loops and film strips, rendered with Matplotlib."""

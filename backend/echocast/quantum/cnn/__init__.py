@@ -1,0 +1,1 @@
+"""The parts of the quantum CNN study: samples, circuits, models, training and scores."""

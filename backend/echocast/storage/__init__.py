@@ -1,0 +1,61 @@
+"""Atomic writes: each file is whole or absent."""
+
+import json
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from echocast.errors import InputError
+
+REPLACE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0)
+ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def partial_name() -> str:
+    """A new hidden name for unfinished work, which is cleared away if a kill leaves it behind."""
+    return f".{uuid.uuid4().hex}.partial"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a hidden file to write, which replaces `path` only once the block has finished."""
+    partial = path.with_name(partial_name() + path.suffix)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(path.parent)
+        yield partial
+        _replace(partial, path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_json(path: Path, content: object) -> None:
+    """Write a JSON file whole or not at all."""
+    with writing(path) as partial:
+        partial.write_text(json.dumps(content) + "\n", encoding="utf-8")
+
+
+@cache
+def _clear_abandoned(folder: Path) -> None:
+    """Once a folder for each process, so that writing many files lists it only once."""
+    for left in folder.glob(f".{'[0-9a-f]' * 32}.partial*"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                (shutil.rmtree if left.is_dir() else Path.unlink)(left)
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses for as long as a reader, such as a page that watches a run, has it open."""
+    for pause in REPLACE_PAUSES_SECONDS:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(pause)
+    partial.replace(path)

@@ -1,0 +1,126 @@
+"""Scoring models on a source's test events one at a time, so that scoring can be shared out and
+resumed. Each result is kept under the content of the weights that earned it.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from echocast.jobs.pool import Task
+from echocast.progress import Progress, silent
+from echocast.storage import write_json
+from echocast.storage.paths import PACKAGE, home
+from echocast.studies.cached.training import Data, digest
+from echocast.studies.comparison.results import Comparison
+from echocast.studies.comparison.schedule import Schedule, chosen_events
+
+Model = str | Path
+"""A baseline's name or a weights file."""
+
+MOST_CASES = {"radar": 60, "mnist": 300}
+FLOOR_DBZ = 20
+
+
+@dataclass(frozen=True)
+class Exam:
+    """What is scored. Thresholds, if given, are in dBZ; otherwise they are the data's own."""
+
+    data: Data
+    metrics: tuple[str, ...]
+    thresholds: tuple[float, ...] | None = None
+    cases: int | None = None
+
+    @property
+    def most_cases(self) -> int:
+        """How many forecasts each model makes, if the test events hold as many."""
+        return self.cases or MOST_CASES[self.data.domain]
+
+    def tasks(self, models: Iterable[Model], device: str) -> list[Task]:
+        """The scoring that is still to do."""
+        files = {self._file(model): model for model in models}
+        return [
+            Task(
+                f"Scores of {Path(model).stem} ({file.stem[:6]})",
+                partial(self._keep, model, device, file),
+            )
+            for file, model in files.items()
+            if not file.is_file()
+        ]
+
+    def results(self, models: Mapping[str, Model]) -> Comparison:
+        """The kept results of these models together, under the given names."""
+
+        def read(name: str) -> Comparison:
+            one = Comparison.from_json(json.loads(self._file(models[name]).read_bytes()))
+            entrant = replace(one.entrants[0], name=name, title=name)
+            protocol = replace(one.protocol, data=self.data.label)
+            return replace(one, protocol=protocol, entrants=(entrant,))
+
+        return reduce(Comparison.merge, map(read, models))
+
+    def sit(self, model: Model, device: str, progress: Progress = silent) -> Comparison:
+        """Score one model now."""
+        from echocast.studies.comparison import compare
+
+        return compare(
+            [model],
+            self.data.open(),
+            cases=self.most_cases,
+            thresholds=self.thresholds,
+            metrics=self.metrics,
+            unit="dBZ" if self.thresholds else None,
+            baselines=(),
+            device=device,
+            progress=progress,
+        )
+
+    def blank_error(self) -> float:
+        """The squared error per frame of forecasting black, which on digits beats persistence."""
+        source, most = self.data.open(), self.most_cases
+        events, steps = chosen_events(source, "test", most), source.frames_out
+        trials = Schedule(source, events, source.frames_in, steps, steps, most).trials(silent)
+        return float(np.nanmean([np.square(one.truth.values).sum(axis=(1, 2)) for one in trials]))
+
+    def _keep(self, model: Model, device: str, file: Path, progress: Progress) -> None:
+        write_json(file, self.sit(model, device, progress).to_json())
+
+    def _file(self, model: Model) -> Path:
+        content = hashlib.sha256()
+        if isinstance(model, Path):  # Not the card, which changes when scores are written to it.
+            for _, tensor in sorted(load_file(model).items()):
+                content.update(tensor.tobytes())
+        else:
+            content.update(model.encode())
+        exam = [self.data.name, self.data.checksum, self.metrics, self.thresholds, self.most_cases]
+        key = digest([exam, content.hexdigest(), _code_checksum()])
+        return home() / "cache" / "scores" / f"{key}.json"
+
+
+@cache
+def _code_checksum() -> str:
+    """Changes with the code that forecasts and scores, so that no stale result is taken for new."""
+    folders = ("networks", "forecasting", "scores")
+    files = sorted(file for folder in folders for file in (PACKAGE / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+def floor_score(comparison: Comparison) -> tuple[str, float | None]:
+    """The score on which a network must beat persistence to count as trained."""
+    scoring = comparison.protocol.scoring
+    if not scoring.thresholds:
+        return "mse_frame", None
+    usual = scoring.unit == "dBZ" and FLOOR_DBZ in scoring.thresholds
+    return "csi", FLOOR_DBZ if usual else scoring.thresholds[0]
+
+
+def beats_persistence(comparison: Comparison, name: str, persistence: str, blank: float) -> bool:
+    """Whether an entrant clears the floor: on digits, it must also beat the `blank` error."""
+    score, threshold = floor_score(comparison)
+    ours, theirs = (comparison[one].tally.value(score, threshold) for one in (name, persistence))
+    return ours > theirs if score == "csi" else ours < min(theirs, blank)

@@ -1,0 +1,283 @@
+"""Scoring several models on the same cases, one event in memory at a time."""
+
+import math
+import time
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
+from pathlib import Path
+
+import numpy as np
+
+from echocast.data.datasets.source import EventSource
+from echocast.errors import ForecastWarning, InputError
+from echocast.forecasting.nowcast import MAX_STEPS, nowcast
+from echocast.forecasting.registry import load_forecaster, model_card, ready_models, split_models
+from echocast.progress import Progress, silent
+from echocast.quantity import Quantity
+from echocast.scores.bootstrap import FEWEST_UNITS
+from echocast.scores.catalogue import DIAGRAMS, score_named
+from echocast.scores.metrics.pair import Sums
+from echocast.scores.tally import Scoring, Tally
+from echocast.scores.verification import tally, usual_unit
+from echocast.sequence import RadarSequence
+from echocast.studies.comparison.leakage import Scored, describe_training
+from echocast.studies.comparison.results import (
+    Comparison,
+    Entrant,
+    Protocol,
+    ScoredCase,
+    primary_score,
+)
+from echocast.studies.comparison.schedule import Schedule, Trial, chosen_events, first_frame
+
+BASELINES = ("persistence", "flow")
+RADAR_METRICS = ("csi", "pod", "far", "bias", "hss", "csi_pool4", "fss_11", "mae", "mse")
+DIGIT_METRICS = ("mae_frame", "mse", "ssim", "psnr")
+MOST_GROUPS = 200
+"""Beyond this many events, neighbours are resampled together, which keeps memory constant."""
+WET_SHARE = 0.005
+"""A case with less of its area at the lowest threshold is best or worst only if all are so."""
+MOST_WARNINGS = 3
+MOST_NOTES = 10
+
+Model = str | PathLike[str]
+
+
+def compare(
+    models: Iterable[Model] | Mapping[str, Model],
+    source: EventSource | Model,
+    *,
+    split: str = "test",
+    steps: int | None = None,
+    frames_in: int | None = None,
+    every: int | None = None,
+    cases: int | None = None,
+    thresholds: Iterable[float] | None = None,
+    metrics: Iterable[str] | None = None,
+    unit: str | None = None,
+    members: int | None = None,
+    baselines: Iterable[str] = BASELINES,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Comparison:
+    """Score models and baselines on the same forecasts of a source's split.
+
+    Args:
+        models: Names, runs or weights files; a mapping also gives each its name in the result.
+        split: "test", "validation", "train" or "all".
+        steps, frames_in: The source's usual task by default. Models see all earlier frames.
+        every: Frames between issue times; by default `steps`, so that forecasts do not overlap.
+        cases: The most forecasts to make with each model, spread evenly; all by default.
+        unit: That of thresholds and errors. Rain rate is scored as dBZ by default.
+        members: The ensemble size for the models that draw one.
+    """
+    if not isinstance(source, EventSource):
+        from echocast.data.sources import open_source
+
+        source = open_source(fspath(source))
+    steps = source.frames_out if steps is None else steps
+    _check_counts(steps=steps, frames_in=frames_in, every=every, cases=cases, members=members)
+    split = split.strip().lower()
+    events = chosen_events(source, split, cases)
+    first = first_frame(source, events)
+    runners = [
+        _Runner(name, model, first.quantity, members, seed, device)
+        for name, model in _named(models, baselines).items()
+    ]
+    frames_in = max(frames_in or source.frames_in, *(runner.min_frames for runner in runners))
+    scoring = _scoring(first.to(unit or usual_unit(first.quantity)), thresholds, metrics, members)
+    schedule = Schedule(source, events, frames_in, steps, every or steps, cases)
+    log = _run(schedule, runners, scoring, progress)
+    by_event = len(log.scored.events) >= FEWEST_UNITS
+    counts = len(log.scored.events), log.cases
+    return Comparison(
+        Protocol(source.name, split, frames_in, steps, members, *counts, scoring, log.checksum),
+        tuple(runner.entrant(source, log.scored, by_event) for runner in runners),
+        source.title,
+        source.split_rule,
+        "events" if by_event else "blocks of time",
+        seed,
+        _notes(schedule, log, runners),
+    )
+
+
+@dataclass
+class _Log:
+    scored: Scored = field(default_factory=Scored)
+    cases: int = 0
+    cut_short: int = 0
+    checksum: int = 0
+
+
+def _run(
+    schedule: Schedule, runners: list["_Runner"], scoring: Scoring, progress: Progress
+) -> _Log:
+    log, count = _Log(), len(schedule.events)
+    for trial in schedule.trials(progress):
+        truth = trial.truth.to(scoring.unit)
+        # Blocks of time are kept apart only while they may yet be needed in place of events.
+        few = len(log.scored.events) < FEWEST_UNITS
+        block = trial.issue // schedule.steps if few else 0
+        group = trial.number * min(count, MOST_GROUPS) // count
+        for runner in runners:
+            runner.run(trial, truth, scoring, (group, block))
+        log.scored.add(trial.event, truth)
+        log.cases += 1
+        log.cut_short += trial.cut_short
+        sample = np.nan_to_num(trial.truth.values[:, ::4, ::4], nan=-999).round(2)
+        log.checksum = zlib.crc32(sample.tobytes(), log.checksum)
+        del trial, truth  # They hold the whole event.
+    if not log.cases:
+        raise InputError(f"{schedule.source.title} has nothing to score. {schedule.first_fault}")
+    return log
+
+
+class _Runner:
+    """One model's running totals."""
+
+    def __init__(
+        self, name: str, model: str, quantity: Quantity, members: int | None, seed: int, device: str
+    ) -> None:
+        forecaster = load_forecaster(model, quantity)
+        self.name, self.model, self.seed, self.device = name, model, seed, device
+        self.min_frames = forecaster.min_frames
+        self.members = members if forecaster.draws_members else None
+        self.card = model_card(model, quantity)
+        titles = {info.name: info.title for info in ready_models(quantity)}
+        self.title = titles.get(name, name)
+        self.total: Tally | None = None
+        self.units: dict[tuple[int, int], dict[str, Sums]] = {}
+        self.extremes: dict[int, tuple[tuple[bool, float], ScoredCase]] = {}
+        self.warnings: dict[str, None] = {}
+        self.cases, self.seconds = 0, 0.0
+
+    def run(
+        self, trial: Trial, truth: RadarSequence, scoring: Scoring, unit: tuple[int, int]
+    ) -> None:
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=ForecastWarning):
+            forecast = nowcast(
+                trial.past,
+                self.model,
+                len(truth),
+                members=self.members,
+                seed=self.seed,
+                device=self.device,
+            )
+        self.cases += 1
+        # The first forecast pays for imports and warming up, so the second replaces it.
+        self.seconds = self.seconds * (self.cases > 2) + time.perf_counter() - start
+        if len(self.warnings) < MOST_WARNINGS:
+            self.warnings |= dict.fromkeys(forecast.warnings)
+        one = tally(
+            forecast,
+            truth,
+            thresholds=scoring.thresholds,
+            metrics=scoring.metrics,
+            unit=scoring.unit,
+        )
+        self.total = one if self.total is None else self.total + one
+        sums = {name: each for name, each in one.pooled.items() if name not in DIAGRAMS.values()}
+        _add(self.units.setdefault(unit, {}), sums)
+        self._note_extremes(trial, one)
+
+    def _note_extremes(self, trial: Trial, one: Tally) -> None:
+        thresholds = one.scoring.thresholds
+        score = primary_score(thresholds)
+        value = one.value(score)
+        if math.isnan(value):
+            return
+        happened = one.pooled["counts"][:, [0, 2]].sum(axis=1).max() if thresholds else math.inf
+        case = ScoredCase(trial.event, trial.issue, trial.past.label(-1), value)
+        for sign in (1, -1):
+            merit = sign * float(score_named(score).merit(np.array(value)))
+            claim = (bool(happened >= WET_SHARE * one.pixels), merit)
+            if sign not in self.extremes or claim > self.extremes[sign][0]:
+                self.extremes[sign] = claim, case
+
+    def entrant(self, source: EventSource, scored: Scored, by_event: bool) -> Entrant:
+        assert self.total
+        units: dict[object, dict[str, Sums]] = {}
+        for (group, block), sums in self.units.items():
+            _add(units.setdefault(group if by_event else (group, block), {}), sums)
+        best, worst = (self.extremes[sign][1] if self.extremes else None for sign in (1, -1))
+        return Entrant(
+            self.name,
+            self.model,
+            self.title,
+            replace(self.total, notes=self.total.notes[:MOST_NOTES]),
+            {name: np.array([unit[name] for unit in units.values()]) for name in sums},
+            self.seconds / max(self.cases - 1, 1),
+            best,
+            worst,
+            describe_training(self.card),
+            scored.leak(self.card, source),
+            tuple(self.warnings),
+        )
+
+
+def _add(totals: dict[str, Sums], sums: dict[str, Sums]) -> None:
+    for name, each in sums.items():
+        totals[name] = totals.get(name, 0) + each
+
+
+def _named(
+    models: Iterable[Model] | Mapping[str, Model], baselines: Iterable[str]
+) -> dict[str, str]:
+    """Each model by its name in the result. Files that share a file name keep their paths."""
+    if isinstance(models, Mapping):
+        named = {name: fspath(model) for name, model in models.items()}
+    else:
+        given = split_models(models) if isinstance(models, str) else [fspath(one) for one in models]
+        listed = list(dict.fromkeys(filter(None, map(str.strip, given))))
+        short = [Path(model).name for model in listed]
+        named = {
+            name if short.count(name) == 1 else model: model
+            for name, model in zip(short, listed, strict=True)
+        }
+    present = {name.lower() for name in named}
+    named |= {name: name for name in baselines if name not in present}
+    if not named:
+        raise InputError("No model was chosen. Name at least one, such as flow.")
+    return named
+
+
+def _check_counts(**counts: int | None) -> None:
+    for option, count in counts.items():
+        if count is not None and count < 1:
+            raise InputError(f"{option} must be 1 or more, got {count}.")
+    if (counts["steps"] or 0) > MAX_STEPS:
+        raise InputError(f"steps must be {MAX_STEPS} or fewer, got {counts['steps']}.")
+
+
+def _scoring(
+    first: RadarSequence,
+    thresholds: Iterable[float] | None,
+    metrics: Iterable[str] | None,
+    members: int | None,
+) -> Scoring:
+    levels = first.thresholds if thresholds is None else tuple(thresholds)
+    if metrics is None:
+        metrics = (RADAR_METRICS if levels else DIGIT_METRICS) + ("crps", "brier") * bool(members)
+    return Scoring(first.quantity.unit, levels, (primary_score(levels), *metrics))
+
+
+def _notes(schedule: Schedule, log: _Log, runners: list[_Runner]) -> tuple[str, ...]:
+    notes = [note for one in runners if one.total for note in one.total.notes[:MOST_NOTES]]
+    if schedule.source.simulated:
+        notes.insert(0, "Simulated data.")
+    if log.cut_short:
+        notes.append(
+            f"{log.cut_short} of {log.cases} cases end before the last lead, "
+            "and are scored as far as they go."
+        )
+    if schedule.skipped:
+        notes.append(
+            f"{schedule.skipped} of {len(schedule.events)} events were left out, "
+            f"the first being {schedule.first_fault}"
+        )
+    return tuple(dict.fromkeys(notes))

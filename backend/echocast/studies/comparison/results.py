@@ -1,0 +1,261 @@
+"""The result of a comparison: who scored what, how surely, and under which protocol."""
+
+import math
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from echocast.errors import InputError
+from echocast.scores import bootstrap
+from echocast.scores.bootstrap import Interval
+from echocast.scores.catalogue import score_named
+from echocast.scores.metrics.pair import Sums
+from echocast.scores.tally import Scoring, Tally
+
+FORMAT_VERSION = 1
+Verdict = Literal["better", "worse", "within noise", "too little data"]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """All that must be equal for two results to be ranked together.
+
+    Attributes:
+        data: The source's name, as `open_source` takes it.
+        frames_in: The fewest frames that any case had before its issue time.
+        checksum: Of the observations that were scored, which may change under one name.
+    """
+
+    data: str
+    split: str
+    frames_in: int
+    steps: int
+    members: int | None
+    events: int
+    cases: int
+    scoring: Scoring
+    checksum: int
+
+    def differences(self, other: "Protocol") -> list[str]:
+        """Each way in which the two differ, in words."""
+        ours, theirs = (vars(one) | vars(one.scoring) for one in (self, other))
+        found = [
+            f"{name.replace('_', ' ')} ({ours[name]} and {theirs[name]})"
+            for name in ours
+            if name not in ("scoring", "checksum") and ours[name] != theirs[name]
+        ]
+        return found or ["the observations themselves"] * (self.checksum != other.checksum)
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    """One forecast of an entrant. `issue` indexes the event's last input frame."""
+
+    event: str
+    issue: int
+    label: str
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One model's results.
+
+    Attributes:
+        name: Its key in the comparison. `model` is what `nowcast` takes.
+        tally: Sums over all cases, by lead.
+        units: For each statistic, (unit, ...) sums of each thing that the bootstrap resamples.
+        seconds: The mean time of a forecast, without the first.
+        best, worst: By the comparison's `primary` score, among cases with real weather.
+        training: Its training data and budget in words; empty for an untrained method.
+        leak: Why its scores may be flattered by its training data, if they may.
+    """
+
+    name: str
+    model: str
+    title: str
+    tally: Tally
+    units: dict[str, Sums]
+    seconds: float
+    best: ScoredCase | None = None
+    worst: ScoredCase | None = None
+    training: str = ""
+    leak: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Entrants scored on the same cases. Methods take a score's name; `primary` by default.
+
+    Attributes:
+        title, split_rule: The data's, for people. The title names any crop or other selection.
+        resampled: What the intervals resample.
+    """
+
+    protocol: Protocol
+    entrants: tuple[Entrant, ...]
+    title: str
+    split_rule: str
+    resampled: Literal["events", "blocks of time"]
+    seed: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Entrant:
+        for entrant in self.entrants:
+            if entrant.name == name:
+                return entrant
+        raise InputError(f"{name!r} is not one of {[one.name for one in self.entrants]}.")
+
+    @property
+    def primary(self) -> str:
+        """The score that ranks the entrants unless another is chosen."""
+        return primary_score(self.protocol.scoring.thresholds)
+
+    @property
+    def unit_count(self) -> int:
+        """How many things the bootstrap draws from."""
+        return len(self.entrants[0].units["pixels"])
+
+    def interval(self, name: str, score: str = "", threshold: float | None = None) -> Interval:
+        """An entrant's score and its interval."""
+        value, resampled = self._resampled(name, score, threshold)
+        return bootstrap.interval(value, resampled, self.unit_count)
+
+    def difference(
+        self, name: str, other: str, score: str = "", threshold: float | None = None
+    ) -> Interval:
+        """`name` minus `other`, with both resampled on the same events."""
+        ours, theirs = (self._resampled(one, score, threshold) for one in (name, other))
+        return bootstrap.interval(ours[0] - theirs[0], ours[1] - theirs[1], self.unit_count)
+
+    def gain(
+        self, name: str, other: str, score: str = "", threshold: float | None = None
+    ) -> Interval:
+        """`difference`, turned so that it is positive where `name` is the better."""
+        merit = score_named(score or self.primary).merit
+        ours, theirs = (self._resampled(one, score, threshold) for one in (name, other))
+        value = float(merit(np.array(ours[0])) - merit(np.array(theirs[0])))
+        return bootstrap.interval(value, merit(ours[1]) - merit(theirs[1]), self.unit_count)
+
+    def verdict(
+        self, name: str, other: str, score: str = "", threshold: float | None = None
+    ) -> Verdict:
+        """How `name` stands to `other`, by the paired interval."""
+        gain = self.gain(name, other, score, threshold)
+        if math.isnan(gain.low):
+            return "too little data"
+        return "better" if gain.low > 0 else "worse" if gain.high < 0 else "within noise"
+
+    def ranking(self, score: str = "", threshold: float | None = None) -> list[Entrant]:
+        """Best first, and those with an undefined score last."""
+        score = score or self.primary
+        values = np.array([one.tally.value(score, threshold) for one in self.entrants])
+        order = np.argsort(-score_named(score).merit(values), kind="stable")
+        return [self.entrants[index] for index in order]
+
+    def by_lead(self, score: str = "", threshold: float | None = None) -> dict[str, Sums]:
+        """Each entrant's score at each lead. All average the same thresholds in the mean CSI."""
+        tallies = [one.tally for one in self.entrants]
+        return {
+            one.name: one.tally.by_lead(score or self.primary, threshold, beside=tallies)
+            for one in self.entrants
+        }
+
+    def _resampled(self, name: str, score: str, threshold: float | None) -> tuple[float, Sums]:
+        entrant, score = self[name], score or self.primary
+        value = entrant.tally.value(score, threshold)
+        statistic = score_named(score).statistic
+        sums = {statistic: bootstrap.resample(entrant.units[statistic])}
+        return value, self.protocol.scoring.evaluate(sums, score, threshold)
+
+    def describe_intervals(self) -> str:
+        """How far the intervals can be trusted."""
+        events, count = self.protocol.events, self.unit_count
+        if self.resampled == "events":
+            drawn = f"{events} events" + f" in {count} groups" * (count < events)
+            return f"Intervals are 95%, from a paired bootstrap of {drawn}."
+        few = f"{events} event{'s are' if events > 1 else ' is'} too few to resample"
+        if count < bootstrap.FEWEST_UNITS:
+            return (
+                f"No intervals: {few}, and the data hold fewer than {bootstrap.FEWEST_UNITS} "
+                "separate blocks of time. Any difference may be noise."
+            )
+        return (
+            f"{few}, so the 95% intervals resample {count} non-overlapping blocks of time. "
+            "Neighbouring blocks share their weather, so other days may differ by more."
+        )
+
+    def cautions(self) -> list[str]:
+        """What a reader should know before trusting the ranking."""
+        found = [f"{one.title} {one.leak}" for one in self.entrants if one.leak]
+        if thresholds := self.protocol.scoring.thresholds:
+            defined = {one.title: one.tally.value("mean_csi_thresholds") for one in self.entrants}
+            if min(defined.values()) < len(thresholds):
+                counts = ", ".join(f"{count:g} for {title}" for title, count in defined.items())
+                found.append(
+                    f"Some of the {len(thresholds)} thresholds had no events, so the mean CSI "
+                    f"averages {counts}. Rank by the CSI at one threshold instead."
+                )
+        trained = [one for one in self.entrants if one.training]
+        if len({one.training for one in trained}) > 1:
+            budgets = "; ".join(f"{one.title}: {one.training}" for one in trained)
+            found.append(f"Unlike training, so this does not rank the designs. {budgets}.")
+        return found + [f"{one.title}: {text}" for one in self.entrants for text in one.warnings]
+
+    def merge(self, other: "Comparison") -> "Comparison":
+        """Both sets of entrants in one ranking; ours stands where a name is in both."""
+        differences = self.protocol.differences(other.protocol)
+        if self.protocol.data == other.protocol.data and self.title != other.title:
+            differences.append(f'the data as read ("{self.title}" and "{other.title}")')
+        if differences:
+            raise InputError(
+                "These results cannot be ranked together, as their protocols differ in "
+                f"{'; '.join(differences)}. Score the models in one comparison."
+            )
+        names = {one.name for one in self.entrants}
+        added = tuple(one for one in other.entrants if one.name not in names)
+        return replace(self, entrants=self.entrants + added)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain lists and numbers, for `from_json`."""
+        entrants = [
+            asdict(one)
+            | {
+                "tally": one.tally.to_json(),
+                "units": {name: sums.tolist() for name, sums in one.units.items()},
+            }
+            for one in self.entrants
+        ]
+        stored = {"protocol": asdict(self.protocol), "entrants": entrants}
+        return {"format_version": FORMAT_VERSION} | vars(self) | stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Comparison":
+        """Undo `to_json`."""
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError("This comparison was saved by a newer EchoCast. Upgrade to open it.")
+        protocol = stored["protocol"] | {"scoring": Scoring(**stored["protocol"]["scoring"])}
+        restored: dict[str, Any] = {
+            "protocol": Protocol(**protocol),
+            "entrants": tuple(map(_entrant, stored["entrants"])),
+            "notes": tuple(stored["notes"]),
+        }
+        return cls(**{field.name: stored[field.name] for field in fields(cls)} | restored)
+
+
+def primary_score(thresholds: tuple[float, ...]) -> str:
+    """Mean CSI where there are thresholds; for digits, the papers' error per frame."""
+    return "mean_csi" if thresholds else "mse_frame"
+
+
+def _entrant(stored: dict[str, Any]) -> Entrant:
+    restored: dict[str, Any] = {
+        "tally": Tally.from_json(stored["tally"]),
+        "units": {name: np.array(sums) for name, sums in stored["units"].items()},
+        "best": stored["best"] and ScoredCase(**stored["best"]),
+        "worst": stored["worst"] and ScoredCase(**stored["worst"]),
+        "warnings": tuple(stored["warnings"]),
+    }
+    return Entrant(**stored | restored)

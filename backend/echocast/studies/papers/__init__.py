@@ -1,0 +1,1 @@
+"""The source papers' experiments: how they are specified, run and reported."""

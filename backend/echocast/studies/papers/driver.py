@@ -1,0 +1,242 @@
+"""The one driver that trains a study's entrants, scores them and weighs the paper's claims."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from echocast.errors import InputError
+from echocast.forecasting.card import read_card
+from echocast.jobs.pool import Crew, require_finished
+from echocast.progress import Progress, silent
+from echocast.scores.bootstrap import Interval
+from echocast.scores.catalogue import score_named
+from echocast.storage.paths import home
+from echocast.studies.cached.evaluation import Exam, Model, beats_persistence, floor_score
+from echocast.studies.cached.training import (
+    FINE_TUNING_SHARE,
+    Budget,
+    Data,
+    Order,
+    place,
+    training_tasks,
+)
+from echocast.studies.comparison.results import Comparison
+from echocast.studies.papers.catalogue import study_named
+from echocast.studies.papers.findings import (
+    PERSISTENCE,
+    Estimate,
+    Findings,
+    Outcome,
+    Standing,
+    Test,
+)
+from echocast.studies.papers.specs import Claim, Experiment
+from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
+
+TRAINING_SHARE = 0.8
+"""Of the progress bar; scoring has the rest."""
+BLACK_SHARE = 0.9
+"""An untrained network's even haze already beats black by 5%, so entrants must gain more."""
+Column = tuple[str, float | None]
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """One experiment with its data and budget chosen."""
+
+    experiment: Experiment
+    data: Data
+    budget: Budget
+    cases: int | None = None
+
+    @property
+    def orders(self) -> dict[str, Order]:
+        """What must be trained, by entrant."""
+        designs = self.experiment.designs
+        return {title: Order(design, self.data, self.budget) for title, design in designs.items()}
+
+    @property
+    def exam(self) -> Exam:
+        """The scores that the claims and the floor need."""
+        floor = "mse_frame" if self.experiment.digits else "csi"
+        metrics = dict.fromkeys([floor, *(claim.score for claim in self.experiment.claims)])
+        return Exam(self.data, tuple(metrics), self.experiment.thresholds, self.cases)
+
+    def models(self, files: Mapping[str, Path]) -> dict[str, Model]:
+        """Every entrant's weights file or baseline, by title."""
+        orders = self.orders
+        return {
+            title: one if isinstance(one, str) else files[orders[title].stamp]
+            for title, one in self.experiment.entrants.items()
+        } | {PERSISTENCE: "persistence"}
+
+
+def plan_study(
+    name: str, data: Data | None, budget: Budget, cases: int | None = None
+) -> list[Sitting]:
+    """Give `data` to the experiments that suit its kind, and bundled data to the others."""
+    experiments = study_named(name).experiments
+    if data and all(one.domain != data.domain for one in experiments):
+        raise InputError(f"The {name} study needs radar, and {data.label} holds digits.")
+    return [
+        Sitting(
+            one,
+            data if data and data.domain == one.domain else _bundled(one.digits or "sample"),
+            replace(budget, radar_loss=None) if one.about_loss else budget,
+            cases,
+        )
+        for one in experiments
+    ]
+
+
+@cache
+def _bundled(name: str) -> Data:
+    return Data.named(name)
+
+
+def orders_of(sittings: Iterable[Sitting]) -> list[Order]:
+    """All that must be trained, with the networks that others start from."""
+    orders = [order for sitting in sittings for order in sitting.orders.values()]
+    return orders + [order.parent for order in orders if order.parent]
+
+
+def run_studies(
+    plans: Mapping[str, Sequence[Sitting]],
+    *,
+    weights: Path | None = None,
+    crew: Crew | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> list[Findings]:
+    """Train what is not yet trained, score what is not yet scored, and judge.
+
+    Args:
+        weights: Where entrants are looked for, besides the shipped ones, and new ones are kept.
+    """
+    folder, crew = weights or home() / "entrants", crew or Crew()
+    sittings = [sitting for plan in plans.values() for sitting in plan]
+    orders = orders_of(sittings)
+    known = [*(one.path for one in SHIPPED), *folder.rglob("[!.]*.safetensors")]
+    files = place(orders, folder, known)
+    training = training_tasks(orders, files, device)
+    require_finished(crew.run(training, _part(progress, 0, TRAINING_SHARE)))
+    scoring = [
+        task
+        for sitting in sittings
+        for task in sitting.exam.tasks(sitting.models(files).values(), device)
+    ]
+    require_finished(crew.run(scoring, _part(progress, TRAINING_SHARE, 1)))
+    today = f"{datetime.now(UTC):%Y-%m-%d}"
+    return [
+        Findings(name, today, [_judge(sitting, sitting.models(files)) for sitting in plan])
+        for name, plan in plans.items()
+    ]
+
+
+def _part(progress: Progress, start: float, end: float) -> Progress:
+    return lambda done, total: progress(int(1000 * (start + (end - start) * done / total)), 1000)
+
+
+def _judge(sitting: Sitting, models: dict[str, Model]) -> Outcome:
+    result, claims = sitting.exam.results(models), sitting.experiment.claims
+    blank = BLACK_SHARE * sitting.exam.blank_error() if sitting.experiment.digits else math.nan
+    trained = {title: beats_persistence(result, title, PERSISTENCE, blank) for title in models}
+    columns = list(
+        dict.fromkeys([*(_column(result, claim) for claim in claims), floor_score(result)])
+    )
+    standings = [
+        _standing(result, title, model, columns, trained[title]) for title, model in models.items()
+    ]
+    floor = f"persistence in {_label(result, floor_score(result))}"
+    tally = result[PERSISTENCE].tally
+    return Outcome(
+        sitting.experiment.title,
+        standings,
+        [_test(result, claim, trained[claim.winner]) for claim in claims],
+        list(tally.leads),
+        tally.lead_unit,
+        _differences(sitting, result, standings, models),
+        floor if math.isnan(blank) else f"{floor}, and an all-black forecast by a tenth",
+        [result.describe_intervals(), *(f"{e.title} {e.leak}" for e in result.entrants if e.leak)],
+    )
+
+
+def _column(result: Comparison, claim: Claim) -> Column:
+    if not score_named(claim.score).by_threshold:
+        return claim.score, None
+    thresholds = result.protocol.scoring.thresholds
+    return claim.score, claim.threshold or thresholds[len(thresholds) // 2]
+
+
+def _label(result: Comparison, column: Column) -> str:
+    score, threshold = column
+    at = "" if threshold is None else f" at {threshold:g} {result.protocol.scoring.unit}"
+    return score_named(score).title + at
+
+
+def _standing(
+    result: Comparison, title: str, model: Model, columns: list[Column], trained: bool
+) -> Standing:
+    network = model if isinstance(model, Path) else None
+    notes = read_card(network).notes if network else ()
+    return Standing(
+        title,
+        parameter_count(network) if network else 0,
+        {_label(result, one): _estimate(result.interval(title, *one)) for one in columns},
+        {_label(result, one): _rounded(result.by_lead(*one)[title]) for one in columns},
+        trained,
+        [note for note in notes if note.startswith(("Budget:", "The perceptual"))],
+    )
+
+
+def _test(result: Comparison, claim: Claim, trained: bool) -> Test:
+    column = _column(result, claim)
+    gain = _estimate(result.gain(claim.winner, claim.rival, *column))
+    return Test(claim.winner, claim.rival, _label(result, column), claim.quoted, gain, trained)
+
+
+def _estimate(interval: Interval) -> Estimate:
+    return _rounded([interval.value, interval.low, interval.high])
+
+
+def _rounded(values: Iterable[float]) -> list[float | None]:
+    return [float(f"{value:.4g}") if math.isfinite(value) else None for value in values]
+
+
+def _span(counts: list[int]) -> str:
+    return " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))
+
+
+def _differences(
+    sitting: Sitting, result: Comparison, standings: list[Standing], models: dict[str, Model]
+) -> list[list[str]]:
+    experiment, source = sitting.experiment, sitting.data.open()
+    cards = [read_card(model) for model in models.values() if isinstance(model, Path)]
+    simulated = "Simulated. " * (source.simulated and not experiment.digits)
+    data = (
+        f"{simulated}{len(source.ids('train')):,} training events, {cards[0].frames_in} frames in; "
+        f"{describe_test(result)}"
+    )
+    sizes = [one.parameters for one in standings if one.parameters]
+    budget = f"{sitting.budget} each"
+    if any(design.start for design in experiment.designs.values()):
+        budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
+    if sitting.budget.minutes:
+        steps = [card.steps for card in cards]
+        budget += f" (the weights kept had {_span(steps)} steps)"
+    if sitting.budget.batch:
+        budget += f", in batches of {sitting.budget.batch}"
+    if sitting.data.domain == "radar" and sitting.budget.radar_loss:
+        budget += f", with the {sitting.budget.radar_loss} loss"
+    devices = ", ".join(dict.fromkeys(card.device for card in cards))
+    budget += f", on {devices}; {_span(sizes)} parameters"
+    seeds = f"One ({sitting.budget.seed}). The intervals cover the test data, not another seed."
+    return [
+        ["Data", experiment.paper_data, data],
+        ["Budget", experiment.paper_budget, budget],
+        ["Seeds", "Not known", seeds],
+        ["Method", "", experiment.departures],
+    ]

@@ -1,0 +1,174 @@
+"""What a study measured, and the verdicts that follow from it. Importing this loads no torch."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from echocast.storage import write_json
+from echocast.storage.versioned import stored_json
+
+FORMAT_VERSION = 1
+SHIPPED_FOLDER = Path(__file__).parent / "results"
+PERSISTENCE = "Persistence"
+Verdict = Literal["held", "did not hold", "inconclusive"]
+Estimate = list[float | None]
+"""A value and the ends of its 95% interval; None where undefined."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One entrant's scores.
+
+    Attributes:
+        scores, by_lead: By the score's label.
+        trained: Whether it beats persistence and, on digits, a black forecast.
+        notes: Those of its card, which state its budget.
+    """
+
+    title: str
+    parameters: int
+    scores: dict[str, Estimate]
+    by_lead: dict[str, list[float | None]]
+    trained: bool
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Test:
+    """One claim and our measurement of it.
+
+    Attributes:
+        score: The score's label.
+        gain: How much better the claimed winner scored, with a paired interval.
+        winner_trained: Its `Standing.trained`.
+    """
+
+    winner: str
+    rival: str
+    score: str
+    quoted: str
+    gain: Estimate
+    winner_trained: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        """Held or not, only if the whole interval lies to one side and the winner has learned."""
+        _, low, high = self.gain
+        if not self.winner_trained or low is None or high is None or low <= 0 <= high:
+            return "inconclusive"
+        return "held" if low > 0 else "did not hold"
+
+    @property
+    def reason(self) -> str:
+        """Why the verdict is inconclusive, if it is."""
+        if self.verdict != "inconclusive":
+            return ""
+        if not self.winner_trained:
+            return "did not beat the baseline"
+        return "too little data" if self.gain[1] is None else "within noise"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One experiment's results.
+
+    Attributes:
+        differences: Rows of (aspect, the paper, ours).
+        floor: What an entrant had to beat to count as trained.
+    """
+
+    title: str
+    standings: list[Standing]
+    tests: list[Test]
+    leads: list[float]
+    lead_unit: str
+    differences: list[list[str]]
+    floor: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One run of a study. `made` is the date."""
+
+    study: str
+    made: str
+    outcomes: list[Outcome]
+
+    def summary(self) -> str:
+        """The verdicts, counted."""
+        counts = Counter(test.verdict for outcome in self.outcomes for test in outcome.tests)
+        return (
+            f"Claims that held: {counts['held']} of {counts.total()}. "
+            f"Did not hold: {counts['did not hold']}. Inconclusive: {counts['inconclusive']}."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain lists and numbers, with each verdict spelled out for other programs."""
+        stored = asdict(self)
+        for outcome, plain in zip(self.outcomes, stored["outcomes"], strict=True):
+            for test, row in zip(outcome.tests, plain["tests"], strict=True):
+                row |= {"verdict": test.verdict, "reason": test.reason}
+        return {"format_version": FORMAT_VERSION} | stored
+
+    def save(self, folder: Path) -> None:
+        """Write STUDY.json."""
+        write_json(folder / f"{self.study}.json", self.to_json())
+
+
+def read_findings(folder: Path, study: str) -> Findings:
+    """What `save` wrote. Verdicts are computed afresh from the intervals."""
+    with stored_json(folder / f"{study}.json", FORMAT_VERSION) as stored:
+        return Findings(stored["study"], stored["made"], list(map(_outcome, stored["outcomes"])))
+
+
+def _outcome(stored: dict[str, Any]) -> Outcome:
+    tests = [
+        Test(**{key: row[key] for key in Test.__dataclass_fields__}) for row in stored["tests"]
+    ]
+    standings = [Standing(**row) for row in stored["standings"]]
+    return replace(Outcome(**stored), tests=tests, standings=standings)
+
+
+def show(estimate: Estimate, sign: str = "") -> str:
+    """Such as "0.412 (0.398 to 0.431)"; `sign="+"` marks a difference."""
+    value, low, high = estimate
+    if value is None:
+        return "n/a"
+    form = f"{sign}.{1 if abs(value) >= 20 else 2 if abs(value) >= 2 else 3}f"
+    return f"{value:{form}}" + ("" if low is None else f" ({low:{form}} to {high:{form}})")
+
+
+def claim_text(winner: str, rival: str, score: str) -> str:
+    """A claim in words, given its score's label."""
+    return f"“{winner}” beats “{rival}” in {score}"
+
+
+def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
+    """The table of claims, as text."""
+    scores = {standing.title: standing.scores for standing in outcome.standings}
+
+    def value(entrant: str, score: str) -> str:
+        return show([scores[entrant][score][0], None, None])
+
+    return [
+        {
+            "Claim": claim_text(test.winner, test.rival, test.score),
+            "Paper (quoted)": test.quoted,
+            "Measured": f"{value(test.winner, test.score)} against {value(test.rival, test.score)}",
+            "Gain (95% interval)": show(test.gain, "+"),
+            "Verdict": test.verdict + f": {test.reason}" * bool(test.reason),
+        }
+        for test in outcome.tests
+    ]
+
+
+def standing_rows(outcome: Outcome) -> list[dict[str, str]]:
+    """The table of entrants, as text."""
+    return [
+        {"Entrant": one.title, "Parameters": f"{one.parameters:,}"}
+        | {label: show(estimate) for label, estimate in one.scores.items()}
+        | {"Beats the baseline": "" if one.title == PERSISTENCE else "yes" if one.trained else "no"}
+        for one in outcome.standings
+    ]

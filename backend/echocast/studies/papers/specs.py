@@ -1,0 +1,66 @@
+"""The terms in which a paper's experiment is written down. Importing this loads no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from echocast.studies.cached.training import Design
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `winner` scores better than `rival`.
+
+    Attributes:
+        threshold: In dBZ. None takes the middle one of the data's own, if the score needs one.
+        quoted: What the paper reports, which nobody here has measured.
+    """
+
+    winner: str
+    rival: str
+    score: str
+    threshold: float | None
+    quoted: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Entrants that get the same data and budget, and the claims that their scores test.
+
+    Attributes:
+        entrants: A design to train or a baseline's name, by title. Persistence always joins them.
+        digits: The digit set that it runs on by default; empty if it runs on radar.
+        thresholds: In dBZ; None takes the data's own.
+        paper_data, paper_budget: What the paper used.
+        departures: What we do otherwise, besides data and budget.
+        about_loss: Whether it compares losses, so that the recipes' MSE must be the starting point.
+    """
+
+    title: str
+    entrants: Mapping[str, Design | str]
+    claims: tuple[Claim, ...]
+    paper_data: str
+    paper_budget: str
+    departures: str
+    digits: str = ""
+    thresholds: tuple[float, ...] | None = None
+    about_loss: bool = False
+
+    @property
+    def domain(self) -> str:
+        """The kind of data that it needs."""
+        return "mnist" if self.digits else "radar"
+
+    @property
+    def designs(self) -> dict[str, Design]:
+        """The entrants that are trained."""
+        return {title: one for title, one in self.entrants.items() if isinstance(one, Design)}
+
+
+@dataclass(frozen=True)
+class Study:
+    """One paper's experiments."""
+
+    title: str
+    question: str
+    paper: str
+    experiments: tuple[Experiment, ...]

@@ -1,0 +1,1 @@
+"""From events to the batches that a network trains on."""

@@ -1,0 +1,121 @@
+"""Starting comparisons, and following those that have no result yet."""
+
+from typing import Any
+
+import streamlit as st
+
+from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.data.selections import without_selection
+from echocast.data.sources import open_source
+from echocast.errors import InputError
+from echocast.forecasting.registry import default_model, domain_of, ready_models
+from echocast.quantity import Quantity
+from echocast.scores.formatting import parse_thresholds
+from echocast.scores.verification import usual_unit
+from echocast.studies.comparison.leaderboard import Entry, Request, create_entry, list_entries
+from echocast.studies.comparison.schedule import chosen_events, first_frame
+from echocast.training.runs import list_runs
+from echocast.ui.shell.access import may_read
+from echocast.ui.shell.job_cards import JobCard, job_cards
+from echocast.ui.shell.layout import kept, plain, user_errors
+from echocast.ui.state.cases import source_options, source_picker
+from echocast.ui.state.scene_settings import MAX_MEMBERS, MAX_STEPS
+
+SPLITS = {"test": "Test events", "validation": "Validation events", "all": "All events"}
+CASE_LIMITS = (20, 100, 500, 2000, 0)
+"""0 is no limit: a menu would restore None as nothing chosen."""
+
+
+def comparison_form() -> None:
+    """The sidebar's widgets, and the button that starts a comparison."""
+    with st.sidebar, user_errors():
+        data = source_picker("leaderboard-data")
+        options = _read_options(data)
+        quantity, frames_out, split_rule = _source_facts(data, options)
+        titles = {model.name: model.title for model in ready_models(quantity)}
+        models = st.multiselect(
+            "Models",
+            titles,
+            default_model(quantity),
+            titles.__getitem__,
+            help="Persistence and optical flow are always added as baselines.",
+            **kept(f"leaderboard-models-{domain_of(quantity)}"),
+        )
+        split = st.selectbox(
+            "Score on",
+            SPLITS,
+            0,
+            SPLITS.__getitem__,
+            help=plain(split_rule),
+            **kept("leaderboard-split"),
+        )
+        cases = st.selectbox(
+            "Cases",
+            CASE_LIMITS,
+            1,
+            lambda most: f"At most {most:,}" if most else "All",
+            **kept("leaderboard-cases"),
+        )
+        with st.expander("More settings"):
+            usual, unit = min(frames_out, MAX_STEPS), usual_unit(quantity)
+            steps = st.number_input(
+                "Frames ahead", 1, MAX_STEPS, usual, **kept(f"leaderboard-steps-{usual}")
+            )
+            typed = st.text_input(
+                f"Thresholds ({unit})",
+                placeholder="The data's usual ones",
+                **kept(f"leaderboard-thresholds-{unit}"),
+            )
+            members = st.number_input(
+                "Ensemble members", 0, MAX_MEMBERS, 0, **kept("leaderboard-members")
+            )
+        request = Request(
+            models,
+            data,
+            options,
+            split=split,
+            steps=steps,
+            cases=cases or None,
+            thresholds=parse_thresholds(typed),
+            members=members or None,
+        )
+        if st.button("Compare", type="primary", width="stretch", icon=":material/play_arrow:"):
+            create_entry(request).start()
+
+
+def _read_options(data: str) -> dict[str, Any]:
+    """The answers given on the Data page or, on a later visit, those that a run trained with."""
+    given = source_options(data, "leaderboard")
+    if without_selection(given) != NO_OPTIONS:
+        return given.to_dict()
+    trained = (run.settings.reading for run in list_runs() if run.settings.data == data)
+    return without_selection(next(trained, NO_OPTIONS)).to_dict() | given.to_dict()
+
+
+@st.cache_data(max_entries=32, ttl=600, show_spinner="Reading the data")
+def _source_facts(data: str, options: dict[str, Any]) -> tuple[Quantity, int, str]:
+    source = open_source(data, ReadOptions.from_dict(options))
+    return (
+        first_frame(source, chosen_events(source, "all", None)).quantity,
+        source.frames_out,
+        source.split_rule,
+    )
+
+
+def visible_entries() -> list[Entry]:
+    """The comparisons, without those of data that this visitor may not read."""
+
+    def visible(entry: Entry) -> bool:
+        try:
+            return may_read(entry.request().data)
+        except InputError:
+            return True  # So that the fault is shown and the entry can be deleted.
+
+    return list(filter(visible, list_entries()))
+
+
+def unfinished_comparisons() -> None:
+    """A card for each; the page reruns by itself when one ends."""
+    entries = [entry for entry in visible_entries() if not entry.finished]
+    cards = [JobCard(entry.job, entry.describe(), entry.start) for entry in entries]
+    job_cards(cards, working="Scoring", again="Run again")

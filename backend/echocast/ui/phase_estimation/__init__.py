@@ -1,0 +1,1 @@
+"""The Phase estimation page's widgets."""

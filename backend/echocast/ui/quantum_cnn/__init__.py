@@ -1,0 +1,1 @@
+"""The Quantum CNN page's widgets."""

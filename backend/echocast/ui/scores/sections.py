@@ -1,0 +1,278 @@
+"""The sections of the Scores page. Each computes only what it shows."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from echocast.plots.charts import curves
+from echocast.quantity import BRIGHTNESS
+from echocast.scores.catalogue import expand, score_named
+from echocast.scores.formatting import number, score_label, score_text
+from echocast.scores.metrics import vgg
+from echocast.scores.summary import describe_skill
+from echocast.scores.tally import Tally
+from echocast.ui.shell.layout import plain, text_table, user_errors
+from echocast.ui.state.scene import Scene, change_scene, tie
+from echocast.ui.state.scene_scores import SceneScores, useful_until
+from echocast.ui.state.scene_settings import MAX_MEMBERS
+
+_LPIPS = "scores-lpips"
+USEFUL_FSS = "fss_11"
+RADAR_SCORES = ("csi", USEFUL_FSS, "pod", "far", "bias", "hss", "mae", "mse")
+DIGIT_SCORES = ("mse_frame", "mae_frame", "ssim", "psnr")
+BASIC = (*RADAR_SCORES, "counts", "useful_fss", "mse_frame", "mae_frame", "psnr")
+NUMBERS = tuple(name for name in expand(["all"]) if score_named(name).better != "neither")
+
+
+def summary(scene: Scene, scores: SceneScores) -> None:
+    """What is scored, the one sentence, and each model's main scores over all leads."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(plain(scores.case))
+        if scene.box:
+            st.button("Score the whole grid", on_click=change_scene, kwargs={"box": None})
+        st.download_button(
+            "Download CSV",
+            partial(scores.csv, ["all", "lpips"] if st.session_state.get(_LPIPS) else ["all"]),
+            "echocast-scores.csv",
+            "text/csv",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+    level, unit, names = scores.threshold, scores.quantity, _usual(scores)
+    tallies = scores.tallies(BASIC + names)
+    title, first = next(iter(tallies.items()))
+    baseline = None if title == curves.YARDSTICK else tallies.get(curves.YARDSTICK)
+    st.markdown(f"**{plain(describe_skill(title, first, baseline, level))}**")
+    text_table(
+        {"Model": title} | {_heading(name, one): number(one.value(name, level)) for name in names}
+        for title, one in tallies.items()
+    )
+    for title, forecast in scores.forecasts.items():
+        for warning in forecast.warnings:
+            st.warning(plain(f"{title}: {warning}"), icon=":material/warning:")
+    at = f"Over all leads, at {level:g} {unit.unit}. " * (unit != BRIGHTNESS)
+    st.caption(plain(at + " ".join(first.notes)))
+
+
+def lead_section(scores: SceneScores) -> None:
+    """Curves by lead time, and how long each forecast stayed useful."""
+    usual = _usual(scores)
+    basic = scores.tallies(BASIC + usual)
+    with st.container(horizontal=True):
+        threshold = _threshold_choice(scores, "lead")
+        chosen = st.multiselect("Scores", NUMBERS, usual, lambda name: score_named(name).title)
+    if _no_events(scores, threshold):
+        chosen = [name for name in chosen if not score_named(name).by_threshold]
+
+    def draw(names: list[str]) -> None:
+        for name, cell in _grid(names):
+            level = threshold if score_named(name).by_threshold else None
+            tallies = basic if name in BASIC + usual else scores.tallies([name, "useful_fss"])
+            label = _with_km(score_label(name, level, scores.quantity.unit), name, basic)
+            with cell:
+                chart(label, score_named(name).help, curves.by_lead(tallies, name, level))
+
+    draw(chosen[:2])
+    if scores.quantity != BRIGHTNESS:
+        _usefulness(scores, basic)
+    draw(chosen[2:])
+
+
+def threshold_section(scores: SceneScores) -> None:
+    """Curves from light echo to heavy."""
+    names = ("csi", "bias", "pod", "far", "hss", "ets")
+    tallies = scores.tallies(names, scores.sweep)
+    st.caption("Over all leads. A curve ends where there are no events to score.")
+    for name, cell in _grid(names):
+        score = score_named(name)
+        with cell:
+            chart(f"{score.title} by threshold", score.help, curves.by_threshold(tallies, name))
+
+
+def diagram_section(scores: SceneScores) -> None:
+    """The performance diagram."""
+    threshold = _threshold_choice(scores, "diagram")
+    if not _no_events(scores, threshold):
+        chart(
+            f"Performance at {threshold:g} {scores.quantity.unit}",
+            "Nearer the top right is better. Above the diagonal a model forecasts too many events, "
+            "below it too few. The largest marker is the shortest lead.",
+            curves.performance_diagram(scores.tallies(BASIC + _usual(scores)), threshold),
+        )
+
+
+def scale_section(scores: SceneScores) -> None:
+    """The FSS by window and the power spectrum."""
+    left, right = st.columns(2)
+    with left:
+        threshold = _threshold_choice(scores, "scale")
+        if not _no_events(scores, threshold):
+            chart(
+                f"FSS by scale at {threshold:g} {scores.quantity.unit}",
+                "Higher is better. Where a curve crosses the dotted line is the finest scale "
+                "at which the forecast is useful.",
+                curves.by_scale(scores.tallies(["fss", "useful_fss"], (threshold,)), threshold),
+            )
+    with right:
+        tallies = scores.tallies(["spectrum"])
+        one = next(iter(tallies.values()))
+        seen = one.sums["pixels"].nonzero()[0].tolist() or [0]
+        lead = st.selectbox(
+            "Lead", seen, len(seen) - 1, lambda index: f"{one.leads[index]:g} {one.lead_unit}"
+        )
+        if not one.spectrum(lead)[2].any():
+            st.info("There is no observed pattern here to take a spectrum of.")
+            return
+        chart(
+            "Power spectrum",
+            "Nearer the observed is better: less power at short wavelengths is blur. "
+            "The spectrum says nothing about position.",
+            curves.power_spectrum(tallies, lead),
+        )
+
+
+def ensemble_section(scene: Scene, scores: SceneScores) -> None:
+    """Scores of chances and of members."""
+    left, right = st.columns(2)
+    with left:
+        threshold = _threshold_choice(scores, "ensemble")
+    right.slider(
+        "Ensemble members",
+        0,
+        MAX_MEMBERS,
+        help="For the models that draw an ensemble. 0 means none.",
+        **tie("members", scene.members),
+    )
+    uncertain = [title for title, one in scores.forecasts.items() if one.has_chances]
+    drawn = [title for title, one in scores.forecasts.items() if one.members is not None]
+    if not uncertain:
+        st.info(
+            "None of these models gives chances, so each counts as certain. EchoNet gives them."
+        )
+    tallies = scores.tallies(["crps", "brier"], (threshold,))
+    for name, cell in _grid(("crps", "brier")):
+        level = threshold if name == "brier" else None
+        label = score_label(name, level, scores.quantity.unit)
+        with cell:
+            chart(label, score_named(name).help, curves.by_lead(tallies, name, level))
+    left, right = st.columns(2)
+    with left:
+        if uncertain and not _no_events(scores, threshold):
+            chart(
+                "Reliability",
+                "Nearer the diagonal is better: a 30% chance should come true 30% of the time. "
+                "Larger markers stand for more pixels.",
+                curves.reliability_diagram(
+                    {title: tallies[title] for title in uncertain}, threshold
+                ),
+            )
+    with right:
+        if drawn:
+            chart(
+                "Rank histogram",
+                "Flatter is better. High ends mean that the members agree more than they should.",
+                curves.rank_histogram(scores.tallies(["rank_histogram"], titles=drawn)),
+            )
+        elif uncertain:
+            st.info("Ask for members to see a rank histogram, and the CRPS of an ensemble.")
+
+
+def table_section(scores: SceneScores) -> None:
+    """Every score with its explanation."""
+    threshold = _threshold_choice(scores, "table")
+    _no_events(scores, threshold)
+    groups = [scores.tallies(["all"])]
+    if _lpips_control():
+        with st.spinner("Running VGG16 on every frame"):
+            groups.append(scores.tallies(["lpips"]))
+    text_table(
+        {"Score": _with_km(_heading(name, first), name, tallies)}
+        | {title: score_text(name, one.value(name, threshold)) for title, one in tallies.items()}
+        | {"What it tells": score_named(name).help}
+        for tallies in reversed(groups)
+        for first in [next(iter(tallies.values()))]
+        for name in first.scoring.metrics
+    )
+    st.caption(plain(next(iter(groups[0].values())).describe() + " n/a marks an undefined score."))
+
+
+def chart(title: str, explanation: str, figure: go.Figure) -> None:
+    """A figure under its title and one line on how to read it."""
+    with st.container(border=True, gap=None, height="stretch"):
+        st.markdown(f"**{plain(title)}**")
+        st.caption(plain(explanation))
+        st.plotly_chart(figure, config={"displaylogo": False}, key=f"chart-{title}")
+
+
+def _usual(scores: SceneScores) -> tuple[str, ...]:
+    return DIGIT_SCORES if scores.quantity == BRIGHTNESS else RADAR_SCORES
+
+
+def _usefulness(scores: SceneScores, tallies: dict[str, Tally]) -> None:
+    unit = scores.quantity.unit
+    text_table(
+        {"Stayed useful for": title}
+        | {f"{level:g} {unit}": useful_until(one, USEFUL_FSS, level) for level in scores.thresholds}
+        for title, one in tallies.items()
+    )
+    st.caption(
+        f"Useful: the {_with_km(score_named(USEFUL_FSS).title, USEFUL_FSS, tallies)} "
+        "is at least 0.5 plus half the observed share of events."
+    )
+
+
+def _threshold_choice(scores: SceneScores, section: str) -> float:
+    return st.segmented_control(
+        "Threshold",
+        scores.thresholds,
+        default=scores.threshold,
+        required=True,
+        format_func=lambda level: f"{level:g} {scores.quantity.unit}",
+        key=f"scores-{section}-{scores.threshold}-{scores.thresholds}",
+    )
+
+
+def _no_events(scores: SceneScores, threshold: float) -> bool:
+    """Say so, and answer true, if nothing observed reached the threshold."""
+    one = next(iter(scores.tallies(BASIC + _usual(scores)).values()))
+    silent = not one.value("hits", threshold) + one.value("misses", threshold)
+    if not one.pixels:
+        st.info("The radar observed nothing here, so there is nothing to score.")
+    elif silent:
+        st.info(
+            f"There were no events at {threshold:g} {scores.quantity.unit}: nothing observed "
+            "reached it, so a forecast can only raise false alarms."
+        )
+    return silent
+
+
+def _lpips_control() -> bool:
+    if not vgg.is_downloaded():
+        if not st.button("Download VGG16 for LPIPS (553 MB)", icon=":material/download:"):
+            return False
+        with user_errors(), st.spinner("Downloading from Hugging Face"):
+            vgg.download()
+    return vgg.is_downloaded() and st.toggle("Add LPIPS-VGG (slow)", key=_LPIPS)
+
+
+def _heading(name: str, one: Tally) -> str:
+    return score_label(name, None, one.scoring.unit)
+
+
+def _with_km(label: str, name: str, tallies: dict[str, Tally]) -> str:
+    """A window's width in kilometres, added to its width in pixels."""
+    pixels = score_named(name).statistic.partition(":")[2]
+    pixel_km = next(iter(tallies.values())).pixel_km
+    if not pixels or not pixel_km:
+        return label
+    return label.replace(" px)", f" px, {int(pixels) * pixel_km:.3g} km)")
+
+
+def _grid(names: Iterable[str]) -> Iterator[tuple[str, DeltaGenerator]]:
+    """Each name with its cell, two to a row."""
+    cells = (cell for _ in count() for cell in st.columns(2))
+    return zip(names, cells, strict=False)

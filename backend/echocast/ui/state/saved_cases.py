@@ -1,0 +1,70 @@
+"""Saved cases on disk: one small JSON file each, holding a scene's settings and notes."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from echocast.errors import InputError
+from echocast.storage import write_json
+from echocast.storage.paths import home
+from echocast.storage.versioned import stored_json
+
+FORMAT_VERSION = 1
+MAX_NAME_LENGTH = 120
+MAX_NOTES_LENGTH = 10_000
+
+
+@dataclass(frozen=True)
+class SavedCase:
+    """A scene that can be opened again. The name is only ever text: no path is made from it.
+
+    Attributes:
+        query: As `Scene.to_query` gives it.
+        issued: The issue frame's label, by which it is found if frames have been added since.
+    """
+
+    path: Path
+    name: str
+    notes: str
+    saved: datetime
+    query: dict[str, str]
+    issued: str
+
+
+def save_case(name: str, notes: str, query: dict[str, str], issued: str) -> SavedCase:
+    """Store a new case; one of the same name is kept beside it."""
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"A case's name needs 1 to {MAX_NAME_LENGTH} characters.")
+    if len(notes) > MAX_NOTES_LENGTH:
+        raise InputError(f"Notes may have {MAX_NOTES_LENGTH:,} characters, got {len(notes):,}.")
+    now = datetime.now(UTC)
+    path = home() / "cases" / f"{now:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}.json"
+    stored = {"format_version": FORMAT_VERSION, "name": name, "notes": notes}
+    stored |= {"saved": now.isoformat(), "query": query, "issued": issued}
+    write_json(path, stored)
+    return read_case(path)
+
+
+def case_files() -> list[Path]:
+    """Newest first."""
+    return sorted((home() / "cases").glob("[!.]*.json"), reverse=True)
+
+
+def read_case(path: Path) -> SavedCase:
+    """What `save_case` stored."""
+    with stored_json(path, FORMAT_VERSION, f"The saved case {path.name}") as stored:
+        query = {key: str(value) for key, value in stored["query"].items()}
+        name, notes, issued = (str(stored[key]) for key in ("name", "notes", "issued"))
+        return SavedCase(path, name, notes, datetime.fromisoformat(stored["saved"]), query, issued)
+
+
+def delete_case(path: Path) -> None:
+    """Deleting twice is harmless."""
+    try:
+        with suppress(FileNotFoundError):
+            path.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot delete {path}: {error.strerror}.") from error

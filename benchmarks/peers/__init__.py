@@ -1,0 +1,1 @@
+"""Other programs and plain implementations that the benchmarks compare with."""

@@ -1,0 +1,128 @@
+import json
+
+import pytest
+
+from echocast.errors import InputError
+from echocast.jobs.pool import Crew
+from echocast.maintenance.weights import Rebuild
+from echocast.networks.registry import network_config
+from echocast.studies.cached.training import Budget, Data, Design, digest
+from echocast.studies.comparison import compare
+from echocast.studies.papers import catalogue, findings
+from echocast.studies.papers.driver import orders_of, plan_study, run_studies
+from echocast.studies.papers.reruns import list_reruns
+from echocast.studies.papers.specs import Claim, Experiment, Study
+from echocast.studies.shipped import SHIPPED, select
+
+EXPERIMENTS = [one for study in catalogue.STUDIES.values() for one in study.experiments]
+
+
+@pytest.mark.parametrize(
+    ("gain", "trained", "verdict", "reason"),
+    [
+        ([0.2, 0.1, 0.3], True, "held", ""),
+        ([-0.2, -0.3, -0.1], True, "did not hold", ""),
+        ([0.2, -0.1, 0.3], True, "inconclusive", "within noise"),
+        ([0.0, 0.0, 0.0], True, "inconclusive", "within noise"),
+        ([0.2, None, None], True, "inconclusive", "too little data"),
+        ([0.2, 0.1, 0.3], False, "inconclusive", "did not beat the baseline"),
+        ([-0.2, -0.3, -0.1], False, "inconclusive", "did not beat the baseline"),
+    ],
+)
+def test_the_verdict_follows_from_the_interval(gain, trained, verdict, reason):
+    test = findings.Test("A", "B", "CSI", "", gain, trained)
+
+    assert (test.verdict, test.reason) == (verdict, reason)
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda one: one.title)
+def test_entrants_can_be_built_and_all_differ(experiment):
+    built = [
+        json.dumps(
+            [one.model, network_config(one.model, one.preset, one.options), one.loss, one.remedies]
+        )
+        for one in experiment.designs.values()
+    ]
+
+    assert len(set(built)) == len(built)
+    for claim in experiment.claims:
+        assert {claim.winner, claim.rival} <= set(experiment.entrants)
+
+
+def test_the_depth_experiment_describes_the_small_convlstm_truly():
+    config = network_config("convlstm")
+
+    assert (config["hidden"], config["kernel"]) == ([32, 32], 3)
+
+
+def test_studies_reuse_the_shipped_designs_and_budgets_are_equal():
+    data = {"radar": Data.named("sample"), "mnist": Data.named("moving-mnist")}
+    shipped = {one.order(data[one.domain], Budget()).stamp for one in SHIPPED}
+    sittings = [one for name in catalogue.STUDIES for one in plan_study(name, None, Budget())]
+
+    assert {order.stamp for order in orders_of(plan_study("ui-lstm", None, Budget()))} <= shipped
+    assert len({order.stamp for order in orders_of(sittings)} - shipped) == 21
+    blur, ablation = (one for one in sittings if one.experiment.about_loss)
+    assert blur.orders["Pixel loss alone"].loss is ablation.orders["+ adaptive"].loss is None
+    assert sittings[-1].orders["UI-LSTM"].settings().loss == "rain-weighted"
+    for sitting in sittings:
+        assert len({order.settings().steps for order in sitting.orders.values()}) == 1
+
+
+def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
+    lstm = Design("fc-lstm")
+    entrants = {"Flow": "flow", "LSTM": lstm, "Tuned": Design("fc-lstm", start=lstm)}
+    claims = (
+        Claim("Flow", "LSTM", "mae", None, "Lower"),
+        Claim("Flow", "Persistence", "csi", None, "Higher"),
+        Claim("Tuned", "Flow", "csi", 20, "Higher"),
+    )
+    toy = Study("Toy", "", "", (Experiment("Toy", entrants, claims, "", "", ""),))
+    monkeypatch.setitem(catalogue.STUDIES, "toy", toy)
+    budget, lines = Budget(steps=2, batch=2), []
+    Rebuild(Data.named("sample"), tmp_path, select(["fc-lstm.radar"])).train(budget)
+
+    plans = {"toy": plan_study("toy", None, budget)}
+    (found,) = run_studies(plans, weights=tmp_path, crew=Crew(report=lines.append))
+
+    assert sum(not line.startswith("Scores") for line in lines) == 1
+    lower, higher, untrained = found.outcomes[0].tests
+    assert (lower.verdict, untrained.reason) == ("held", "did not beat the baseline")
+    direct = compare(["flow"], "sample").difference("flow", "persistence", "csi", 30)
+    assert higher.score == "CSI at 30 dBZ"
+    assert higher.gain == pytest.approx([direct.value, direct.low, direct.high], rel=1e-3)
+    found.save(tmp_path)
+    assert findings.read_findings(tmp_path, "toy") == found
+
+
+def test_a_stored_request_with_no_minutes_still_finds_its_folder(home):
+    request = {"study": "vae", "data": "", "options": {}, "steps": 300, "batch": None, "seed": 0}
+    request |= {"cases": None, "radar_loss": "rain-weighted"}
+    folder = home / "studies" / f"vae-{digest(request)}"
+    folder.mkdir(parents=True)
+    (folder / "request.json").write_text(json.dumps({"format_version": 1, "request": request}))
+
+    assert [one.folder for one in list_reruns("vae")] == [folder]
+
+
+def test_newer_findings_are_refused(tmp_path):
+    (tmp_path / "vae.json").write_text('{"format_version": 2}')
+
+    with pytest.raises(InputError, match="newer EchoCast"):
+        findings.read_findings(tmp_path, "vae")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["study", "lstm"], "Unknown study"),
+        (["study", "vae", "--data", "moving-mnist"], "needs radar"),
+        (["study", "vae", "--steps", 0], "--steps"),
+        (["study", "vae", "--minutes", 0], "--minutes"),
+        (["weights", "--data", "sample", "--deadline", 0], "Out of time"),
+    ],
+)
+def test_commands_refuse_in_one_line(cli, arguments, cause):
+    result = cli(*arguments, status=2)
+
+    assert cause in result.stderr and result.stderr.count("\n") == 1
