@@ -30,9 +30,12 @@ def square_storm():
 
 @pytest.fixture
 def exhibit_of():
-    """Persistence for three steps from the fourth frame."""
+    """Persistence for three steps from the fourth frame alone.
+
+    The square moves at 240 km/h, so beside earlier frames its wake would count as an outage.
+    """
 
     def make(radar, name="Persistence", **settings):
-        return Exhibit(radar, 3, {name: nowcast(radar[:4], "persistence", 3)}, **settings)
+        return Exhibit(radar, 3, {name: nowcast(radar[3:4], "persistence", 3)}, **settings)
 
     return make
