@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -69,15 +70,17 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 def build_optimisers(module: nn.Module, recipe: Recipe) -> list[optim.Optimizer]:
     """One optimiser or, for "muon", Muon for the convolutions and Adam for all else."""
-    named, decay = dict(module.named_parameters()), recipe.weight_decay
-    cuda = next(module.parameters()).is_cuda
-    optimisers: list[optim.Optimizer] = []
-    if recipe.optimiser == "muon":
-        matrices = [(name, named.pop(name)) for name in list(named) if _mixes_channels(named[name])]
-        if matrices:
-            optimisers.append(Muon(_groups(matrices, recipe), decay))
-        decay = 0
-    groups = _groups(named.items(), recipe)
+    named = list(module.named_parameters())
+    if recipe.optimiser != "muon":
+        return [_elementwise(_groups(named, recipe), recipe)]
+    matrices = _groups((pair for pair in named if _mixes_channels(pair[1])), recipe)
+    others = _groups((pair for pair in named if not _mixes_channels(pair[1])), recipe)
+    adam = [_elementwise(others, replace(recipe, weight_decay=0))] if others else []
+    return [*adam, Muon(matrices, recipe.weight_decay)] if matrices else adam
+
+
+def _elementwise(groups: list[dict[str, Any]], recipe: Recipe) -> optim.Optimizer:
+    cuda, decay = groups[0]["params"][0].is_cuda, recipe.weight_decay
     optimiser: optim.Optimizer
     if recipe.optimiser == "rmsprop":
         optimiser = optim.RMSprop(
@@ -89,7 +92,7 @@ def build_optimisers(module: nn.Module, recipe: Recipe) -> list[optim.Optimizer]
             groups, betas=recipe.betas, weight_decay=decay, fused=True, capturable=cuda
         )
     optimiser._warned_capturable_if_run_uncaptured = True  # Warm-up steps are meant to be.
-    return [optimiser, *optimisers]
+    return optimiser
 
 
 def set_rates(optimisers: Iterable[optim.Optimizer], factor: float) -> None:

@@ -39,15 +39,15 @@ def start_loader_worker(worker: int) -> None:
 
     torch fails the run as soon as a worker dies, which would be before the checkpoint is saved.
     """
-    import cv2
-
-    cv2.setNumThreads(0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(signal, "sigwaitinfo"):
         # SIGTERM cannot simply be ignored: the parent sends it too, and then waits for the worker.
         signal.signal(signal.SIGTERM, lambda number, frame: None)
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
         threading.Thread(target=_exit_on_parents_sigterm, daemon=True).start()
+    import cv2  # Only now, so that any thread which it starts has SIGTERM blocked too.
+
+    cv2.setNumThreads(0)
 
 
 def _exit_on_parents_sigterm() -> None:
