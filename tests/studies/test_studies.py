@@ -64,7 +64,7 @@ def test_studies_reuse_the_shipped_designs_and_budgets_are_equal():
     assert len({order.stamp for order in orders_of(sittings)} - shipped) == 21
     blur, ablation = (one for one in sittings if one.experiment.about_loss)
     assert blur.orders["Pixel loss alone"].loss is ablation.orders["+ adaptive"].loss is None
-    assert sittings[-1].orders["UI-LSTM"].settings().loss == "rain-weighted"
+    assert sittings[-1].orders["UI-LSTM"].settings().loss == "threshold-weighted"
     for sitting in sittings:
         assert len({order.settings().steps for order in sitting.orders.values()}) == 1
 

@@ -48,7 +48,7 @@ def tiny_run(archive):
         chosen |= {"device": "cpu", "data": str(archive), "mixed_precision": False}
         if model == "convlstm" and "init" not in changes:
             chosen["options"] = {"hidden": [4]}
-        chosen |= changes | {"recipe": {"batch": 2} | changes.get("recipe", {})}
+        chosen |= changes | {"recipe": {"batch": 2, "growing": False} | changes.get("recipe", {})}
         return create_run(RunSettings(model, **chosen), name)
 
     return make

@@ -111,7 +111,9 @@ def test_a_killed_run_shows_as_interrupted_and_resumes_exactly(tiny_run, wait_un
 def test_two_processes_learn_as_one_would_from_both_batches_and_stop_together(
     tiny_run, monkeypatch
 ):
-    alike = {"steps": 10**6, "frames_out": 1, "augment": False, "recipe": {"schedule": "constant"}}
+    # Muon rounds its update to bfloat16, which would hide how closely the gradients agree.
+    recipe = {"schedule": "constant", "optimiser": "adam", "weight_decay": 0, "growing": False}
+    alike = {"steps": 10**6, "frames_out": 1, "augment": False, "recipe": recipe}
     shared, before = tiny_run(devices=2, **alike), set(psutil.Process().children())
 
     with pytest.raises(Stopped):

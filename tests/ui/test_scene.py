@@ -82,7 +82,7 @@ def test_a_model_that_crashes_leaves_the_others(monkeypatch):
 
     def crashing(past, model, steps, members):
         if model == "rover":
-            raise MemoryError("no room")
+            raise RuntimeError("no room")
         return nowcast(past, model, steps)
 
     monkeypatch.setattr(nowcasting, "nowcast", crashing)
