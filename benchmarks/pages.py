@@ -105,7 +105,9 @@ def each_page(server: Server, tabs: BrowserContext) -> Iterator[Row]:
     """Every page by its address, then each of its tabs and views."""
     for name, title, _ in (entry for section in PAGES.values() for entry in section):
         with tabs.new_page() as page:
-            seconds = timed(page, partial(page.goto, server.url + name * (name != HOME_PAGE)))
+            seconds = timed(
+                page, partial(page.goto, server.url + (name if name != HOME_PAGE else ""))
+            )
             yield Row(f"{title}: open", "page", "default", seconds, server.peak_mb)
             choices = page.get_by_test_id("stTabs").first.get_by_role("tab").all()[1:]
             if name in WITH_VIEWS:

@@ -110,7 +110,7 @@ def _pipeline() -> Iterator[Row]:
             "runs export": ("1 run", [run_id, "--out", exported]),
             "runs import": ("1 run", [exported]),
             "fine-tune": ("3 seconds on the sample", ["sample", "--minutes=0.05"]),
-            "study vae": ("6 entrants, 5 steps", ["--steps=5", "--cases=2"]),
+            "study vae": ("6 models, 5 steps", ["--steps=5", "--cases=2"]),
             "weights": ("1 file, 5 steps", ["--data=sample", "--only=vae.radar", "--steps=5"]),
         }
         with chdir(home):
@@ -127,7 +127,7 @@ def _measure(name: str, preset: str, device: torch.device) -> Iterator[Row]:
     stepper = _our_step(network, how)
     seconds, megabytes = _time_and_weigh(lambda: stepper(codes, 0, 0.5), device)
     note = "bfloat16" if stepper.bfloat16 else "float32"
-    note += ", CUDA graph" * stepper.captured
+    note += ", CUDA graph" if stepper.captured else ""
     vars(stepper).clear()
     plain_step = _plain_step(baseline, how)
     peer_seconds, peer_megabytes = _time_and_weigh(lambda: plain_step(codes, 0, 0.5), device)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from echocast.ui.data.datasets import benchmark_sets, gallery
 from echocast.ui.data.own_files import own_files
-from echocast.ui.data.summary import findings
+from echocast.ui.data.summary import case_summary
 from echocast.ui.shell.layout import page, user_errors
 from echocast.ui.state.cases import case_picker
 
@@ -18,4 +18,4 @@ with page("Data", "Open radar files or a data set, and see what they hold."):
                 section()
     with st.sidebar:
         case_picker()
-    findings()
+    case_summary()

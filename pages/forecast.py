@@ -1,12 +1,12 @@
-"""Forecasts playing beside the truth, and the desk for reviewing them."""
+"""Forecasts playing beside the truth, and the tabs for reviewing them."""
 
 import streamlit as st
 
 from echocast.ui.forecast.place import place_section
 from echocast.ui.forecast.scores import sentence
-from echocast.ui.forecast.tabs import desk
+from echocast.ui.forecast.tabs import review_tabs
 from echocast.ui.forecast.viewer import play
-from echocast.ui.forecast.views import alerts, display_controls, reel_of, view_choice
+from echocast.ui.forecast.views import alerts, animation_of, display_controls, view_choice
 from echocast.ui.shell.layout import page
 from echocast.ui.state.review import blind_choice, gather
 from echocast.ui.state.scene import scene_controls
@@ -20,12 +20,12 @@ with page("Forecast", "Each model's forecast beside what the radar then saw."):
         with views:
             view_choice(scene)
         review = gather(scene)
-        reel = reel_of(review)
+        animation = animation_of(review)
         with screen:
-            play(reel, scene)
+            play(animation, scene)
     with views:
         alerts(review)
     with headline:
         (blind_choice if scene.blind else sentence)(review)
     place_section(review)
-    desk(review)
+    review_tabs(review)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from echocast.ui.quantum_cnn.controls import settings_controls, table_choice
 from echocast.ui.quantum_cnn.views import VIEWS, introduce
-from echocast.ui.shell.layout import kept, page
+from echocast.ui.shell.layout import page, persistent_key
 
 with page("Quantum CNN", "Five qubits estimate a plant's biogas. A simulation on this computer."):
     names = list(VIEWS)
@@ -14,7 +14,7 @@ with page("Quantum CNN", "Five qubits estimate a plant's biogas. A simulation on
         default=names[0],
         required=True,
         label_visibility="collapsed",
-        **kept("biogas-view"),
+        **persistent_key("biogas-view"),
     )
     if table := table_choice():
         introduce(table)

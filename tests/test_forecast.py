@@ -59,8 +59,10 @@ def test_coarsening_a_forecast_coarsens_its_members_and_masks():
 
 def test_chances_follow_a_crop_that_skips_pixels():
     logits = np.broadcast_to(np.add.outer(np.arange(8), np.arange(8)) * 4 - 28, (1, 2, 8, 8))
-    ladder = Exceedance((20, 30), logits.astype(np.int8), (2, 2))
-    forecast = Forecast(np.zeros((1, 16, 16)), DBZ, exceedance=ladder).crop(slice(2, 16), slice(16))
+    exceedance = Exceedance((20, 30), logits.astype(np.int8), (2, 2))
+    forecast = Forecast(np.zeros((1, 16, 16)), DBZ, exceedance=exceedance).crop(
+        slice(2, 16), slice(16)
+    )
     rows, columns = slice(1, None, 3), slice(0, None, 2)
 
     chance = forecast.crop(rows, columns).chance(20)

@@ -104,7 +104,8 @@ def netcdf_bytes(sequence: RadarSequence) -> bytes:
     array = sequence.to_xarray().drop_vars((SINGLE, MEAN), errors="ignore")
     dataset = array.to_dataset()
     dataset.attrs = {"Conventions": "CF-1.10", "title": sequence.name, "source": "EchoCast"}
-    dataset.attrs["comment"] = " ".join(("Simulated.",) * sequence.simulated + sequence.notes)
+    notes = ("Simulated.", *sequence.notes) if sequence.simulated else sequence.notes
+    dataset.attrs["comment"] = " ".join(notes)
     groups = {None: dataset}
     if isinstance(sequence, Forecast):
         dataset.attrs["model"] = sequence.model
@@ -143,13 +144,13 @@ def read_forecast(path: Path) -> Forecast:
         forecast = replace(forecast, inflow=details["inflow"].to_numpy())
     if "logits" in details:
         logits = details["logits"]
-        ladder = Exceedance(
+        exceedance = Exceedance(
             tuple(logits["level"].to_numpy().tolist()),
             logits.to_numpy(),
             tuple(logits.attrs["factors"].tolist()),
             tuple(logits.attrs["origin"].tolist()),
         )
-        forecast = replace(forecast, exceedance=ladder)
+        forecast = replace(forecast, exceedance=exceedance)
     return forecast
 
 
@@ -173,12 +174,12 @@ def _details(forecast: Forecast, array: xarray.DataArray) -> xarray.Dataset:
     if forecast.inflow is not None:
         meaning = {"long_name": "comes from outside coverage"}
         details["inflow"] = (AXES, forecast.inflow, meaning | placed)
-    if ladder := forecast.exceedance:
+    if exceedance := forecast.exceedance:
         about = {"long_name": f"log-odds of reaching the level, in steps of {LOGIT_STEP}"}
         details["logits"] = (
             ("time", "level", "coarse_y", "coarse_x"),
-            ladder.logits,
-            about | {"factors": ladder.factors, "origin": ladder.origin},
+            exceedance.logits,
+            about | {"factors": exceedance.factors, "origin": exceedance.origin},
         )
-        details["level"] = ("level", list(ladder.levels_dbz), {"units": "dBZ"})
+        details["level"] = ("level", list(exceedance.levels_dbz), {"units": "dBZ"})
     return details

@@ -25,7 +25,7 @@ def checksums(frames: Field) -> tuple[int, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Exceedance:
-    """Each pixel's chance of reaching a ladder of levels.
+    """Each pixel's chance of reaching each of several thresholds.
 
     Attributes:
         levels_dbz: Evenly spaced, rising.
@@ -171,14 +171,14 @@ class Forecast(RadarSequence):
         }
 
     def _select(self, frames: slice) -> Self:
-        ladder = self.exceedance
+        exceedance = self.exceedance
         return replace(
             super()._select(frames),
             kept_leads=self.leads[frames] if self.inputs and not self.times else (),
             follows=self.follows if frames.indices(len(self))[::2] == (0, 1) else (),
             members=None if self.members is None else self.members[:, frames],
             inflow=None if self.inflow is None else self.inflow[frames],
-            exceedance=ladder and replace(ladder, logits=ladder.logits[frames]),
+            exceedance=exceedance and replace(exceedance, logits=exceedance.logits[frames]),
         )
 
     def _convert(self, target: Quantity) -> Self:
@@ -188,15 +188,15 @@ class Forecast(RadarSequence):
         return replace(super()._convert(target), members=members)
 
     def _crop(self, rows: slice, columns: slice) -> Self:
-        ladder = self.exceedance
-        if ladder:
-            ladder = ladder.crop(range(self.shape[1])[rows], range(self.shape[2])[columns])
+        exceedance = self.exceedance
+        if exceedance:
+            exceedance = exceedance.crop(range(self.shape[1])[rows], range(self.shape[2])[columns])
         return replace(
             super()._crop(rows, columns),
             members=None if self.members is None else self.members[..., rows, columns],
             uncovered=None if self.uncovered is None else self.uncovered[rows, columns],
             inflow=None if self.inflow is None else self.inflow[:, rows, columns],
-            exceedance=ladder,
+            exceedance=exceedance,
         )
 
     def _coarsen(self, factor: int) -> Self:

@@ -25,8 +25,7 @@ from echocast.quantity import (
     convert,
     quantity_named,
 )
-from echocast.storage.paths import spelled
-from echocast.timing import STEP_TOLERANCE as STEP_TOLERANCE
+from echocast.storage.paths import sanitise_text
 from echocast.timing import Cadence, cadences, steps_in
 
 if TYPE_CHECKING:
@@ -80,8 +79,8 @@ class RadarSequence:
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
         object.__setattr__(self, "quantity", quantity_named(self.quantity))
-        object.__setattr__(self, "name", spelled(self.name))
-        object.__setattr__(self, "notes", tuple(map(spelled, self.notes)))
+        object.__setattr__(self, "name", sanitise_text(self.name))
+        object.__setattr__(self, "notes", tuple(map(sanitise_text, self.notes)))
         if self.values.ndim != 3 or 0 in self.values.shape[1:]:
             raise InputError(
                 f"Expected (time, y, x), got {self.values.shape}. Select one level or channel."

@@ -12,7 +12,7 @@ from benchmarks.harness import ARCHIVE
 from echocast import open_radar
 from echocast.forecast import Forecast
 from echocast.plots.exhibit import Exhibit
-from echocast.plots.viewer.animations import forecast_reel
+from echocast.plots.viewer.animations import forecast_animation
 from echocast.sequence import RadarSequence
 from echocast.ui.forecast.viewer import play
 from echocast.ui.state.scene import Scene
@@ -40,7 +40,7 @@ def viewer(truth: RadarSequence, *others: RadarSequence) -> None:
     forecasts = {
         f"Model {number}": Forecast(**vars(one[1:]), inputs=1) for number, one in enumerate(others)
     }
-    play(forecast_reel(Exhibit(truth, 0, forecasts)), Scene())
+    play(forecast_animation(Exhibit(truth, 0, forecasts)), Scene())
 
 
 def heatmaps(*sequences: RadarSequence) -> None:

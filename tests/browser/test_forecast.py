@@ -1,4 +1,4 @@
-"""The first screen, the viewer's controls and the review desk, on the bundled storm."""
+"""The first screen, the viewer's controls and the review tabs, on the bundled storm."""
 
 import re
 from urllib.parse import quote

@@ -1,7 +1,7 @@
 import pytest
 
 from echocast.jobs.job import Job
-from echocast.studies.comparison.leaderboard import Request, create_entry, list_entries
+from echocast.studies.comparison.leaderboard import ComparisonRequest, create_entry, list_entries
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -10,7 +10,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 def enter(server, monkeypatch):
     """Put a comparison of the baselines on the server's leaderboard, until the test ends."""
     monkeypatch.setenv("ECHOCAST_HOME", str(server.home))
-    yield lambda **options: create_entry(Request([], "moving-mnist", **options))
+    yield lambda **options: create_entry(ComparisonRequest([], "moving-mnist", **options))
     for folder in server.home.glob("comparisons/[!.]*"):
         Job(folder).delete()
 

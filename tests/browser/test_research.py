@@ -24,9 +24,9 @@ def test_studies_quotes_the_claims_with_the_shipped_verdicts(open_page):
 
 def test_a_finished_run_of_a_study_shows_its_verdicts(open_page, server, monkeypatch):
     monkeypatch.setenv("ECHOCAST_HOME", str(server.home))
-    first = findings.Standing("A", 9, {"CSI": [0.5, 0.4, 0.6]}, {"CSI": [0.6, 0.4]}, True, [])
+    first = findings.ModelSummary("A", 9, {"CSI": [0.5, 0.4, 0.6]}, {"CSI": [0.6, 0.4]}, True, [])
     second = replace(first, title="B", scores={"CSI": [0.3, None, None]})
-    test = findings.Test("A", "B", "CSI", "Reported as better", [0.2, 0.1, 0.3], True)
+    test = findings.ClaimResult("A", "B", "CSI", "Reported as better", [0.2, 0.1, 0.3], True)
     outcome = findings.Outcome(
         "Toy", [first, second], [test], [5, 10], "min", [["Data", "Real", "Toy"]], "persistence", []
     )

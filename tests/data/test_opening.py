@@ -68,10 +68,10 @@ def test_stray_files_are_passed_over(folder):
     Image.new("RGB", (8, 8), "green").save(folder / "quicklook.png")
     np.save(folder / "terrain.npy", np.zeros((3, 4)))
 
-    record = scan_radar(folder)
+    lazy = scan_radar(folder)
 
-    assert corner(record.load()) == [0, 5, 10]
-    assert "a.h5.md5, quicklook.png, README.txt" in record.notes[-1]
+    assert corner(lazy.load()) == [0, 5, 10]
+    assert "a.h5.md5, quicklook.png, README.txt" in lazy.notes[-1]
 
 
 def test_an_exact_copy_is_dropped_and_a_different_frame_for_one_time_refused(make, folder):
@@ -148,13 +148,13 @@ def test_a_zip_past_the_limit_or_cut_short_is_refused(folder, tmp_path, monkeypa
 
 
 def test_only_the_frames_asked_for_are_decoded(folder):
-    record = scan_radar(folder)
+    lazy = scan_radar(folder)
     (folder / "c.h5").unlink()
 
-    assert corner(record[1:].load()) == [5, 10]
-    assert not record[1:].load().left_out
+    assert corner(lazy[1:].load()) == [5, 10]
+    assert not lazy[1:].load().left_out
     with pytest.raises(InputError, match=r"Cannot read c\.h5"):
-        record[:1].load()
+        lazy[:1].load()
 
 
 @pytest.mark.parametrize("name", ["with space", "été", "雷达", "=SUM(A1)", "[x]", "-a", "#1 & 50%"])

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from echocast.errors import InputError, Stopped
-from echocast.jobs.pool import Crew, Task, require_finished
+from echocast.jobs.pool import Task, WorkerPool, require_finished
 
 CHORES = """
 import os
@@ -45,7 +45,7 @@ def chores(tmp_path_factory, monkeypatch):
 def test_two_workers_serve_many_tasks(chores, tmp_path):
     tasks = [Task(f"{n}", partial(chores.sign, tmp_path / f"{n}")) for n in range(8)]
 
-    assert Crew(jobs=2).run([tasks[0], *tasks]) == {}
+    assert WorkerPool(jobs=2).run([tasks[0], *tasks]) == {}
 
     pids = [file.read_text() for file in tmp_path.iterdir()]
     assert (len(pids), len(set(pids))) == (8, 2)
@@ -61,7 +61,7 @@ def test_a_failure_stops_only_what_depends_on_it(chores, tmp_path, jobs):
         Task("first", partial(chores.sign, first), after="finished last time"),
     ]
 
-    faults = Crew(jobs).run(tasks)
+    faults = WorkerPool(jobs).run(tasks)
 
     assert faults == {"bad": "The loss became NaN.", "orphan": "It needs bad."}
     assert sorted(tmp_path.iterdir()) == [first, second]
@@ -72,16 +72,16 @@ def test_a_failure_stops_only_what_depends_on_it(chores, tmp_path, jobs):
 def test_workers_that_die_are_replaced(chores, tmp_path):
     tasks = [Task("a", chores.die), Task("b", chores.die)]
 
-    faults = Crew(jobs=2).run([*tasks, Task("c", partial(chores.sign, tmp_path / "c"))])
+    faults = WorkerPool(jobs=2).run([*tasks, Task("c", partial(chores.sign, tmp_path / "c"))])
 
     assert set(faults) == {"a", "b"} and "died" in faults["a"]
     assert (tmp_path / "c").exists()
 
 
 def test_nothing_begins_after_the_deadline(chores, tmp_path):
-    crew = Crew(deadline=time.monotonic() - 1)
+    pool = WorkerPool(deadline=time.monotonic() - 1)
 
-    assert crew.run([Task("a", partial(chores.sign, tmp_path / "a"))]) == {"a": "Out of time."}
+    assert pool.run([Task("a", partial(chores.sign, tmp_path / "a"))]) == {"a": "Out of time."}
     assert not list(tmp_path.iterdir())
 
 
@@ -90,6 +90,6 @@ def test_stopping_lets_a_worker_save_its_work(chores, tmp_path):
         raise Stopped
 
     with pytest.raises(Stopped):
-        Crew(jobs=2).run([Task("a", partial(chores.endless, tmp_path / "a"))], stop)
+        WorkerPool(jobs=2).run([Task("a", partial(chores.endless, tmp_path / "a"))], stop)
 
     assert (tmp_path / "a").read_text() == "saved"

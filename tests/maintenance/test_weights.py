@@ -11,10 +11,10 @@ from echocast.data.datasets.sample import BUNDLED
 from echocast.errors import InputError, Stopped
 from echocast.forecasting.card import read_card
 from echocast.jobs import pool
-from echocast.jobs.pool import Crew
-from echocast.maintenance.cards import SHORTFALL, held_out_exam
+from echocast.jobs.pool import WorkerPool
+from echocast.maintenance.cards import SHORTFALL, held_out_evaluation
 from echocast.maintenance.weights import Rebuild
-from echocast.studies.cached.training import Budget, Data, Design, Order
+from echocast.studies.cached.training import Budget, Data, ModelVariant, TrainingSpec
 from echocast.studies.comparison import compare
 from echocast.studies.shipped import select
 
@@ -33,7 +33,7 @@ def rebuild(archive, tmp_path):
 
 def test_weights_are_trained_once_and_then_scored_into_their_card(rebuild, archive):
     path, lines = rebuild.out / "fc-lstm.radar.safetensors", []
-    rebuild = replace(rebuild, crew=Crew(report=lines.append))
+    rebuild = replace(rebuild, pool=WorkerPool(report=lines.append))
 
     assert rebuild.train(BUDGET) == rebuild.train(BUDGET) == {}
     assert len(lines) == 1
@@ -71,25 +71,27 @@ def test_a_stopped_run_resumes_to_the_same_weights(rebuild, tmp_path, home):
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 
-def test_an_order_is_known_by_its_data_and_budget_not_by_a_path(archive):
-    order = Order(Design("convlstm"), Data.named(archive), BUDGET)
+def test_a_training_spec_is_known_by_its_data_and_budget_not_by_a_path(archive):
+    spec = TrainingSpec(ModelVariant("convlstm"), Data.named(archive), BUDGET)
 
-    assert replace(order, data=Data.named("sample")).stamp == order.stamp
-    assert replace(order, budget=replace(BUDGET, seed=1)).stamp != order.stamp
+    assert replace(spec, data=Data.named("sample")).fingerprint == spec.fingerprint
+    assert replace(spec, budget=replace(BUDGET, seed=1)).fingerprint != spec.fingerprint
     sorted(archive.glob("train/*"))[-1].unlink()
-    assert replace(order, data=Data.named(archive)).stamp != order.stamp
+    assert replace(spec, data=Data.named(archive)).fingerprint != spec.fingerprint
 
 
 def test_a_budget_in_minutes_lifts_the_usual_steps_and_is_in_the_card(rebuild):
     budget = Budget(steps=None, batch=2, minutes=0.005)
-    tuned = Order(Design("fc-lstm", start=Design("fc-lstm")), rebuild.radar, budget)
+    tuned = TrainingSpec(
+        ModelVariant("fc-lstm", start=ModelVariant("fc-lstm")), rebuild.radar, budget
+    )
 
     assert rebuild.train(budget) == {}
 
     card = read_card(rebuild.out / "fc-lstm.radar.safetensors")
     assert card.notes[-1].startswith("Budget: 0.005 minutes, which gave") and card.seconds >= 0.3
     assert (tuned.settings().steps, tuned.settings().minutes) == (None, 0.00125)
-    assert replace(tuned, budget=replace(budget, minutes=1)).stamp != tuned.stamp
+    assert replace(tuned, budget=replace(budget, minutes=1)).fingerprint != tuned.fingerprint
 
 
 def test_only_takes_networks_and_domains():
@@ -105,29 +107,34 @@ def test_only_takes_networks_and_domains():
 
 @pytest.mark.parametrize("split", ["train", "validation", "test"])
 def test_a_changed_file_of_any_split_leaves_no_weights_or_scores_to_reuse(rebuild, archive, split):
-    exam = held_out_exam(rebuild.radar, cases=1)
-    assert Crew().run(exam.tasks(["persistence"], "cpu")) == {}
-    assert not exam.tasks(["persistence"], "cpu")
+    evaluation = held_out_evaluation(rebuild.radar, cases=1)
+    assert WorkerPool().run(evaluation.tasks(["persistence"], "cpu")) == {}
+    assert not evaluation.tasks(["persistence"], "cpu")
     file = sorted(archive.glob(f"{split}/*"))[-1]
     radar = read_event(file)
 
     write_event(replace(radar, values=radar.values[::-1]), file)
 
     changed = Data.named(archive)
-    assert held_out_exam(changed, cases=1).tasks(["persistence"], "cpu")
-    before, after = (Order(Design("vae"), data, BUDGET) for data in (rebuild.radar, changed))
-    assert before.stamp != after.stamp
+    assert held_out_evaluation(changed, cases=1).tasks(["persistence"], "cpu")
+    before, after = (
+        TrainingSpec(ModelVariant("vae"), data, BUDGET) for data in (rebuild.radar, changed)
+    )
+    assert before.fingerprint != after.fingerprint
 
 
 def test_runs_save_their_work_at_the_stop_and_carry_on_later(rebuild, home, monkeypatch):
     now = [0]
     monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    budget, wide = Budget(steps=6, batch=2), replace(rebuild, preset="wide", crew=Crew(stop_at=1))
+    budget, wide = (
+        Budget(steps=6, batch=2),
+        replace(rebuild, preset="wide", pool=WorkerPool(stop_at=1)),
+    )
 
     def run_out_half_way(done, total):
         now[0] = 2 * (done >= total / 2)
 
     assert list(wide.train(budget, progress=run_out_half_way).values()) == ["Out of time."]
     assert list(home.glob("queue/*/checkpoint.pt"))
-    assert replace(wide, crew=Crew()).train(budget) == {}
+    assert replace(wide, pool=WorkerPool()).train(budget) == {}
     assert read_card(next(wide.out.iterdir())).preset == "wide"

@@ -20,7 +20,7 @@ def test_gates_are_the_layers_own(small):
     assert layers["encoder 2"].values.shape == (4, 3, 5, 8, 12)
     assert (layers["encoder 2"].stride, layers["encoder 2"].origin) == (4, (-1, -1))
     assert layers["forecaster 1"].values.mean(axis=(0, 2, 3, 4)).tolist() == [0.5, 1, 0.5]
-    assert network.encoder[0].gates.record is None
+    assert network.encoder[0].gates.recorded is None
 
 
 def test_fresh_offsets_are_the_3_by_3_grid(small):

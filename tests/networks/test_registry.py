@@ -7,7 +7,7 @@ import torch
 
 from echocast.errors import InputError
 from echocast.networks.recipe import Recipe
-from echocast.networks.registry import NETWORKS, network_config, outline, recipe
+from echocast.networks.registry import NETWORKS, meta_network, network_config, recipe
 
 PUBLISHED = [
     ("convlstm", {}, 7_585_296),
@@ -39,7 +39,7 @@ PUBLISHED = [
 
 @pytest.mark.parametrize(("name", "options", "count"), PUBLISHED)
 def test_paper_preset_has_the_published_size(name, options, count):
-    assert outline(name, network_config(name, "paper", options)).size == count
+    assert meta_network(name, network_config(name, "paper", options)).size == count
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -48,7 +48,7 @@ def test_every_preset_has_a_recipe_and_its_listed_options(name):
         config = network_config(name, preset)
         assert json.loads(json.dumps(config)) == config
         assert set(NETWORKS[name].options) <= set(config)
-        parts = [part for part, _ in outline(name, config).named_parameters()]
+        parts = [part for part, _ in meta_network(name, config).named_parameters()]
         for start, _ in recipe(name, preset).part_lrs:
             assert any(part.startswith(start) for part in parts)
 

@@ -87,8 +87,8 @@ def test_what_is_not_a_phase_is_refused(text):
 
 
 def test_spellings_of_numbers_and_matrices():
-    spelled = ["-0.5i", "1/√2", "exp(iπ)", "sqrt(-1)", "1+2j", "e^(2 pi i/4)"]
-    assert [*map(parse_number, spelled)] == pytest.approx([-0.5j, 0.5**0.5, -1, 1j, 1 + 2j, 1j])
+    typed = ["-0.5i", "1/√2", "exp(iπ)", "sqrt(-1)", "1+2j", "e^(2 pi i/4)"]
+    assert [*map(parse_number, typed)] == pytest.approx([-0.5j, 0.5**0.5, -1, 1j, 1 + 2j, 1j])
     for text in ["0, -i\ni, 0", "0 -i; i 0", "[[0, -1j], [1j, 0]]"]:
         assert parse_matrix(text).tolist() == [[0, -1j], [1j, 0]]
 

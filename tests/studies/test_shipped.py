@@ -10,7 +10,7 @@ from echocast.data.datasets.sample import STORM, default_issue
 from echocast.data.sources import example
 from echocast.forecasting.card import read_card
 from echocast.forecasting.nowcast import nowcast
-from echocast.maintenance.cards import SHORTFALL, bundled_exam, figures
+from echocast.maintenance.cards import SHORTFALL, bundled_evaluation, figures
 from echocast.studies.papers.catalogue import STUDIES
 from echocast.studies.papers.findings import SHIPPED_FOLDER, read_findings
 from echocast.studies.shipped import SHIPPED, card_rows
@@ -38,7 +38,7 @@ def test_every_shipped_file_has_a_name_by_which_it_is_found():
 
 @every_file
 def test_rescoring_gives_the_figures_in_the_card(one):
-    result = bundled_exam(one.domain).sit(one.path, "cpu")
+    result = bundled_evaluation(one.domain).evaluate(one.path, "cpu")
 
     measured = figures(result, result.entrants[0].name)
     stated = {key: read_card(one.path).scores[f"bundled_{key}"] for key in measured}

@@ -140,7 +140,7 @@ def test_a_time_budget_ends_the_run(tiny_run):
 
     fit(run)
 
-    facts = run.recall("facts")
+    facts = run.read_json("facts")
     assert facts["outcome"] == "budget" and facts["seconds"] >= 0.12
     assert run.history("validation")[-1]["done"] == 1
 
@@ -152,7 +152,7 @@ def test_training_stops_early_and_keeps_the_best(tiny_run, monkeypatch):
 
     fit(run)
 
-    assert (run.recall("facts")["outcome"], run.recall("facts")["step"]) == ("patience", 40)
+    assert (run.read_json("facts")["outcome"], run.read_json("facts")["step"]) == ("patience", 40)
     assert (run.card().steps, run.status().state) == (20, "finished")
 
 
@@ -218,7 +218,7 @@ def test_a_finished_run_trains_on_only_with_a_larger_budget(tiny_run):
     run = tiny_run()
     fit(run)
     fit(run)
-    assert run.recall("facts")["step"] == 4
+    assert run.read_json("facts")["step"] == 4
 
     fit(replace(run, settings=replace(run.settings, steps=7)).save())
 
@@ -270,7 +270,7 @@ def test_an_echonet_whose_card_predates_its_context_is_fine_tuned_as_it_is(tiny_
 
     fit(run)
 
-    assert run.recall("facts")["card"]["config"] == config | {"context": False}
+    assert run.read_json("facts")["card"]["config"] == config | {"context": False}
 
 
 @pytest.mark.parametrize(

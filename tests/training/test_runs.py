@@ -78,7 +78,7 @@ def test_a_home_that_cannot_be_written_is_named(home, monkeypatch):
 
 
 def test_a_newer_run_is_refused(trained):
-    trained.record("run", trained.recall("run") | {"format_version": 2})
+    trained.write_json("run", trained.read_json("run") | {"format_version": 2})
 
     with pytest.raises(InputError, match="newer EchoCast"):
         find_run(trained.id)

@@ -78,22 +78,24 @@ def _load(
     from echocast.data.datasets.sample import nearest_ready_issue
     from echocast.forecasting.nowcast import frames_wanted
 
-    record = radar.scan()
-    inputs = {frame.contents.path for frame in record.frames or ()} | set(map(Path, radar.paths))
+    lazy = radar.scan()
+    inputs = {frame.header.path for frame in lazy.frames or ()} | set(map(Path, radar.paths))
     for path in out:
         check_output(path, inputs)
-    outline = record.outline
+    metadata = lazy.metadata
     if at is None:
-        issue = nearest_ready_issue(outline, max(len(record) - 1 - steps, min(3, len(record) - 1)))
+        issue = nearest_ready_issue(metadata, max(len(lazy) - 1 - steps, min(3, len(lazy) - 1)))
     else:
-        issue = find_frame(outline, at)
-    before = max(frames_wanted(outline[: issue + 1], model) for model in models or [""])
-    if outline.times and (step := outline.step_at(issue)):
-        after = bisect_right(outline.times, outline.times[issue] + (steps + 0.5) * step) - issue - 1
+        issue = find_frame(metadata, at)
+    before = max(frames_wanted(metadata[: issue + 1], model) for model in models or [""])
+    if metadata.times and (step := metadata.step_at(issue)):
+        after = (
+            bisect_right(metadata.times, metadata.times[issue] + (steps + 0.5) * step) - issue - 1
+        )
     else:  # Frames with no times are named by their number, which a slice would change.
         before, after = issue + 1, steps
-    excerpt = read_frames(record, at, issue, before, after)
-    typer.echo(_issue_line(outline, excerpt.issue_in_record, chosen=at is not None))
+    excerpt = read_frames(lazy, at, issue, before, after)
+    typer.echo(_issue_line(metadata, excerpt.issue_in_whole, chosen=at is not None))
     return excerpt.radar, excerpt.issue
 
 

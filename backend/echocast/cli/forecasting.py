@@ -12,7 +12,7 @@ from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
 if TYPE_CHECKING:
-    from echocast.data.loading.lazy_sequence import Excerpt, Record
+    from echocast.data.loading.lazy_sequence import Excerpt, LazySequence
     from echocast.sequence import RadarSequence
 
 IssueOption = Annotated[
@@ -67,12 +67,12 @@ def forecast(
         raise InputError(
             f"--out {out} must end in .nc. `echocast export` makes pictures and tables."
         )
-    record = radar.scan()
-    files = {frame.contents.path for frame in record.frames or ()}
+    lazy = radar.scan()
+    files = {frame.header.path for frame in lazy.frames or ()}
     check_output(out, files | set(map(Path, radar.paths)))
-    issue = len(record) - 1 if at is None else find_frame(record.outline, at)
-    wanted = frames_wanted(record.outline[: issue + 1], model)
-    past, _, issue = read_frames(record, at, issue, wanted)
+    issue = len(lazy) - 1 if at is None else find_frame(lazy.metadata, at)
+    wanted = frames_wanted(lazy.metadata[: issue + 1], model)
+    past, _, issue = read_frames(lazy, at, issue, wanted)
     with progress_bar("Forecasting") as progress:
         result = nowcast(
             past, model, steps, members=members, seed=seed, device=device, progress=progress
@@ -81,22 +81,22 @@ def forecast(
         typer.echo(f"Warning: {warning}", err=True)
     write_netcdf(result, out)
     typer.echo(
-        f"Wrote {out}: {steps} steps of {result.model} from {record.outline.label(issue)}, "
+        f"Wrote {out}: {steps} steps of {result.model} from {lazy.metadata.label(issue)}, "
         f"in {result.quantity.unit}."
     )
 
 
 def read_frames(
-    record: "Record", at: str | None, issue: int, before: int, after: int = 0
+    lazy: "LazySequence", at: str | None, issue: int, before: int, after: int = 0
 ) -> "Excerpt":
     """`load_around`, saying which files were left out. A time that was asked for is never moved."""
     from echocast.data.files.left_out import explain
 
-    excerpt = record.load_around(issue, before, after)
+    excerpt = lazy.load_around(issue, before, after)
     left_out = excerpt.radar.left_out
-    if excerpt.issue_in_record != issue and at is not None and not _is_latest(at):
-        assert record.frames
-        path = record.frames[issue].contents.path
+    if excerpt.issue_in_whole != issue and at is not None and not _is_latest(at):
+        assert lazy.frames
+        path = lazy.frames[issue].header.path
         reason = next(each.reason for each in left_out if each.path == path)
         raise InputError(f"The frame for --at {at} cannot be read. {reason}")
     for line in explain(left_out):

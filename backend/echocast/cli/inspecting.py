@@ -11,13 +11,13 @@ from echocast.cli.reading import RadarInput, reads_radar
 def inspect(radar: RadarInput, json: JsonFlag = False) -> None:
     """Say what radar files hold: frames, times, gaps, grid, unit and coverage."""
     from echocast.data.files.left_out import explain, other_notes
-    from echocast.data.loading.summary import as_json, describe, sample
+    from echocast.data.loading.summary import as_json, describe, frame_statistics
 
-    record = radar.scan()
+    lazy = radar.scan()
     if json:
-        print_json(as_json(record))
+        print_json(as_json(lazy))
         return
-    statistics = sample(record)
-    notes = [*other_notes(record.outline), *explain(statistics.left_out)]
-    for heading, text in [*describe(record, statistics).items(), *(("Note", one) for one in notes)]:
+    statistics = frame_statistics(lazy)
+    notes = [*other_notes(lazy.metadata), *explain(statistics.left_out)]
+    for heading, text in [*describe(lazy, statistics).items(), *(("Note", one) for one in notes)]:
         typer.echo(f"{heading:<10}{text}")

@@ -13,8 +13,8 @@ from echocast.cli.studies import (
     Deadline,
     Device,
     Jobs,
-    Loss,
     Minutes,
+    RadarLoss,
     Seed,
     Steps,
     chosen_loss,
@@ -25,7 +25,7 @@ PANEL = "Maintenance"
 OutFolder = Annotated[Path, typer.Option(help="The folder to write into.")]
 
 
-class Stage(StrEnum):
+class WeightsStage(StrEnum):
     """The parts of `echocast weights` that can be run apart."""
 
     ALL = "all"
@@ -42,16 +42,16 @@ def weights(
     only: Annotated[
         str, typer.Option(metavar="A,B,...", help="Such as convlstm, mnist, vae.radar or echonet.")
     ] = "",
-    stage: Annotated[Stage, typer.Option(help="Train, score, or both.")] = Stage.ALL,
+    stage: Annotated[WeightsStage, typer.Option(help="Train, score, or both.")] = WeightsStage.ALL,
     preset: Annotated[str, typer.Option(help="small, or wide for a GPU.")] = "small",
     steps: Steps = None,
     minutes: Minutes = None,
     batch: Batch = None,
     seed: Seed = 0,
-    radar_loss: Loss = "",
+    radar_loss: RadarLoss = "",
     cases: Cases = None,
     entrants: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also train the studies' entrants, into DIR.")
+        Path | None, typer.Option(metavar="DIR", help="Also train the studies' models, into DIR.")
     ] = None,
     jobs: Jobs = 1,
     deadline: Deadline = None,
@@ -67,13 +67,13 @@ def weights(
     from echocast.studies.cached.training import Budget, Data
     from echocast.studies.shipped import select
 
-    crew, chosen = worker_pool(jobs, deadline, stop_after), select(only.split(",") if only else [])
-    rebuild = Rebuild(Data.named(data), out, chosen, crew, device, cases, preset.lower())
-    if stage != Stage.SCORE:
+    pool, chosen = worker_pool(jobs, deadline, stop_after), select(only.split(",") if only else [])
+    rebuild = Rebuild(Data.named(data), out, chosen, pool, device, cases, preset.lower())
+    if stage != WeightsStage.SCORE:
         budget = Budget(steps, batch, seed, chosen_loss(radar_loss), minutes)
         with progress_bar("Training") as progress:
             require_finished(rebuild.train(budget, entrants, progress))
-    if stage != Stage.TRAIN:
+    if stage != WeightsStage.TRAIN:
         with progress_bar("Scoring") as progress:
             require_finished(rebuild.score(progress))
         typer.echo(rebuild.table())

@@ -12,7 +12,7 @@ from echocast.errors import InputError
 from echocast.storage import writing
 
 if TYPE_CHECKING:
-    from echocast.quantum.biogas import Study
+    from echocast.quantum.biogas import BiogasStudy
     from echocast.quantum.table import PlantTable
 
 
@@ -51,7 +51,9 @@ def qpe(
         return
     width = max(qubits, 4)
     typer.echo("Simulated outcomes, likeliest first. Qubit 0 is the rightmost bit.")
-    typer.echo(f"{'bits':>{width}} {'m':>8} {'phase':>10} {'chance':>9}{'    shots' * bool(shots)}")
+    typer.echo(
+        f"{'bits':>{width}} {'m':>8} {'phase':>10} {'chance':>9}{'    shots' if shots else ''}"
+    )
     for m in likeliest(chances, 8):
         seen = "" if counts is None else f" {counts[m]:8}"
         typer.echo(
@@ -124,7 +126,7 @@ def _open_table(file: Path | None, public: bool) -> "PlantTable":
     return read_table(file) if file else plants.simulated_plant()
 
 
-def _report(table: "PlantTable", study: "Study") -> dict[str, Any]:
+def _report(table: "PlantTable", study: "BiogasStudy") -> dict[str, Any]:
     from dataclasses import asdict
 
     scores = study.scores().assign(validation_accuracy=study.scores("validation")["accuracy"])

@@ -12,7 +12,7 @@ from echocast.cli.console import progress_bar
 from echocast.data.options import ReadOptions, flag
 
 if TYPE_CHECKING:
-    from echocast.data.loading.lazy_sequence import Record
+    from echocast.data.loading.lazy_sequence import LazySequence
 
 PANEL = "Reading radar"
 PATHS = Annotated[
@@ -29,7 +29,7 @@ class RadarInput:
     event: str | None
     options: ReadOptions
 
-    def scan(self) -> "Record":
+    def scan(self) -> "LazySequence":
         """Read headers only; slice the record and `load` it to decode just those frames."""
         from echocast.data.opening import scan_radar
 

@@ -33,7 +33,7 @@ def show(context: typer.Context, json: JsonFlag = False) -> None:
     table = Table(Column("Id", no_wrap=True), "Name", "State", "MSE", "Persistence", box=None)
     for row in rows:
         errors = (row["scores"].get(f"validation_{name}") for name in ("mse", "persistence_mse"))
-        state = row["state"] + f" {row['done']:.0%}" * (row["state"] != "finished")
+        state = row["state"] + (f" {row['done']:.0%}" if row["state"] != "finished" else "")
         shown = (f"{error:.3g}" if isinstance(error, float) else "" for error in errors)
         table.add_row(row["id"], row["name"], state, *shown)
     Console(markup=False, emoji=False).print(table if rows else "No runs yet: see echocast train.")

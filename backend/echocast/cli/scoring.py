@@ -108,9 +108,9 @@ def compare(
     from echocast.forecasting.registry import split_models
     from echocast.scores.formatting import parse_thresholds
     from echocast.studies.comparison import tables
-    from echocast.studies.comparison.leaderboard import Request, create_entry
+    from echocast.studies.comparison.leaderboard import ComparisonRequest, create_entry
 
-    request = Request(
+    request = ComparisonRequest(
         split_models(models),
         data,
         options.to_dict(),
@@ -159,9 +159,9 @@ def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
     """Decode only the frames that the forecast is for."""
     from echocast.scores.matching import observed_span
 
-    record = radar.scan()
+    lazy = radar.scan()
     with progress_bar("Reading frames") as progress:
-        return record[observed_span(forecast, record.outline.times)].load(progress)
+        return lazy[observed_span(forecast, lazy.metadata.times)].load(progress)
 
 
 def _print_tally(heading: str, result: "Tally") -> None:

@@ -12,7 +12,7 @@ from echocast.cli.reading import reads_radar
 from echocast.data.options import ReadOptions
 
 if TYPE_CHECKING:
-    from echocast.jobs.pool import Crew
+    from echocast.jobs.pool import WorkerPool
     from echocast.studies.papers.findings import Findings
 
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps for each network.")]
@@ -21,7 +21,7 @@ Minutes = Annotated[
 ]
 Batch = Annotated[int | None, typer.Option(help="Windows in a step; each recipe's by default.")]
 Seed = Annotated[int, typer.Option(help="Decides first weights and batches.")]
-Loss = Annotated[
+RadarLoss = Annotated[
     str, typer.Option(help="The loss on radar: threshold-weighted by default, preset, mse, ...")
 ]
 Cases = Annotated[int | None, typer.Option(min=1, help="The most test forecasts for each model.")]
@@ -42,10 +42,10 @@ def study(
     minutes: Minutes = None,
     batch: Batch = None,
     seed: Seed = 0,
-    radar_loss: Loss = "",
+    radar_loss: RadarLoss = "",
     cases: Cases = None,
     weights: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Reuse and keep the entrants here.")
+        Path | None, typer.Option(metavar="DIR", help="Reuse and keep the models here.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write NAME.json here.")
@@ -61,10 +61,10 @@ def study(
     from echocast.studies.papers.catalogue import STUDIES
     from echocast.studies.papers.driver import run_studies
     from echocast.studies.papers.reruns import Rerun
-    from echocast.training.settings import anchored
+    from echocast.training.settings import absolute_path
 
-    crew = worker_pool(jobs, deadline)
-    source, loss = data and anchored(data, SOURCE_NAMES), chosen_loss(radar_loss)
+    pool = worker_pool(jobs, deadline)
+    source, loss = data and absolute_path(data, SOURCE_NAMES), chosen_loss(radar_loss)
     steps = Budget(steps, minutes=minutes).or_usual().steps
     reruns = {
         one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, loss, minutes)
@@ -72,7 +72,7 @@ def study(
     }
     plans = {one: rerun.plan() for one, rerun in reruns.items()}
     with progress_bar("Training and scoring") as progress:
-        found = run_studies(plans, weights=weights, crew=crew, device=device, progress=progress)
+        found = run_studies(plans, weights=weights, pool=pool, device=device, progress=progress)
     for findings, rerun in zip(found, reruns.values(), strict=True):
         if out:
             findings.save(out)
@@ -92,24 +92,24 @@ def chosen_loss(typed: str) -> str | None:
     return None if typed == "preset" else typed or RADAR_LOSS
 
 
-def worker_pool(jobs: int, deadline: float | None, stop_after: float | None = None) -> "Crew":
+def worker_pool(jobs: int, deadline: float | None, stop_after: float | None = None) -> "WorkerPool":
     """The workers for `--jobs`, with limits given in minutes from now."""
-    from echocast.jobs.pool import Crew
+    from echocast.jobs.pool import WorkerPool
 
     def at(minutes: float | None) -> float:
         return math.inf if minutes is None else time.monotonic() + 60 * minutes
 
-    return Crew(jobs, at(deadline), lambda line: typer.echo(line, err=True), at(stop_after))
+    return WorkerPool(jobs, at(deadline), lambda line: typer.echo(line, err=True), at(stop_after))
 
 
 def _print(findings: "Findings") -> None:
-    from echocast.studies.papers.findings import claim_rows, standing_rows
+    from echocast.studies.papers.findings import claim_rows, model_rows
 
     for outcome in findings.outcomes:
         typer.secho(f"\n{outcome.title}", bold=True)
-        print_table(standing_rows(outcome))
+        print_table(model_rows(outcome))
         print_table(claim_rows(outcome))
         for aspect, paper, ours in outcome.differences:
-            typer.echo(f"{aspect}: {ours}" + f" (Paper: {paper})" * bool(paper))
+            typer.echo(f"{aspect}: {ours}" + (f" (Paper: {paper})" if paper else ""))
         typer.echo("\n".join([f"Baseline: {outcome.floor}.", *outcome.notes]))
     typer.secho(f"\n{findings.summary()}", bold=True)

@@ -90,7 +90,7 @@ def train(
         "reading": None if reading == NO_OPTIONS else reading,
         "options": option and dict(_split(pair, "--option") for pair in option),
         "recipe": recipe and dict(_split(pair, "--recipe") for pair in recipe),
-        "remedies": remedy and dict(map(_remedy, remedy)),
+        "remedies": remedy and dict(map(_auxiliary_loss, remedy)),
         "augment": False if no_augment else None,
         "mixed_precision": False if no_mixed_precision else None,
         "cuda_graph": False if no_cuda_graph else None,
@@ -160,12 +160,12 @@ def _check(settings: "RunSettings", elsewhere: bool = False) -> None:
 def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":
     from echocast.data.sources import SOURCE_NAMES
     from echocast.training.runs import find_run
-    from echocast.training.settings import anchored
+    from echocast.training.settings import absolute_path
 
     run = find_run(wanted)
     run.check_resumable()
     if "data" in given:
-        given["data"] = anchored(given["data"], SOURCE_NAMES)
+        given["data"] = absolute_path(given["data"], SOURCE_NAMES)
     changes = {key: value for key, value in given.items() if value != getattr(run.settings, key)}
     for key in changes:
         if key not in CHANGEABLE_ON_RESUME:
@@ -204,9 +204,9 @@ def _work_on(run: "Run", work: Callable[["Run", Progress], object], json: bool) 
     except Stopped:
         typer.echo(f"Stopped. Carry on with: echocast train --resume {run.id}", err=True)
         raise typer.Exit(130) from None
-    skill = run.recall("skill")
+    skill = run.read_json("skill")
     if json:
-        print_json(overview(run) | {"facts": run.recall("facts"), "skill": skill})
+        print_json(overview(run) | {"facts": run.read_json("facts"), "skill": skill})
         return
     lines = [describe_state(run, run.status()), skill.get("verdict") or describe_scores(run)]
     for model, row in skill.get("scores", {}).items():
@@ -223,11 +223,11 @@ def _split(pair: str, option: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _remedy(text: str) -> tuple[str, float]:
-    from echocast.training.settings import REMEDIES
+def _auxiliary_loss(text: str) -> tuple[str, float]:
+    from echocast.training.settings import AUXILIARY_LOSSES
 
     name, _, weight = text.partition("=")
     try:
-        return name, float(weight) if weight else REMEDIES.get(name, 0)
+        return name, float(weight) if weight else AUXILIARY_LOSSES.get(name, 0)
     except ValueError:
         raise InputError(f"--remedy takes NAME or NAME=WEIGHT, got {text!r}.") from None

@@ -20,7 +20,7 @@ from echocast.sequence import RadarSequence
 from echocast.storage.paths import data_folder
 
 if TYPE_CHECKING:
-    from echocast.data.loading.lazy_sequence import Record
+    from echocast.data.loading.lazy_sequence import LazySequence
 
 SAMPLES = {
     "sample": "DWD radar",
@@ -57,7 +57,7 @@ class Case:
         part = self.options.crop or self.options.bbox or self.options.frames
         return f"{title} (part)" if part else title
 
-    def scan(self, progress: Progress = silent) -> "Record":
+    def scan(self, progress: Progress = silent) -> "LazySequence":
         """Read its headers."""
         from echocast.data.opening import scan_radar
 
@@ -163,6 +163,6 @@ def _frames_in(file: Path) -> int:
     from echocast.data.readers import scan_file
 
     with suppress(InputError):
-        contents = scan_file(file, NO_OPTIONS)
-        return contents.length("t") if contents else 0
+        header = scan_file(file, NO_OPTIONS)
+        return header.length("t") if header else 0
     return 1

@@ -14,12 +14,12 @@ from echocast.data.files.unpacking import is_archive, only_folder, unpacked
 from echocast.data.loading.answers import answered_sequence
 from echocast.data.loading.assembly import assemble, undated_events
 from echocast.data.loading.headers import files_in, nothing_found, read_header, scan_files
-from echocast.data.loading.lazy_sequence import Record
+from echocast.data.loading.lazy_sequence import LazySequence
 from echocast.data.loading.rain_mask import check_array
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
-from echocast.data.readers import blaming
+from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.cf import OWN_ATTRIBUTE, scan_xarray
-from echocast.data.readers.base.header import MAX_VALUES, Contents, Question, Unanswered
+from echocast.data.readers.base.header import MAX_VALUES, FileHeader, Question, Unanswered
 from echocast.data.sources import answered_event, example, named_source, recognise, source_name
 from echocast.errors import InputError
 from echocast.forecast import Forecast
@@ -62,24 +62,24 @@ def scan_radar(
     event: str | int | None = None,
     options: ReadOptions = NO_OPTIONS,
     progress: Progress = silent,
-) -> Record:
+) -> LazySequence:
     """As `open_radar`, but reading headers only."""
     event = None if event is None else str(event)
     if isinstance(source, RadarSequence):
-        record = _decoded_record(source, "sequence", event, options)
+        lazy = _wrap_decoded(source, "sequence", event, options)
     elif type(source).__module__.startswith("xarray"):
-        record = _scan_xarray(source, event, options)  # type: ignore[arg-type]
+        lazy = _scan_xarray(source, event, options)  # type: ignore[arg-type]
     else:
-        record = _scan_paths(_as_list(source), event, options, progress)
-    return record.narrowed(options)
+        lazy = _scan_paths(_as_list(source), event, options, progress)
+    return lazy.narrowed(options)
 
 
-def _decoded_record(
+def _wrap_decoded(
     radar: RadarSequence, kind: str, event: str | None, options: ReadOptions
-) -> Record:
+) -> LazySequence:
     if event is not None:
         raise InputError(f"{radar.name or 'It'} is one event, so --event {event} cannot be used.")
-    return Record(answered_sequence(radar, options), kind)
+    return LazySequence(answered_sequence(radar, options), kind)
 
 
 def _as_list(source: object) -> list[PathLike]:
@@ -95,68 +95,68 @@ def _as_list(source: object) -> list[PathLike]:
     return [path for path in paths if isinstance(path, str | os.PathLike)]
 
 
-def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptions) -> Record:
-    with blaming(Path("The array")):
+def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptions) -> LazySequence:
+    with wrap_read_errors(Path("The array")):
         unrenamed = set(data.dims) <= {"member", "time", "y", "x"}
         if OWN_ATTRIBUTE in data.attrs and hasattr(data, "dtype") and unrenamed:
             from echocast.cf import from_data_array
 
-            record = _decoded_record(from_data_array(data), "EchoCast array", event, options)
-            if not isinstance(record.outline, Forecast):
-                check_array(record.outline, options)
-            return record
-        contents = scan_xarray(data, options)
+            lazy = _wrap_decoded(from_data_array(data), "EchoCast array", event, options)
+            if not isinstance(lazy.metadata, Forecast):
+                check_array(lazy.metadata, options)
+            return lazy
+        header = scan_xarray(data, options)
     name = str(getattr(data, "name", None) or "array")
-    return _event_record([replace(contents, path=Path("The array"))], event, options, name)
+    return _lazy_event([replace(header, path=Path("The array"))], event, options, name)
 
 
 def _scan_paths(
     given: list[PathLike], event: str | None, options: ReadOptions, progress: Progress
-) -> Record:
+) -> LazySequence:
     if len(given) == 1 and (name := source_name(given[0])):
         if event is None:
             source, event = example(name, options)
         else:
             source = named_source(name, options)
-        return Record(answered_event(source, event, options), source.title)
+        return LazySequence(answered_event(source, event, options), source.title)
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
     if len(paths) > 1:
         return _scan_files(paths, files_in(paths), event, options, progress)
     (path,) = paths
-    if record := _scan_folder_event(path, event, options) or _scan_dated_file(path, event, options):
-        return record
+    if lazy := _scan_folder_event(path, event, options) or _scan_dated_file(path, event, options):
+        return lazy
     path = only_folder(unpacked(path)) if is_archive(path) else path
     if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
         radar = answered_event(source_there, event or _only_event(source_there), options)
-        return Record(radar, source_there.title)
+        return LazySequence(radar, source_there.title)
     files = files_in([path])
     if inside := [file for file in files if event and file.parent == path / event]:
         return _scan_files([path / str(event)], inside, None, options, progress)
     return _scan_files(paths, files, event, options, progress)
 
 
-def _scan_folder_event(path: Path, event: str | None, options: ReadOptions) -> Record | None:
+def _scan_folder_event(path: Path, event: str | None, options: ReadOptions) -> LazySequence | None:
     """The frames that training and comparisons know by this id; None if it is no such id."""
     if event is None or not event.startswith(path.stem) or not os.path.exists(path):  # noqa: PTH110
         return None
     with suppress(InputError):  # If the fault is the files', it comes again.
-        return None if recognise(path, options) else FolderSource(path, options).record(event)
+        return None if recognise(path, options) else FolderSource(path, options).scan(event)
     return None
 
 
-def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> Record | None:
+def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> LazySequence | None:
     """One file that states its times, as no data set's file does; None for anything else."""
-    contents = None
+    header = None
     with suppress(InputError):  # It may yet be a data set's; if not, the error comes again.
-        contents = read_header(path, options) if os.path.isfile(path) else None  # noqa: PTH113
-    if contents and contents.own_forecast:
+        header = read_header(path, options) if os.path.isfile(path) else None  # noqa: PTH113
+    if header and header.own_forecast:
         from echocast.cf import read_forecast
 
-        if math.prod(contents.array.shape) > MAX_VALUES:
+        if math.prod(header.array.shape) > MAX_VALUES:
             raise InputError(f"{path.name} is past the limit of {MAX_VALUES:,} values in memory.")
-        return _decoded_record(read_forecast(path), "EchoCast forecast", event, options)
-    if contents and contents.times:
-        return _event_record([contents], event, options, path.name)
+        return _wrap_decoded(read_forecast(path), "EchoCast forecast", event, options)
+    if header and header.times:
+        return _lazy_event([header], event, options, path.name)
     return None
 
 
@@ -166,12 +166,12 @@ def _scan_files(
     event: str | None,
     options: ReadOptions,
     progress: Progress,
-) -> Record:
+) -> LazySequence:
     found, left_out = scan_files(files, options, progress)
     if not found:
         raise InputError(nothing_found(paths, left_out))
     name = paths[0].name if len(paths) == 1 else paths[0].parent.name
-    return _event_record(found, event, options, name).leaving_out(left_out)
+    return _lazy_event(found, event, options, name).leaving_out(left_out)
 
 
 def _only_event(source: EventSource) -> str:
@@ -189,17 +189,17 @@ def _pick(events: list[str], event: str | None, name: str) -> str:
     raise Unanswered(name, (question,))
 
 
-def _event_record(
-    found: list[Contents], event: str | None, options: ReadOptions, name: str
-) -> Record:
+def _lazy_event(
+    found: list[FileHeader], event: str | None, options: ReadOptions, name: str
+) -> LazySequence:
     if any(each.times is None for each in found) and not any(each.times for each in found):
         events = undated_events(found)
         chosen = _pick(list(events), None if (len(events), event) == (1, "0") else event, name)
         return assemble(events[chosen], options, f"{name} {chosen}" if len(events) > 1 else name)
-    record = assemble(found, options, name)
+    lazy = assemble(found, options, name)
     if event is None:
-        return record
-    days = [f"{time:%Y-%m-%d}" for time in record.outline.times or ()]
+        return lazy
+    days = [f"{time:%Y-%m-%d}" for time in lazy.metadata.times or ()]
     day = _pick(list(dict.fromkeys(days)), event, name)
-    record = record[days.index(day) : days.index(day) + days.count(day)]
-    return replace(record, outline=replace(record.outline, name=f"{name} {day}"))
+    lazy = lazy[days.index(day) : days.index(day) + days.count(day)]
+    return replace(lazy, metadata=replace(lazy.metadata, name=f"{name} {day}"))

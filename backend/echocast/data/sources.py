@@ -28,7 +28,7 @@ from echocast.storage.paths import data_folder, home
 SOURCE_NAMES = ("sample", "slow-mnist", "moving-mnist", "rotating-mnist", "sevir", "cikm")
 SEARCH_DEPTH = 3
 FILES_TRIED_IN_A_FOLDER = 8
-MOST_CHECKSUM_BYTES = 2**29
+MAX_CHECKSUM_BYTES = 2**29
 
 
 def open_source(name_or_path: str | Path, options: ReadOptions | None = None) -> EventSource:
@@ -106,7 +106,7 @@ def fingerprint(name_or_path: str) -> list[tuple[str, int, int]]:
         for root, file in found
         if file.is_file() and (root.is_relative_to(home()) or not file.is_relative_to(home()))
     }
-    large = sum(stat.st_size for _, stat in files.values()) > MOST_CHECKSUM_BYTES
+    large = sum(stat.st_size for _, stat in files.values()) > MAX_CHECKSUM_BYTES
     return [
         (name, stat.st_size, stat.st_mtime_ns if large else _checksum(file))
         for file, (name, stat) in files.items()
@@ -158,10 +158,10 @@ class _Narrowed(EventSource):
         return self._whole.ids(split)
 
     def load(self, event: str) -> RadarSequence:
-        from echocast.data.loading.lazy_sequence import Record
+        from echocast.data.loading.lazy_sequence import LazySequence
 
         radar = answered_event(self._whole, event, self._options)
-        return Record(radar, self.title).narrowed(self._options).load()
+        return LazySequence(radar, self.title).narrowed(self._options).load()
 
 
 def _narrowed(source: EventSource, options: ReadOptions) -> EventSource:

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from echocast.data.files.left_out import check_blame
+from echocast.data.files.left_out import raise_system_errors
 from echocast.data.files.unpacking import extract, folder_name, is_archive, is_hidden, only_folder
 from echocast.errors import InputError
 from echocast.storage.paths import home
@@ -76,7 +76,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
     """
     import h5py
 
-    from echocast.data.readers import blaming
+    from echocast.data.readers import wrap_read_errors
     from echocast.data.readers.base.probe import HDF5_SIGNATURE, Probe
 
     def points_outside(name: str, link: object) -> bool | None:
@@ -88,7 +88,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
         path.unlink()  # A zip within a zip is never opened, so it need not be checked.
         return
     try:
-        with blaming(path), closing(Probe(path)) as probe:
+        with wrap_read_errors(path), closing(Probe(path)) as probe:
             if not h5py.is_hdf5(probe.path):
                 return
             file = probe.hdf5
@@ -96,7 +96,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
     except InputError as error:
         if alone:
             raise
-        check_blame(error)
+        raise_system_errors(error)
         os.truncate(path, min(path.stat().st_size, len(HDF5_SIGNATURE)))
         return
     if refers_outside:

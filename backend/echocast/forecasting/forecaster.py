@@ -15,7 +15,7 @@ from echocast.sequence import RadarSequence
 
 
 @dataclass(frozen=True)
-class Request:
+class ForecastRequest:
     """The caller's choices beyond the frames and the horizon.
 
     Attributes:
@@ -34,7 +34,7 @@ class Forecaster(ABC):
 
     Attributes:
         min_frames, max_frames: How many evenly spaced input frames it needs, and can use.
-        draws_members: Whether it answers `Request.members`.
+        draws_members: Whether it answers `ForecastRequest.members`.
     """
 
     min_frames: int = 1
@@ -46,13 +46,13 @@ class Forecaster(ABC):
         return self.max_frames
 
     @abstractmethod
-    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         """The next `steps` frames, finite everywhere, on the grid and in the unit of `past`.
 
         `past` has no gaps and no wholly missing frame. `nowcast` masks the result's coverage.
         """
 
-    def forecast_last(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast_last(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         """The last frame of `forecast`, without its chances or the memory of the other frames."""
         last = self.forecast(past, steps, request)[-1]
         inflow = None if last.inflow is None else last.inflow.copy()

@@ -9,12 +9,12 @@ import numpy as np
 
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecast import Forecast, checksums
-from echocast.forecasting.forecaster import Request, following
+from echocast.forecasting.forecaster import ForecastRequest, following
 from echocast.forecasting.outages.model_input import COVERAGE_FRAMES, frames_examined, model_input
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
-from echocast.storage.paths import spelled
+from echocast.storage.paths import sanitise_text
 
 MAX_STEPS = 288
 MAX_MEMBERS = 100
@@ -40,19 +40,21 @@ def nowcast(
         members: The size of an ensemble to add, from a model that draws one.
         device: "auto", "cpu", "cuda" or "mps".
     """
-    return _run(past, model, steps, Request(members, seed, device, progress), last_only=False)
+    return _run(
+        past, model, steps, ForecastRequest(members, seed, device, progress), last_only=False
+    )
 
 
 def last_frame(past: RadarSequence, model: str, steps: int) -> Forecast:
     """`nowcast(past, model, steps)[-1]` without its chances, which some models give much sooner."""
-    return _run(past, model, steps, Request(), last_only=True)
+    return _run(past, model, steps, ForecastRequest(), last_only=True)
 
 
 def _run(
     past: RadarSequence,
     model: str | PathLike[str] | None,
     steps: int,
-    request: Request,
+    request: ForecastRequest,
     *,
     last_only: bool,
 ) -> Forecast:
@@ -80,7 +82,7 @@ def _run(
         warnings.warn(caution, ForecastWarning, stacklevel=3)
     return replace(
         forecast,
-        model=spelled(Path(name).name),
+        model=sanitise_text(Path(name).name),
         inputs=len(shown.frames) + shown.lag,
         uncovered=shown.uncovered,
         warnings=cautions,

@@ -9,7 +9,7 @@ from safetensors.torch import save
 from echocast.errors import InputError
 from echocast.forecasting.card import METADATA_KEY, ModelCard, read_card
 from echocast.networks.base import Network
-from echocast.networks.registry import build_network, outline
+from echocast.networks.registry import build_network, meta_network
 from echocast.storage import writing
 
 
@@ -31,7 +31,7 @@ def load_weights(path: str | Path) -> tuple[Network, ModelCard]:
     """
     card = read_card(path)
     try:
-        wanted = outline(card.architecture, card.config).state_dict()
+        wanted = meta_network(card.architecture, card.config).state_dict()
     except InputError as error:
         raise InputError(f"{path} has an unusable model card: {error}") from error
     with safe_open(path, framework="pt") as file:

@@ -33,7 +33,7 @@ from echocast.errors import (
 from echocast.progress import Progress
 from echocast.storage import write_json
 
-State = Literal["new", "queued", "running", "finished", "stopped", "failed", "interrupted"]
+JobState = Literal["new", "queued", "running", "finished", "stopped", "failed", "interrupted"]
 POLL_SECONDS = 0.25
 STOP_GRACE_SECONDS = 10
 """How long a background job has to save its work after Stop, before it is ended."""
@@ -50,7 +50,7 @@ class Status:
         pid, pid_created: The background process, if it has one.
     """
 
-    state: State = "new"
+    state: JobState = "new"
     done: int = 0
     total: int = 0
     message: str = ""
@@ -165,18 +165,20 @@ class Job:
         if self.status().active:
             raise InputError(f"{self.folder.name} has not stopped yet. Try again in a moment.")
         # Renamed first, so that no reader ever finds half a job.
-        doomed = self.folder.with_name(f".{uuid.uuid4().hex}.deleted")
+        renamed = self.folder.with_name(f".{uuid.uuid4().hex}.deleted")
         try:
-            self.folder.rename(doomed)
+            self.folder.rename(renamed)
         except FileNotFoundError:
             return
         except OSError as error:
             raise InputError(f"Cannot delete {self.folder}: {error.strerror}.") from error
-        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(renamed, ignore_errors=True)
 
     def _read(self) -> Status:
         try:
-            return _patiently(lambda: Status(**json.loads((self.folder / "job.json").read_bytes())))
+            return _with_retry(
+                lambda: Status(**json.loads((self.folder / "job.json").read_bytes()))
+            )
         except (OSError, ValueError, TypeError):
             return Status()
 
@@ -187,7 +189,7 @@ class Job:
     def _update(self, **changes: object) -> None:
         self._write(replace(self._read(), **changes))  # type: ignore[arg-type]
 
-    def _submit(self, before: Status, state: State) -> None:
+    def _submit(self, before: Status, state: JobState) -> None:
         (self.folder / "stop").unlink(missing_ok=True)
         self._write(Status(state, before.done, before.total, submitted=time.time()))
 
@@ -292,7 +294,7 @@ def describe_failure(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _patiently(read: Callable[[], Status]) -> Status:
+def _with_retry(read: Callable[[], Status]) -> Status:
     """Windows refuses to open a file for the instant in which it is being replaced."""
     try:
         return read()

@@ -17,7 +17,7 @@ from echocast.jobs.job import describe_failure
 from echocast.progress import Progress, silent
 
 PARTS_PER_TASK = 100
-MOST_JOBS = 64
+MAX_JOBS = 64
 OUT_OF_TIME = "Out of time."
 
 
@@ -37,7 +37,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPool:
     """How tasks are run.
 
     Attributes:
@@ -53,25 +53,25 @@ class Crew:
     stop_at: float = math.inf
 
     def __post_init__(self) -> None:
-        if not 1 <= self.jobs <= MOST_JOBS:
-            raise InputError(f"--jobs must lie between 1 and {MOST_JOBS}, got {self.jobs}.")
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise InputError(f"--jobs must lie between 1 and {MAX_JOBS}, got {self.jobs}.")
 
     def run(self, tasks: Sequence[Task], progress: Progress = silent) -> dict[str, str]:
         """Begin the tasks in order. Return why each unfinished one is so; none stops another."""
-        ledger = _Ledger(self, list({task.name: task for task in tasks}.values()), progress)
+        queue = _TaskQueue(self, list({task.name: task for task in tasks}.values()), progress)
         if self.jobs == 1:
-            while task := ledger.take():
-                ledger.end(task, _attempt(task, ledger.progress_of(task), self.stop_at))
+            while task := queue.take():
+                queue.end(task, _attempt(task, queue.progress_of(task), self.stop_at))
         else:
-            _run_in_workers(ledger, self.jobs)
-        for task in ledger.waiting:
-            blocked = task.after in ledger.faults
-            ledger.faults[task.name] = f"It needs {task.after}." if blocked else OUT_OF_TIME
-        return ledger.faults
+            _run_in_workers(queue, self.jobs)
+        for task in queue.waiting:
+            blocked = task.after in queue.faults
+            queue.faults[task.name] = f"It needs {task.after}." if blocked else OUT_OF_TIME
+        return queue.faults
 
 
 def require_finished(faults: dict[str, str]) -> None:
-    """Turn what `Crew.run` left unfinished into one message."""
+    """Turn what `WorkerPool.run` left unfinished into one message."""
     if faults:
         name, fault = next(iter(faults.items()))
         raise InputError(
@@ -80,8 +80,8 @@ def require_finished(faults: dict[str, str]) -> None:
 
 
 @dataclass
-class _Ledger:
-    crew: Crew
+class _TaskQueue:
+    pool: WorkerPool
     waiting: list[Task]
     progress: Progress
     shares: dict[str, float] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class _Ledger:
         """The first task that may begin now."""
         unfinished = {task.name for task in self.waiting} | self.began.keys() | self.faults.keys()
         task = next((task for task in self.waiting if task.after not in unfinished), None)
-        if task is None or time.monotonic() > min(self.crew.deadline, self.crew.stop_at):
+        if task is None or time.monotonic() > min(self.pool.deadline, self.pool.stop_at):
             return None
         self.waiting.remove(task)
         self.began[task.name], self.shares[task.name] = time.monotonic(), 0
@@ -110,7 +110,7 @@ class _Ledger:
         seconds = time.monotonic() - self.began.pop(task.name)
         if fault:
             self.faults[task.name] = fault
-        self.crew.report(
+        self.pool.report(
             f"{task.name}: {'failed' if fault else 'done'} in {seconds:.0f} s. {fault}"
         )
         self.progress_of(task)(1, 1)
@@ -138,7 +138,7 @@ def _attempt(task: Task, progress: Progress, stop_at: float) -> str:
     return ""
 
 
-def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
+def _run_in_workers(queue: _TaskQueue, jobs: int) -> None:
     """A worker that fails is replaced, since a fault can leave its GPU context unusable."""
     context = multiprocessing.get_context("spawn")
     processes = []
@@ -146,10 +146,10 @@ def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
     busy: dict[Any, Task] = {}
     try:
         while True:
-            while len(busy) < jobs and (task := ledger.take()):
+            while len(busy) < jobs and (task := queue.take()):
                 if not idle:
                     ours, theirs = context.Pipe()
-                    given = (theirs, jobs, ledger.crew.stop_at)
+                    given = (theirs, jobs, queue.pool.stop_at)
                     processes.append(context.Process(target=_serve, args=given))
                     processes[-1].start()
                     theirs.close()
@@ -160,7 +160,7 @@ def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
             if not busy:
                 return
             for ready in wait(list(busy)):
-                _hear(ready, busy, idle, ledger)
+                _receive(ready, busy, idle, queue)
     finally:
         for pipe in (*busy, *idle):
             pipe.close()
@@ -168,20 +168,20 @@ def _run_in_workers(ledger: _Ledger, jobs: int) -> None:
             process.join()
 
 
-def _hear(pipe: Any, busy: dict[Any, Task], idle: list[Any], ledger: _Ledger) -> None:
+def _receive(pipe: Any, busy: dict[Any, Task], idle: list[Any], queue: _TaskQueue) -> None:
     """Act on a worker's next message: (done, total), or the fault with which its task ended."""
     try:
         message = pipe.recv()
     except (EOFError, OSError):
         message = "Its process died, perhaps for want of memory."
     if isinstance(message, tuple):
-        ledger.progress_of(busy[pipe])(*message)
+        queue.progress_of(busy[pipe])(*message)
         return
     if message:
         pipe.close()
     else:
         idle.append(pipe)
-    ledger.end(busy.pop(pipe), message)
+    queue.end(busy.pop(pipe), message)
 
 
 def _serve(pipe: Connection, jobs: int, stop_at: float) -> None:

@@ -37,7 +37,7 @@ RECORDS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
-class Record:
+class ArchiveEntry:
     """A path in the archive. With no `split`, it is a long record that is divided by day."""
 
     path: str
@@ -49,19 +49,19 @@ class Record:
 _NANJING = ReadOptions(unit="dBZ", step_minutes=6, pixel_km=1, first_row="north")
 _KNMI_DAYS = ("20100826", "20210101", "20210202", "20210203", "20210204", "20210205", "20210206")
 RECORDS = (
-    Record("radklim", "radklim", None),
-    Record("openmrg", "openmrg", None),
-    Record("meteoswiss/20160711", "meteoswiss-20160711", "test"),
-    Record("meteoswiss/20150515", "meteoswiss-20150515", "validation"),
-    Record("bom/20180616", "bom-20180616", "test"),
-    Record("nju_cpol/data_dir_002", "nju-002", "test", _NANJING),
-    Record("nju_cpol/data_dir_001", "nju-001", "validation", _NANJING),
-    Record("nju_cpol/data_dir_005", "nju-005", "train", _NANJING),
-    *(Record(f"knmi/{day}", f"knmi-{day}") for day in _KNMI_DAYS),
-    *(Record(f"sevir/demo_{number}", f"sevir-demo{number}") for number in range(4)),
-    Record("fmi/pgm/20160928", "fmi-20160928"),
-    Record("opera/20180824", "opera-20180824"),
-    Record("mrms/20190610", "mrms-20190610"),
+    ArchiveEntry("radklim", "radklim", None),
+    ArchiveEntry("openmrg", "openmrg", None),
+    ArchiveEntry("meteoswiss/20160711", "meteoswiss-20160711", "test"),
+    ArchiveEntry("meteoswiss/20150515", "meteoswiss-20150515", "validation"),
+    ArchiveEntry("bom/20180616", "bom-20180616", "test"),
+    ArchiveEntry("nju_cpol/data_dir_002", "nju-002", "test", _NANJING),
+    ArchiveEntry("nju_cpol/data_dir_001", "nju-001", "validation", _NANJING),
+    ArchiveEntry("nju_cpol/data_dir_005", "nju-005", "train", _NANJING),
+    *(ArchiveEntry(f"knmi/{day}", f"knmi-{day}") for day in _KNMI_DAYS),
+    *(ArchiveEntry(f"sevir/demo_{number}", f"sevir-demo{number}") for number in range(4)),
+    ArchiveEntry("fmi/pgm/20160928", "fmi-20160928"),
+    ArchiveEntry("opera/20180824", "opera-20180824"),
+    ArchiveEntry("mrms/20190610", "mrms-20190610"),
 )
 MAKERS = {
     "radklim": "Deutscher Wetterdienst",
@@ -89,7 +89,7 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
 
     The folder is marked as unfinished until the end, so that a kill leaves nothing to train on.
     """
-    records = [record for record in RECORDS if (archive / record.path).exists()]
+    records = [entry for entry in RECORDS if (archive / entry.path).exists()]
     if not records:
         raise InputError(f"{archive} has none of the archive's folders, such as knmi/20100826.")
     with writing(folder / UNFINISHED_NAME) as partial:
@@ -99,25 +99,25 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
         for done, files in enumerate(pool.map(lambda one: _pack(one, archive, folder), records), 1):
             written += files
             progress(done, len(records))
-    learned_from = (record.event.split("-")[0] for record in records if record.split != "test")
+    learned_from = (entry.event.split("-")[0] for entry in records if entry.split != "test")
     with writing(folder / CREDIT_NAME) as partial:
         partial.write_text("; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from))), "utf-8")
     (folder / UNFINISHED_NAME).unlink(missing_ok=True)
     return written
 
 
-def _pack(record: Record, archive: Path, folder: Path) -> list[Path]:
+def _pack(entry: ArchiveEntry, archive: Path, folder: Path) -> list[Path]:
     written = []
-    for split, event, radar in _events(record, archive):
+    for split, event, radar in _events(entry, archive):
         written.append(folder / split / f"{event}{PACKED_SUFFIX}")
         write_event(replace(_in_dbz(radar, split), name=event), written[-1])
     return written
 
 
-def _events(record: Record, archive: Path) -> Iterator[tuple[Split, str, RadarSequence]]:
-    whole = open_radar(archive / record.path, options=record.options)
-    for event, radar in [(record.event, whole)] if record.split else _days(record.event, whole):
-        split = record.split or HELD_OUT_DAYS.get(event, "train")
+def _events(entry: ArchiveEntry, archive: Path) -> Iterator[tuple[Split, str, RadarSequence]]:
+    whole = open_radar(archive / entry.path, options=entry.options)
+    for event, radar in [(entry.event, whole)] if entry.split else _days(entry.event, whole):
+        split = entry.split or HELD_OUT_DAYS.get(event, "train")
         if split != "train":
             yield split, event, radar
             continue

@@ -15,7 +15,7 @@ from echocast.errors import ForecastWarning
 from echocast.forecasting.card import METADATA_KEY, read_card
 from echocast.networks.registry import NETWORKS
 from echocast.storage import writing
-from echocast.studies.cached.evaluation import Exam, Model, beats_persistence, floor_score
+from echocast.studies.cached.evaluation import Evaluation, Model, baseline_score, beats_persistence
 from echocast.studies.cached.training import Data
 from echocast.studies.comparison.results import Comparison
 from echocast.studies.shipped import BASELINES, COLUMNS, Shipped, describe_test, parameter_count
@@ -26,22 +26,22 @@ SHORTFALL = "Falls short:"
 _SCORED = "Scores:"
 
 
-def held_out_exam(data: Data, cases: int | None = None) -> Exam:
+def held_out_evaluation(data: Data, cases: int | None = None) -> Evaluation:
     """The scores that a card states for the test events of its data."""
-    return Exam(
+    return Evaluation(
         data, METRICS[data.domain], THRESHOLDS_DBZ if data.domain == "radar" else None, cases
     )
 
 
 @cache
-def bundled_exam(domain: str) -> Exam:
+def bundled_evaluation(domain: str) -> Evaluation:
     """A few forecasts of bundled data, by which anyone can check a file against its card."""
     name, cases = {"radar": ("sample", 2), "mnist": ("moving-mnist", 8)}[domain]
-    return held_out_exam(Data.named(name), cases)
+    return held_out_evaluation(Data.named(name), cases)
 
 
 def figures(comparison: Comparison, name: str) -> dict[str, float]:
-    """An entrant's defined scores, under names such as "csi_20"."""
+    """A model's defined scores, under names such as "csi_20"."""
     tally = comparison[name].tally
     values = {
         score if threshold is None else f"{score}_{threshold:g}": tally.value(score, threshold)
@@ -51,23 +51,23 @@ def figures(comparison: Comparison, name: str) -> dict[str, float]:
     return {key: round(value, 4) for key, value in values.items() if math.isfinite(value)}
 
 
-def write_scores(path: Path, exam: Exam) -> None:
+def write_scores(path: Path, evaluation: Evaluation) -> None:
     """Put the kept results of a file and of persistence into its card; the tensors stay."""
-    domain, card = exam.data.domain, read_card(path)
-    test = exam.results({"ours": path} | {name: name for name in BASELINES})
-    blank = exam.blank_error() if domain == "mnist" else math.nan
+    domain, card = evaluation.data.domain, read_card(path)
+    test = evaluation.results({"ours": path} | {name: name for name in BASELINES})
+    blank = evaluation.blank_error() if domain == "mnist" else math.nan
     groups = {
         "test": figures(test, "ours"),
         **{f"test_{name}": figures(test, name) for name in BASELINES},
         "test_black": {"mse_frame": round(blank, 4)} if domain == "mnist" else {},
-        "bundled": figures(bundled_exam(domain).results({"ours": path}), "ours"),
+        "bundled": figures(bundled_evaluation(domain).results({"ours": path}), "ours"),
     }
     scores = {key: value for key, value in card.scores.items() if key.startswith("validation")}
     scores |= {f"{group}_{key}": value for group in groups for key, value in groups[group].items()}
     notes = [note for note in card.notes if not note.startswith((_SCORED, SHORTFALL))]
     notes.append(f"{_SCORED} {describe_test(test)}.")
     if not beats_persistence(test, "ours", "persistence", blank):
-        score, threshold = floor_score(test)
+        score, threshold = baseline_score(test)
         rival = f"CSI at {threshold:g} dBZ" if score == "csi" else "MSE, or an all-black forecast"
         notes.append(f"{SHORTFALL} on the test events it does not beat persistence in {rival}.")
     metadata = {METADATA_KEY: replace(card, scores=scores, notes=tuple(notes)).to_json()}
@@ -76,18 +76,20 @@ def write_scores(path: Path, exam: Exam) -> None:
         partial.write_bytes(content)
 
 
-def skill_table(files: dict[Shipped, Path], exams: dict[str, Exam]) -> str:
+def skill_table(files: dict[Shipped, Path], evaluations: dict[str, Evaluation]) -> str:
     """Markdown: every model's kept test results, its size, and its time on this CPU."""
     rows: dict[str, dict[str, Model]] = {
-        title: dict.fromkeys(exams, name) for name, title in BASELINES.items()
+        title: dict.fromkeys(evaluations, name) for name, title in BASELINES.items()
     }
     for one, path in files.items():
         rows.setdefault(NETWORKS[one.network].title, {})[one.domain] = path
     results = {
-        domain: exam.results({title: row[domain] for title, row in rows.items() if domain in row})
-        for domain, exam in exams.items()
+        domain: evaluation.results(
+            {title: row[domain] for title, row in rows.items() if domain in row}
+        )
+        for domain, evaluation in evaluations.items()
     }
-    heads = [head for domain, _, head, _ in COLUMNS if domain in exams]
+    heads = [head for domain, _, head, _ in COLUMNS if domain in evaluations]
     lines = [["Model", *heads, "Parameters", "File (kB)", "Time (ms)"]]
     lines.append(["---"] + ["--:"] * (len(heads) + 3))
     for title, row in rows.items():
@@ -95,13 +97,13 @@ def skill_table(files: dict[Shipped, Path], exams: dict[str, Exam]) -> str:
         cells = [
             format(found[domain][key], form) if key in found.get(domain, ()) else "n/a"
             for domain, key, _, form in COLUMNS
-            if domain in exams
+            if domain in evaluations
         ]
         lines.append([title, *cells, *_cost(row)])
     methods = [f"{describe_test(result)}." for result in results.values()]
-    if "mnist" in exams:
+    if "mnist" in evaluations:
         methods.append(
-            f"An all-black forecast has a digit MSE of {exams['mnist'].blank_error():.1f}."
+            f"An all-black forecast has a digit MSE of {evaluations['mnist'].blank_error():.1f}."
         )
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return f"{table}\n\n" + "\n".join(f"- {text}" for text in methods)
@@ -112,7 +114,7 @@ def _cost(row: dict[str, Model]) -> list[str]:
     from echocast.forecasting.nowcast import nowcast
 
     domain, model = next(iter(row.items()))
-    source, event = example(bundled_exam(domain).data.name)
+    source, event = example(bundled_evaluation(domain).data.name)
     radar = source.load(event)
     past, times = radar[: default_issue(radar) + 1], []
     for _ in range(3):

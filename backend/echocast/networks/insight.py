@@ -97,7 +97,7 @@ def _watch(
     for path, part in copy.named_modules():
         if isinstance(part, kind):
             record: list[Tensor] = []
-            vars(part)["record"] = record
+            vars(part)["recorded"] = record
             records.append((_layer_name(path), record))
     if not records:
         raise InputError(f"This network has no {wanted} to show.")

@@ -17,7 +17,7 @@ Frames = Annotated[int, range(1, 257)]
 Percent = Annotated[int, range(91)]
 Links = Annotated[int, range(50)]
 
-MOST_ITEMS = 12
+MAX_ITEMS = 12
 """The longest list of numbers, which bounds a network's depth."""
 SWITCHES = {"true": True, "yes": True, "on": True, "1": True}
 SWITCHES |= {"false": False, "no": False, "off": False, "0": False}
@@ -54,7 +54,7 @@ def expected(hint: Any) -> str:
     if origin is Literal:
         return "one of " + ", ".join(map(str, parts))
     if origin is tuple:
-        count = f"up to {MOST_ITEMS}" if ... in parts else len(parts)
+        count = f"up to {MAX_ITEMS}" if ... in parts else len(parts)
         return f"a list of {count} values, each {expected(parts[0])}"
     if origin in (Union, UnionType):
         return expected(parts[0])
@@ -90,7 +90,7 @@ def _convert_items(value: Any, parts: tuple[Any, ...]) -> tuple[Any, ...]:
     with suppress(TypeError):
         items = list(value)
     least = 0 if get_origin(parts[0]) is tuple else 1
-    if parts[0] is not str and not least <= len(items) <= MOST_ITEMS:
+    if parts[0] is not str and not least <= len(items) <= MAX_ITEMS:
         raise ValueError
     kinds = parts[:1] * len(items) if ... in parts else parts
     return tuple(_convert(item, kind) for item, kind in zip(items, kinds, strict=True))

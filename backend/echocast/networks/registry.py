@@ -13,7 +13,7 @@ from echocast.networks.recipe import Recipe
 if TYPE_CHECKING:
     from echocast.networks.base import Network
 
-MOST_PARAMETERS = 500_000_000
+MAX_PARAMETERS = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def network_config(
         field.name: window.get(field.name, getattr(base, field.name)) for field in fields(base)
     }
     values |= {key.replace("-", "_"): value for key, value in (options or {}).items()}
-    config = asdict(outline(name, values).config)
+    config = asdict(meta_network(name, values).config)
     return {
         key: list(value) if isinstance(value, tuple) else value for key, value in config.items()
     }
@@ -236,7 +236,7 @@ def build_network(name: str, config: Mapping[str, object]) -> "Network":
     return network
 
 
-def outline(name: str, config: Mapping[str, object]) -> "Network":
+def meta_network(name: str, config: Mapping[str, object]) -> "Network":
     """The network with shapes but no memory behind them. One too large to build is refused."""
     import torch
 
@@ -246,9 +246,9 @@ def outline(name: str, config: Mapping[str, object]) -> "Network":
             network = build_network(name, config)
     except (ValueError, RuntimeError) as error:  # torch's own refusals of widths and groups too.
         raise InputError(f"Cannot build {name}: {error}") from error
-    if (count := network.size) > MOST_PARAMETERS:
+    if (count := network.size) > MAX_PARAMETERS:
         raise InputError(
-            f"This {name} would have {count:,} parameters; the limit is {MOST_PARAMETERS:,}."
+            f"This {name} would have {count:,} parameters; the limit is {MAX_PARAMETERS:,}."
         )
     return network
 

@@ -18,7 +18,7 @@ from echocast.sequence import RadarSequence, minutes
 OBSERVED = "Observed"
 
 
-def judged_quantity(radar: RadarSequence, unit: str) -> Quantity:
+def quantity_to_score(radar: RadarSequence, unit: str) -> Quantity:
     """That of the maps' unit, but VIL is always judged as VIL."""
     return VIL if radar.quantity == VIL else quantity_named(unit or radar.quantity)
 
@@ -97,7 +97,7 @@ class Exhibit:
     @property
     def score_quantity(self) -> Quantity:
         """What thresholds and errors are written in."""
-        return judged_quantity(self.radar, self.unit)
+        return quantity_to_score(self.radar, self.unit)
 
     @property
     def score_threshold(self) -> float | None:
@@ -163,7 +163,7 @@ class Exhibit:
     def lead_label(self, lead: int) -> str:
         """Such as "+30 min", or "+6 frames" where the step is not known."""
         if (step := self.step) is None:
-            return f"{lead:+d} frame{'s' * (abs(lead) != 1)}"
+            return f"{lead:+d} frame{'s' if abs(lead) != 1 else ''}"
         return f"{round(lead * minutes(step), 1):+g} min"
 
     def clock(self, lead: int) -> str:

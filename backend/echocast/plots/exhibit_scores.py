@@ -46,8 +46,8 @@ def tallies(exhibit: Exhibit) -> dict[str, Tally]:
     """Each forecast's scores, and those of persistence."""
     named = {*exhibit.forecasts, *(one.model for one in exhibit.forecasts.values())}
     if "persistence" not in map(str.lower, named):
-        yardstick = nowcast(exhibit.radar[: exhibit.issue + 1], "persistence", exhibit.steps)
-        exhibit = replace(exhibit, forecasts={**exhibit.forecasts, "Persistence": yardstick})
+        persistence = nowcast(exhibit.radar[: exhibit.issue + 1], "persistence", exhibit.steps)
+        exhibit = replace(exhibit, forecasts={**exhibit.forecasts, "Persistence": persistence})
     forecasts, truth = scored_frames(exhibit)
     return {
         name: tally(

@@ -19,7 +19,7 @@ Polyline = list[float]
 """x0, y0, x1, y1, ..."""
 
 MESH_POINTS = 33
-MOST_TOWNS = 300
+MAX_TOWNS = 300
 SIMPLIFY_PIXELS = 0.1
 
 
@@ -211,4 +211,4 @@ class _Window:
             Town(str(name), round(x, 2), round(y, 2))
             for name, (x, y) in zip(names[near], self._pixels(points[near]).tolist(), strict=True)
             if 0 <= x <= columns and 0 <= y <= rows
-        ][:MOST_TOWNS]
+        ][:MAX_TOWNS]

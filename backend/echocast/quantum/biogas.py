@@ -26,16 +26,16 @@ MODELS = {
 }
 NEIGHBOURS = 5
 
-Watcher = Callable[[str, float, NDArray[np.float64]], None]
+EpochCallback = Callable[[str, float, NDArray[np.float64]], None]
 """Called after each epoch with what is training, the share of all work done, and its losses."""
 
 
-def unwatched(title: str, done: float, losses: NDArray[np.float64]) -> None:
-    """The `Watcher` that shows nothing."""
+def no_callback(title: str, done: float, losses: NDArray[np.float64]) -> None:
+    """The `EpochCallback` that shows nothing."""
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class BiogasStudy:
     """What each model made of every day.
 
     Attributes:
@@ -76,7 +76,7 @@ class Challenge:
     """
 
     candidates: pd.DataFrame
-    winner: Study
+    winner: BiogasStudy
 
     def verdict(self) -> str:
         """The result in a sentence."""
@@ -96,8 +96,8 @@ def run_studies(
     table: PlantTable,
     variants: Sequence[Settings],
     models: Sequence[str] = tuple(MODELS),
-    watch: Watcher = unwatched,
-) -> list[Study]:
+    watch: EpochCallback = no_callback,
+) -> list[BiogasStudy]:
     """Train and predict under settings that share their target and inputs."""
     if unknown := set(models) - set(MODELS):
         raise InputError(f"Unknown model {min(unknown)!r}. Use any of: {', '.join(MODELS)}.")
@@ -117,14 +117,14 @@ def run_study(
     table: PlantTable,
     settings: Settings | None = None,
     models: Sequence[str] = tuple(MODELS),
-    watch: Watcher = unwatched,
-) -> Study:
+    watch: EpochCallback = no_callback,
+) -> BiogasStudy:
     """The whole pipeline, from a table to every model's predictions."""
     return run_studies(table, [settings or Settings()], models, watch)[0]
 
 
 def challenge_persistence(
-    table: PlantTable, settings: Settings, watch: Watcher = unwatched
+    table: PlantTable, settings: Settings, watch: EpochCallback = no_callback
 ) -> Challenge:
     """Give the multi-filter network yesterday's output in each way, and choose on validation."""
     variants = [
@@ -145,7 +145,9 @@ def challenge_persistence(
     return Challenge(candidates.reset_index(drop=True), studies[candidates.index[0]])
 
 
-def _study(samples: Samples, settings: Settings, models: Sequence[str], watch: Watcher) -> Study:
+def _study(
+    samples: Samples, settings: Settings, models: Sequence[str], watch: EpochCallback
+) -> BiogasStudy:
     if empty := [split for split in SPLITS if samples.within(split).sum() < NEIGHBOURS]:
         raise InputError(f"Fewer than {NEIGHBOURS} {empty[0]} days have a value of the target.")
     predictions, losses = {}, {}
@@ -160,7 +162,7 @@ def _study(samples: Samples, settings: Settings, models: Sequence[str], watch: W
 
         with one_thread():
             predictions[model], losses[model] = fit(model, samples, settings, on_epoch)
-    return Study(settings, samples, predictions, losses)
+    return BiogasStudy(settings, samples, predictions, losses)
 
 
 def _baseline(model: str, samples: Samples) -> NDArray[np.float64]:

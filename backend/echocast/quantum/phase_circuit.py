@@ -18,7 +18,7 @@ from echocast.quantum.unitary import Unitary
 
 
 @dataclass(frozen=True)
-class Stage:
+class CircuitStage:
     """Gates that belong together in the explanation."""
 
     title: str
@@ -31,7 +31,7 @@ class PhaseCircuit:
 
     counting: int
     targets: int
-    stages: list[Stage]
+    stages: list[CircuitStage]
 
     def simulate(self) -> list[Amplitudes]:
         """Run gate by gate. Gives the (target, outcome) amplitudes after each stage."""
@@ -75,8 +75,8 @@ def phase_circuit(unitary: Unitary, state: ArrayLike, qubits: int) -> PhaseCircu
     target = range(qubits, qubits + unitary.qubits)
     diagonalise = to_basis_states(unitary.eigenstates, target)
     stages = [
-        Stage("Prepare", inverse(to_basis_states(unitary.state(state)[:, None], target))),
-        Stage("Hadamards", [Gate("h", (qubit,)) for qubit in range(qubits)]),
+        CircuitStage("Prepare", inverse(to_basis_states(unitary.state(state)[:, None], target))),
+        CircuitStage("Hadamards", [Gate("h", (qubit,)) for qubit in range(qubits)]),
     ]
     for qubit in range(qubits):
         # In its eigenbasis, any power of U is one phase for each eigenstate.
@@ -86,9 +86,9 @@ def phase_circuit(unitary: Unitary, state: ArrayLike, qubits: int) -> PhaseCircu
             if phase
         ]
         stages.append(
-            Stage(
+            CircuitStage(
                 f"Controlled U to the power {2**qubit}", diagonalise + kicks + inverse(diagonalise)
             )
         )
-    stages += [Stage("Inverse QFT", inverse_qft(qubits)), Stage("Measure", [])]
+    stages += [CircuitStage("Inverse QFT", inverse_qft(qubits)), CircuitStage("Measure", [])]
     return PhaseCircuit(qubits, unitary.qubits, stages)

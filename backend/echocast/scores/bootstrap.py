@@ -10,7 +10,7 @@ from echocast.scores.metrics.pair import Sums
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
-FEWEST_UNITS = 5
+MIN_UNITS = 5
 """With fewer things to resample than this, no interval is given."""
 
 
@@ -39,7 +39,7 @@ def interval(value: float, resampled: Sums, units: int) -> Interval:
     from scipy.special import ndtr, stdtrit
 
     defined = resampled[np.isfinite(resampled)]
-    if units < FEWEST_UNITS or len(defined) < CONFIDENCE * len(resampled):
+    if units < MIN_UNITS or len(defined) < CONFIDENCE * len(resampled):
         return Interval(value)
     tail = ndtr(stdtrit(units - 1, (1 - CONFIDENCE) / 2) * math.sqrt(units / (units - 1)))
     return Interval(value, *np.quantile(defined, [tail, 1 - tail]).tolist())

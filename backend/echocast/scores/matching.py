@@ -13,7 +13,7 @@ from echocast.timing import STEP_TOLERANCE, jitter, same_step
 
 GRID_TOLERANCE_PIXELS = 0.1
 USUAL_STEP = timedelta(minutes=5)
-MOST_DRIFT = 0.45
+MAX_DRIFT = 0.45
 """Scans that each run a little late fall behind lead by lead, up to this share of a step."""
 
 
@@ -51,7 +51,7 @@ def frame_at(
     shorter, longer = sorted((step, observed.step_at(index) or step))
     if same_step(longer, shorter * round(longer / shorter)):
         drift = abs(lead) * STEP_TOLERANCE if same_step(longer, shorter) else timedelta(0)
-        tolerance = min(max(jitter(shorter), drift), shorter * MOST_DRIFT)
+        tolerance = min(max(jitter(shorter), drift), shorter * MAX_DRIFT)
     else:  # Scans on another schedule are off by design, and not by jitter.
         tolerance = shorter * STEP_TOLERANCE
     return index if abs(times[index] - time) <= tolerance else None
@@ -61,7 +61,7 @@ def observed_span(forecast: RadarSequence, times: Sequence[datetime] | None) -> 
     """The frames of a long record that are worth reading to score a forecast."""
     if not forecast.times or not times:
         return slice(None)
-    margin = (forecast.step or USUAL_STEP) * MOST_DRIFT
+    margin = (forecast.step or USUAL_STEP) * MAX_DRIFT
     start = bisect_left(times, forecast.times[0] - margin)
     stop = bisect_right(times, forecast.times[-1] + margin)
     if start == stop:

@@ -21,7 +21,7 @@ from echocast.scores.metrics.pair import Mask, Sums, parts, ratio
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_THRESHOLDS = 100
+MAX_THRESHOLDS = 100
 AGGREGATION = "counts and errors are summed over pixels, leads and cases before dividing"
 
 
@@ -45,8 +45,8 @@ class Scoring:
             raise InputError(f"Thresholds must be numbers, got {self.thresholds}.") from error
         if not all(abs(value) < 1e30 for value in thresholds):
             raise InputError(f"Thresholds must be finite, got {thresholds}.")
-        if len(thresholds) > MOST_THRESHOLDS:
-            raise InputError(f"Got {len(thresholds)} thresholds; the most is {MOST_THRESHOLDS}.")
+        if len(thresholds) > MAX_THRESHOLDS:
+            raise InputError(f"Got {len(thresholds)} thresholds; the most is {MAX_THRESHOLDS}.")
         object.__setattr__(self, "thresholds", thresholds)
         object.__setattr__(self, "metrics", expand(self.metrics))
 

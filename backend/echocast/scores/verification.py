@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray
 
-MOST_THREADS = 4
+MAX_THREADS = 4
 THREADED_PIXELS = range(200_000, 10_000_000)
 """Leads are scored side by side. Smaller frames gain nothing; larger ones need the memory."""
 
@@ -96,7 +96,7 @@ def tally(
         return {"pixels": pair.pixels} | {name: measure(name, pair) for name in statistics}
 
     frames = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         threaded = forecast.values[0].size in THREADED_PIXELS and "lpips" not in scoring.metrics
         for frame in (pool.map if threaded else map)(measured, range(len(matches))):
             frames.append(frame)
@@ -124,7 +124,8 @@ def default_metrics(forecast: RadarSequence) -> tuple[str, ...]:
         return ("csi", "pod", "far", "mae", "mse", "mae_frame", "mse_frame", "ssim")
     if not isinstance(forecast, Forecast) or not forecast.has_chances:
         return DEFAULT_METRICS
-    return DEFAULT_METRICS + ("brier", "brier_skill") + ("crps",) * (forecast.members is not None)
+    metrics = (*DEFAULT_METRICS, "brier", "brier_skill")
+    return metrics if forecast.members is None else (*metrics, "crps")
 
 
 def _listed(given: object) -> tuple:

@@ -31,6 +31,6 @@ def app_root() -> Path:
     return installed if installed.is_dir() else PACKAGE.parents[1]
 
 
-def spelled(name: str) -> str:
+def sanitise_text(name: str) -> str:
     """Text that can be written anywhere, from a file name or argument in an unknown encoding."""
     return name.encode(errors="surrogateescape").decode(errors="replace")

@@ -18,9 +18,9 @@ from echocast.training.settings import RunSettings, starting_from
 if TYPE_CHECKING:
     from echocast.studies.comparison.results import Comparison
 
-MOST_CASES = 24
+MAX_CASES = 24
 """Forecasts of each model on each held-out split."""
-LEAST_GAIN, LEAST_CASES = 0.03, 8
+MIN_GAIN, MIN_CASES = 0.03, 8
 """A smaller gain on validation, or one on fewer forecasts, must show that it is not noise."""
 
 
@@ -46,7 +46,7 @@ def fine_tune_settings(
 def fine_tune(run: Run, progress: Progress = silent) -> dict[str, Any]:
     """Train in the foreground; return the "verdict" in words and the table of "scores"."""
     in_foreground(run, _tune_and_score, progress)
-    return run.recall("skill")
+    return run.read_json("skill")
 
 
 def work(folder: Path, progress: Progress) -> None:
@@ -69,19 +69,19 @@ def _tune_and_score(run: Run, progress: Progress) -> None:
         validation = _before_and_after(run, "validation", stage(900, 950))
         if not _has_gained(validation):
             keep_starting_weights(run, run.history("validation")[0])
-    run.record("skill", _report(_before_and_after(run, "test", stage(950, 999), "flow"), run))
+    run.write_json("skill", _report(_before_and_after(run, "test", stage(950, 999), "flow"), run))
     progress(1, 1)
 
 
 def _has_gained(validation: "Comparison") -> bool:
     if validation.verdict("after", "before") == "better":
         return True
-    if validation.protocol.cases < LEAST_CASES:
+    if validation.protocol.cases < MIN_CASES:
         return False
     before, after = (
         validation[name].tally.value(validation.primary) for name in ("before", "after")
     )
-    return validation.ranking()[0].name == "after" and abs(after - before) > LEAST_GAIN * before
+    return validation.ranking()[0].name == "after" and abs(after - before) > MIN_GAIN * before
 
 
 def _is_unchanged(run: Run) -> bool:
@@ -97,7 +97,7 @@ def _before_and_after(run: Run, split: str, progress: Progress, *baselines: str)
         run.settings.open_source(),
         split=split,
         every=3,
-        cases=MOST_CASES,
+        cases=MAX_CASES,
         baselines=baselines and (*baselines, "persistence"),
         device=run.settings.device,
         progress=progress,
@@ -112,18 +112,20 @@ def _report(test: "Comparison", run: Run) -> dict[str, Any]:
     columns: dict[str, tuple[str, float | None]] = {title: (test.primary, None)}
     columns |= {f"CSI at {level:g} {unit}": ("csi", level) for level in levels}
     values = {
-        entrant.name: {name: entrant.tally.value(*score) for name, score in columns.items()}
-        for entrant in test.entrants
+        model_result.name: {
+            name: model_result.tally.value(*score) for name, score in columns.items()
+        }
+        for model_result in test.entrants
     }
     before, after = (values[name][title] for name in ("before", "after"))
-    cases = f"{protocol.cases} held-out forecast{'s' * (protocol.cases > 1)}"
+    cases = f"{protocol.cases} held-out forecast{'s' if protocol.cases > 1 else ''}"
     if math.isnan(before) and math.isnan(after):
         verdict = f"There was no echo to score in the {cases}."
     elif _is_unchanged(run):
         verdict = f"{title} is {before:.3f} before and after, on {cases}."
     else:
-        judged = test.verdict("after", "before").replace("too little data", "may be noise")
-        verdict = f"{title} went from {before:.3f} to {after:.3f} on {cases} ({judged})."
+        outcome = test.verdict("after", "before").replace("too little data", "may be noise")
+        verdict = f"{title} went from {before:.3f} to {after:.3f} on {cases} ({outcome})."
     leaks = [f"The starting model {test['before'].leak}"] if test["before"].leak else []
     return {
         "verdict": f"{UNCHANGED_NOTE} {verdict}" if _is_unchanged(run) else verdict,

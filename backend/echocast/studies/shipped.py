@@ -7,7 +7,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.forecasting.card import DOMAINS, read_card, shipped_weights
 from echocast.networks.registry import NETWORKS
-from echocast.studies.cached.training import Budget, Data, Design, Order
+from echocast.studies.cached.training import Budget, Data, ModelVariant, TrainingSpec
 from echocast.studies.comparison.results import Comparison
 
 ECHONET = "echonet"
@@ -37,13 +37,13 @@ class Shipped:
         """Where the package keeps it."""
         return shipped_weights(self.network, self.domain)
 
-    def order(self, data: Data, budget: Budget, preset: str = "small") -> Order:
+    def spec(self, data: Data, budget: Budget, preset: str = "small") -> TrainingSpec:
         """What trains this file from one of the network's presets."""
-        design = Design(self.network, preset)
+        variant = ModelVariant(self.network, preset)
         if preset == "wide" and self.domain == "radar" and self.network in WIDE_ON_RADAR:
             options = WIDE_ON_RADAR[self.network]
-            design = replace(design, options=options, recipe={"batch": RADAR_BATCH})
-        return Order(design, data, budget)
+            variant = replace(variant, options=options, recipe={"batch": RADAR_BATCH})
+        return TrainingSpec(variant, data, budget)
 
 
 SHIPPED = tuple(
@@ -71,7 +71,7 @@ def select(only: Iterable[str]) -> list[Shipped]:
 def describe_test(comparison: Comparison) -> str:
     """The protocol in a phrase."""
     protocol = comparison.protocol
-    events = f"{protocol.events} test event{'s' * (protocol.events > 1)} ({protocol.data})"
+    events = f"{protocol.events} test event{'s' if protocol.events > 1 else ''} ({protocol.data})"
     return (
         f"{protocol.cases} forecasts of {protocol.steps} steps from {events}, "
         "pooled over pixels, leads and forecasts"
@@ -110,7 +110,7 @@ def card_rows() -> list[dict[str, str]]:
 
 def parameter_count(path: Path) -> int:
     """The size of the network in a weights file."""
-    from echocast.networks.registry import outline
+    from echocast.networks.registry import meta_network
 
     card = read_card(path)
-    return outline(card.architecture, card.config).size
+    return meta_network(card.architecture, card.config).size

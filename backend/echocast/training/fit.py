@@ -44,9 +44,9 @@ def train(run: Run, progress: Progress) -> None:
     if run.settings.devices > 1 and launched_rank() is None:
         train_in_ranks(run, progress)
     else:
-        from echocast.training.engine.loop import train_here
+        from echocast.training.engine.loop import train_in_process
 
-        train_here(run, progress)
+        train_in_process(run, progress)
     progress(1, 1)
 
 

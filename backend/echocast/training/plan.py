@@ -21,7 +21,7 @@ from echocast.networks.recipe import Recipe
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS, DBZ, quantity_named
 from echocast.storage import writing
-from echocast.training.data.events import Encoding, Event, EventStore
+from echocast.training.data.events import EncodedEvent, Encoding, EventStore
 from echocast.training.data.splits import START
 from echocast.training.data.windows import FreshDigits, Windows, WindowShape
 from echocast.training.runs import Run
@@ -30,15 +30,15 @@ from echocast.training.settings import LIKELIHOOD, RunSettings, with_lr
 FINE_TUNING_LR = 0.3
 """The share of a preset's learning rate at which trained weights carry on."""
 LARGEST_WHOLE_FRAME = 128
-LEAST_SIDE = 64
+MIN_SIDE = 64
 """Coarsening stops before it would leave fewer pixels a side than this."""
 MANY_EVENTS, SMALL_EVENT_PIXELS = 200, 8_000_000
 """A set of many small events is read as it is drawn; any other is read before the first step."""
-MOST_VALIDATION_EVENTS = 24
+MAX_VALIDATION_EVENTS = 24
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """A run's settings with every default filled in.
 
     Attributes:
@@ -81,18 +81,18 @@ def check_settings(settings: RunSettings) -> None:
     _config(settings, _recipe(settings, source, start), start, (64, 64))
 
 
-def make_plan(run: Run, progress: Progress) -> Plan:
+def make_plan(run: Run, progress: Progress) -> TrainingPlan:
     """Open the data and settle the network. A resumed run gets the plan that it had."""
     settings = run.settings
     source = settings.open_source()
     start = _starting_card(run, source)
     recipe = _recipe(settings, source, start)
-    begun = run.recall("facts") if run.checkpoint.is_file() else {}
+    begun = run.read_json("facts") if run.checkpoint.is_file() else {}
     if begun:  # Its preset may have changed since, in a newer EchoCast.
         stored = parse(Recipe, begun["recipe"])
         recipe = replace(stored, steps=settings.steps or stored.steps)
     wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
-    encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or LEAST_SIDE, LEAST_SIDE))
+    encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or MIN_SIDE, MIN_SIDE))
     store = EventStore(source, encoding, settings.reading)
     first = store[source.ids("train")[0]]
     if first.unit == BRIGHTNESS.unit or not settings.augment:
@@ -110,7 +110,7 @@ def make_plan(run: Run, progress: Progress) -> Plan:
     if recipe.fresh_digits and source.generator and cut.size == first.codes.shape[1:]:
         training = FreshDigits(training, source.generator, recipe)
     config = begun["card"]["config"] if begun else _config(settings, recipe, start, shape.size)
-    return Plan(
+    return TrainingPlan(
         settings,
         recipe,
         _card(settings, config, shape, typical, training, start),
@@ -179,7 +179,9 @@ def _config(
     if start and start.architecture != settings.model:
         raise InputError(f"{settings.init} holds a {start.architecture}, not a {settings.model}.")
     # An older card lacks the newer options, which then have their defaults and not the preset's.
-    trained = asdict(registry.outline(start.architecture, start.config).config) if start else {}
+    trained = (
+        asdict(registry.meta_network(start.architecture, start.config).config) if start else {}
+    )
     options = {**trained, **settings.options}
     return registry.network_config(
         settings.model, settings.preset, options, recipe.frames_in, recipe.frames_out, size
@@ -197,7 +199,7 @@ def _choose_events(
     train, validation = store.source.ids("train"), store.source.ids("validation")
     if lazy:
         return train, validation
-    if chosen := run.recall("events"):
+    if chosen := run.read_json("events"):
         return chosen["train"], chosen["validation"]
     seconds = max(60, 30 * (run.settings.minutes or math.inf))
 
@@ -212,13 +214,13 @@ def _choose_events(
         return sorted(usable)
 
     train = read(train, len(train), 0.75 * seconds)
-    validation = read(validation, MOST_VALIDATION_EVENTS, 0.25 * seconds)
+    validation = read(validation, MAX_VALIDATION_EVENTS, 0.25 * seconds)
     if train and validation:
-        run.record("events", {"train": train, "validation": validation})
+        run.write_json("events", {"train": train, "validation": validation})
     return train, validation
 
 
-def _window_size(events: list[Event], recipe: Recipe) -> tuple[int, int]:
+def _window_size(events: list[EncodedEvent], recipe: Recipe) -> tuple[int, int]:
     side = recipe.crop or LARGEST_WHOLE_FRAME
     rows, columns = (min(side, max(e.codes.shape[axis] for e in events)) for axis in (1, 2))
     return rows, columns
@@ -228,7 +230,7 @@ def _card(
     settings: RunSettings,
     config: dict[str, Any],
     shape: WindowShape,
-    events: list[Event],
+    events: list[EncodedEvent],
     training: Windows,
     start: ModelCard | None,
 ) -> ModelCard:

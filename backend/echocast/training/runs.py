@@ -17,7 +17,7 @@ from echocast.networks.registry import NETWORKS
 from echocast.storage import write_json
 from echocast.storage.paths import runs_folder
 from echocast.storage.versioned import stored_json
-from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, anchored, checked_name
+from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, absolute_path, checked_name
 
 FORMAT_VERSION = 1
 Kind = Literal["training", "fine-tune", "imported"]
@@ -109,14 +109,14 @@ class Run:
                     rows.append(json.loads(line))
         return [row for row in rows if row.pop("kind") == kind]
 
-    def recall(self, topic: str) -> dict[str, Any]:
-        """What `record` stored; empty until then."""
+    def read_json(self, topic: str) -> dict[str, Any]:
+        """What `write_json` stored; empty until then."""
         try:
             return json.loads((self.folder / f"{topic}.json").read_bytes())
         except FileNotFoundError:
             return {}
 
-    def record(self, topic: str, facts: dict[str, Any]) -> None:
+    def write_json(self, topic: str, facts: dict[str, Any]) -> None:
         """Store JSON in the run's folder, whole or not at all."""
         if not self.folder.is_dir():
             raise InputError(f"{self.name} has been deleted.")
@@ -129,7 +129,9 @@ class Run:
     def save(self) -> "Run":
         """Store the name and settings."""
         facts = {"format_version": FORMAT_VERSION, "name": self.name, "kind": self.kind}
-        self.record("run", facts | {"created": self.created, "settings": self.settings.to_dict()})
+        self.write_json(
+            "run", facts | {"created": self.created, "settings": self.settings.to_dict()}
+        )
         return self
 
 
@@ -141,8 +143,8 @@ def create_run(
     Args:
         parent: Where to keep a run that should not be listed among the user's own.
     """
-    init = settings.init and anchored(settings.init, tuple(NETWORKS))
-    settings = replace(settings, data=anchored(settings.data, SOURCE_NAMES), init=init)
+    init = settings.init and absolute_path(settings.init, tuple(NETWORKS))
+    settings = replace(settings, data=absolute_path(settings.data, SOURCE_NAMES), init=init)
     name = checked_name(name) if name.strip() else _fresh_name(settings, kind)
     now = datetime.now(UTC)
     folder = (parent or runs_folder()) / f"{settings.model}-{now:%Y%m%d}-{secrets.token_hex(3)}"

@@ -13,7 +13,7 @@ from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
-from echocast.storage.paths import spelled
+from echocast.storage.paths import sanitise_text
 from echocast.training.data.splits import TrainingSource
 
 LOSSES = {
@@ -27,7 +27,7 @@ LOSSES = {
     "threshold-weighted": "Counts each dBZ threshold that is missed or falsely passed, like CSI.",
 }
 LIKELIHOOD = "likelihood"
-REMEDIES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
+AUXILIARY_LOSSES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
 """The terms against blur that can be added to a pixel loss, with their starting weights."""
 MAX_NAME_LENGTH = 80
 
@@ -77,7 +77,7 @@ class RunSettings:
         leave_out: Events whose ids start with any of these are neither trained nor validated on.
         options: Changes to the preset's config, such as `{"attention": False}`.
         recipe: Changes to the preset's `Recipe`, such as `{"lr": 3e-4, "batch": 32}`.
-        remedies: The weight of each added term of `REMEDIES`.
+        remedies: The weight of each added term of `AUXILIARY_LOSSES`.
         init: Weights to start from: a shipped model's name, a run or a file.
         steps, minutes: The budget; training ends at whichever comes first.
         checks: Validations over the budget. A long run has one every 2,000 steps besides.
@@ -127,8 +127,10 @@ class RunSettings:
         if (loss := self.apply_to(Recipe()).loss) not in (*LOSSES, LIKELIHOOD):
             raise InputError(f"--loss must be one of {', '.join(LOSSES)}, got {loss!r}.")
         for name, weight in self.remedies.items():
-            if name not in REMEDIES:
-                raise InputError(f"--remedy must be one of {', '.join(REMEDIES)}, got {name!r}.")
+            if name not in AUXILIARY_LOSSES:
+                raise InputError(
+                    f"--remedy must be one of {', '.join(AUXILIARY_LOSSES)}, got {name!r}."
+                )
             _check_range(f"The weight of {name}", weight, 0, 1e6)
 
     def apply_to(self, preset: Recipe) -> Recipe:
@@ -193,7 +195,7 @@ def with_lr(recipe: Recipe, lr: float) -> Recipe:
 
 def checked_name(name: str) -> str:
     """A run's name on one line. It is only ever text: no path is made from it."""
-    name = " ".join(spelled(name).split())
+    name = " ".join(sanitise_text(name).split())
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise InputError(f"A run's name needs 1 to {MAX_NAME_LENGTH} characters, got {len(name)}.")
     if is_built_in(name):
@@ -203,7 +205,7 @@ def checked_name(name: str) -> str:
     return name
 
 
-def anchored(name_or_path: str, names: tuple[str, ...]) -> str:
+def absolute_path(name_or_path: str, names: tuple[str, ...]) -> str:
     """One of `names` as it is, or a path that means the same from any working directory."""
     path = Path(name_or_path).expanduser()
     return str(path.absolute()) if name_or_path not in names and path.exists() else name_or_path

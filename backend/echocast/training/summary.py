@@ -29,7 +29,7 @@ def overview(run: Run) -> dict[str, Any]:
 
 def describe_state(run: Run, status: Status) -> str:
     """One sentence on where a run stands, with the time left while it trains."""
-    facts, rows = run.recall("facts"), run.history("train")
+    facts, rows = run.read_json("facts"), run.history("train")
     last = rows[-1] if rows else {"step": 0, "seconds": 0.0, "done": 0.0}
     spent = f"{last['step']:,.0f} steps in {duration(last['seconds'])}"
     match status.state:
@@ -47,8 +47,10 @@ def describe_state(run: Run, status: Status) -> str:
         case "finished" if run.kind == "imported":
             return "Imported."
         case "finished":
-            early = ", early: validation had stopped improving" * (
-                facts.get("outcome") == "patience"
+            early = (
+                ", early: validation had stopped improving"
+                if facts.get("outcome") == "patience"
+                else ""
             )
             return f"Finished after {spent} on {facts.get('device')}{early}."
         case "stopped":
@@ -81,7 +83,7 @@ def describe_scores(run: Run) -> str:
 
 def describe_setup(run: Run) -> str:
     """What the preset and the data turned out to mean, and the notes of the weights."""
-    facts, card = run.recall("facts"), run.card()
+    facts, card = run.read_json("facts"), run.card()
     notes = [note for note in card.notes if note != UNCHANGED_NOTE] if card else []
     if not facts:
         return " ".join(notes)
@@ -108,9 +110,9 @@ def unlike(runs: list[Run]) -> str:
         "budget": {(run.settings.steps, run.settings.minutes) for run in runs},
     }
     differing = [name for name, values in aspects.items() if len(values) > 1]
-    return f"These runs differ in their {', '.join(differing)}: compare with care." * bool(
-        differing
-    )
+    if not differing:
+        return ""
+    return f"These runs differ in their {', '.join(differing)}: compare with care."
 
 
 def duration(seconds: float) -> str:

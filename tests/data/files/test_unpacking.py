@@ -86,17 +86,17 @@ def test_a_tar_writes_no_link_and_nothing_outside_its_folder(folder, tmp_path, m
 
 
 def test_copies_of_gzipped_files_do_not_pile_up(make, gzipped, temporary):
-    record = scan_radar(gzipped)
+    lazy = scan_radar(gzipped)
 
-    assert_array_equal(record.load().values, [make.DBZ] * 12)
+    assert_array_equal(lazy.load().values, [make.DBZ] * 12)
     assert len(list(temporary.glob("*/*"))) == copies.COPIES_KEPT
 
 
 def test_another_process_reads_gzipped_pixels_from_its_own_copies(make, gzipped, temporary):
-    record = scan_radar(gzipped)
+    lazy = scan_radar(gzipped)
     copies._copies.cache_clear()
 
-    assert_array_equal(record.load().values, [make.DBZ] * 12)
+    assert_array_equal(lazy.load().values, [make.DBZ] * 12)
 
 
 @pytest.mark.parametrize("source", ["one file", "folder", "zip", "tar", "folder of tars"])

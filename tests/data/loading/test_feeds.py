@@ -17,9 +17,9 @@ from echocast.data.cases import list_cases
 from echocast.data.datasets.folders import FolderSource
 from echocast.data.files.versions import layout_version, tree_version
 from echocast.data.loading import headers
-from echocast.data.loading.summary import as_json, describe, sample
+from echocast.data.loading.summary import as_json, describe, frame_statistics
 from echocast.data.opening import scan_radar
-from echocast.data.readers import blaming
+from echocast.data.readers import wrap_read_errors
 from echocast.data.uploads import store_upload
 
 CODED = {"unit": "dBZ", "scale": 1, "first_row": "north"}
@@ -131,12 +131,12 @@ def test_the_frames_before_an_issue_time_are_made_up_from_earlier_files(feed):
 
 def test_a_summary_steps_over_damaged_pixels_and_names_the_file(feed):
     spoil_pixels(feed / "r00.h5")
-    record = scan_radar(feed)
+    lazy = scan_radar(feed)
 
-    found, statistics = as_json(record), sample(record)
+    found, statistics = as_json(lazy), frame_statistics(lazy)
 
     assert (found["max"], found["left_out"][0]["file"]) == (5, "r00.h5")
-    assert (describe(record, statistics)["Peak"], names(statistics)) == ("25 dBZ", ["r00.h5"])
+    assert (describe(lazy, statistics)["Peak"], names(statistics)) == ("25 dBZ", ["r00.h5"])
 
 
 @pytest.mark.parametrize("spoilt", ["r10.h5", "r10 (1).h5"])
@@ -203,7 +203,7 @@ def test_no_file_is_left_out_for_a_full_disk(feed, monkeypatch):
 
     def failing(path, options):
         if path.name == "r10.h5":
-            with blaming(path):
+            with wrap_read_errors(path):
                 raise OSError(errno.ENOSPC, "No space left on device")
         return scan_file(path, options)
 
@@ -214,13 +214,13 @@ def test_no_file_is_left_out_for_a_full_disk(feed, monkeypatch):
 
 
 def test_a_replaced_file_never_gives_new_pixels_under_old_times(make, feed):
-    record, lone = scan_radar(feed), scan_radar(feed / "r25.h5")
+    lazy, lone = scan_radar(feed), scan_radar(feed / "r25.h5")
     status = (feed / "r25.h5").stat()
     write_scan(make, feed / "r25.h5", 30)
     os.utime(feed / "r25.h5", ns=(status.st_atime_ns, status.st_mtime_ns))
     write_scan(make, feed / "r00.h5", 0)
 
-    radar = record.load()
+    radar = lazy.load()
 
     assert (values(radar), names(radar)) == ([0, 5, 10, 15, 20], ["r25.h5"])
     with pytest.raises(InputError, match=r"r25\.h5: It has changed since its header was read"):
@@ -258,9 +258,9 @@ def test_other_ten_digit_numbers_are_not_taken_for_unix_times(tmp_path, stems):
 def test_a_change_of_step_is_no_gap_and_ends_an_event(make, tmp_path):
     for minute in [*range(0, 50, 10), *range(45, 70, 5)]:
         write_scan(make, tmp_path / f"r{minute:02}.h5", minute)
-    record, source = scan_radar(tmp_path), FolderSource(tmp_path)
+    lazy, source = scan_radar(tmp_path), FolderSource(tmp_path)
 
-    facts = describe(record, sample(record))
+    facts = describe(lazy, frame_statistics(lazy))
 
     assert (facts["Step"], facts["Gaps"]) == (
         "10 min, then 5 min from 2024-06-01 12:40 UTC",

@@ -14,10 +14,10 @@ from echocast import InputError, RadarSequence, nowcast, open_radar
 from echocast.data.datasets.sample import default_issue
 from echocast.grid import Grid
 
-LEAST_AGREEMENT = 0.9
+MIN_AGREEMENT = 0.9
 """With no warning, the CSI of the forecast against that from the unspoiled files."""
 
-LEAST_SKILL_KEPT = 0.8
+MIN_SKILL_KEPT = 0.8
 """With a warning, its CSI against the observations, as a share of the unspoiled forecast's."""
 
 NOON, STEP = datetime(2024, 6, 1, 12, tzinfo=UTC), timedelta(minutes=5)
@@ -114,6 +114,6 @@ def test_a_spoiled_feed_changes_no_forecast_much_without_saying_so(storm, make, 
     clean = nowcast(RadarSequence(decoded(codes[:stop]), "dBZ", STEP, grid=grid), model, STEPS)
     truth = decoded(codes[stop : stop + STEPS])
     if forecast.warnings:
-        assert csi(forecast.values, truth) >= LEAST_SKILL_KEPT * csi(clean.values, truth)
+        assert csi(forecast.values, truth) >= MIN_SKILL_KEPT * csi(clean.values, truth)
     else:
-        assert csi(forecast.values, clean.values) >= LEAST_AGREEMENT
+        assert csi(forecast.values, clean.values) >= MIN_AGREEMENT

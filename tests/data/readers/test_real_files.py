@@ -77,9 +77,9 @@ def test_mrms_keeps_its_peak_unless_coarsened_and_then_says_so(shared_data):
 
 
 def test_a_crop_of_mrms_never_holds_a_whole_frame_of_floats(shared_data):
-    record = scan_radar(shared_data / MRMS, options=ReadOptions(crop=(2000, 2400, 4200, 4600)))
+    lazy = scan_radar(shared_data / MRMS, options=ReadOptions(crop=(2000, 2400, 4200, 4600)))
     tracemalloc.start()
-    record.load()
+    lazy.load()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 
@@ -87,7 +87,7 @@ def test_a_crop_of_mrms_never_holds_a_whole_frame_of_floats(shared_data):
 
 
 def test_bom_coordinates_are_pixel_centres(shared_data):
-    grid = scan_radar(shared_data / "bom/20180616/2_20180616_160000.prcp-cscn.nc").outline.grid
+    grid = scan_radar(shared_data / "bom/20180616/2_20180616_160000.prcp-cscn.nc").metadata.grid
 
     assert (grid.left, grid.top, grid.dx) == (-128_250, 128_250, 500)
 

@@ -12,7 +12,7 @@ from echocast.data.datasets.sample import default_issue
 from echocast.errors import ForecastWarning
 from echocast.forecasting.card import shipped_weights
 from echocast.forecasting.echonet import probability_matching
-from echocast.forecasting.echonet.members import MemberDrawer
+from echocast.forecasting.echonet.members import MemberSampler
 from echocast.forecasting.extrapolation.advection import pixel_positions
 from echocast.forecasting.nowcast import last_frame
 from echocast.forecasting.weights import load_weights, save_weights
@@ -159,7 +159,7 @@ def test_cuda_gives_the_cpu_forecast(case):
     assert np.nanmean(np.abs(cpu - cuda)) < 0.005
 
 
-def test_the_ladder_is_crossed_at_the_quantile():
+def test_the_thresholds_are_crossed_at_the_quantile():
     medians = np.array([[2, 17.5, 31, 53]], np.float32)
 
     assert probability_matching.crossing((medians - LEVELS) / 4, 0.0)[0] == pytest.approx(
@@ -171,7 +171,7 @@ def test_a_core_of_uncertain_place_is_kept_where_it_is_likeliest():
     chance = np.linspace(0.1, 0.3, 1000, dtype=np.float32)[None]
     logits = special.logit(chance) + (40 - LEVELS) / 5
 
-    field = probability_matching.likeliest_field(logits, np.ones((1, 1000), bool))
+    field = probability_matching.probability_matched_field(logits, np.ones((1, 1000), bool))
 
     assert (field >= 40).sum() == pytest.approx(200 * probability_matching.AREA_GAIN, abs=5)
     assert (np.diff(field) >= 0).all()
@@ -181,13 +181,13 @@ def test_each_pixel_of_a_member_follows_the_forecast_distribution():
     texture = np.random.default_rng(0).normal(size=(96, 96)).astype(np.float32)
     logits = np.broadcast_to((30 - LEVELS) / 4, (len(LEVELS), 96, 96)).copy()
 
-    members = np.array(MemberDrawer(texture, 20, 0, 1, 5).draw(logits, pixel_positions((96, 96))))
+    members = np.array(MemberSampler(texture, 20, 0, 1, 5).draw(logits, pixel_positions((96, 96))))
 
     for level in (20, 30, 42):
         assert (members >= level).mean() == pytest.approx(special.expit((30 - level) / 4), abs=0.01)
 
 
-def test_a_hail_core_above_the_ladder_is_not_cut_off():
+def test_a_hail_core_above_the_top_threshold_is_not_cut_off():
     t, y, x = np.ogrid[:4, :128, :128]
     core = 70 * np.exp(-((y - 64) ** 2 + (x - 60 - t) ** 2) / (2 * 15**2))
     past = echocast.RadarSequence(

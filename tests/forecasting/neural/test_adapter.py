@@ -7,7 +7,7 @@ import torch
 
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard
-from echocast.forecasting.forecaster import Request
+from echocast.forecasting.forecaster import ForecastRequest
 from echocast.forecasting.neural.adapter import NetworkForecaster
 from echocast.forecasting.neural.tiles import Tiling, in_tiles
 from echocast.grid import Grid
@@ -44,7 +44,9 @@ def shower(shape=(60, 90), pixel_km=2.0, minutes=5):
 
 
 def forecast(past, steps=2, network=None, card=CARD, **request):
-    return NetworkForecaster(network or Eastward(), card).forecast(past, steps, Request(**request))
+    return NetworkForecaster(network or Eastward(), card).forecast(
+        past, steps, ForecastRequest(**request)
+    )
 
 
 def real(name):

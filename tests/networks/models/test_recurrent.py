@@ -14,7 +14,7 @@ from echocast.networks.models.convgru import ConvGRULayer
 from echocast.networks.models.predrnn import SpatiotemporalCell
 from echocast.networks.models.predrnn_pp import CausalCell
 from echocast.networks.models.trajgru import TrajGRULayer
-from echocast.networks.registry import network_config, outline
+from echocast.networks.registry import meta_network, network_config
 
 
 def sigmoid(x):
@@ -220,7 +220,7 @@ def test_prednet_has_no_error_in_its_frame_layer_while_it_extrapolates(small, bl
 
 
 def test_phydnet_branches_have_the_published_sizes():
-    network = outline("phydnet", network_config("phydnet", "paper"))
+    network = meta_network("phydnet", network_config("phydnet", "paper"))
 
     sizes = [sum(p.numel() for p in part.parameters()) for part in (network.physics, network.cells)]
     assert sizes == [230_803, 2_508_032]

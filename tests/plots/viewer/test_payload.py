@@ -10,7 +10,11 @@ from echocast.forecasting.nowcast import nowcast
 from echocast.plots.colours import FALSE_ALARM, HIT, MISS, MISSING, NO_EVENT
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer import pictures
-from echocast.plots.viewer.animations import accumulation_reel, forecast_reel, issue_reel
+from echocast.plots.viewer.animations import (
+    accumulation_animation,
+    forecast_animation,
+    issue_animation,
+)
 from echocast.plots.viewer.markup import standalone_html
 from echocast.plots.viewer.payload import covered_extent, pack
 from echocast.plots.viewer.place import history_at
@@ -35,8 +39,8 @@ def exhibit_of(radar, issue=0, steps=1, **fields):
 class Unpacked:
     """A payload, read as its documentation says."""
 
-    def __init__(self, reel):
-        payload = pack(reel)
+    def __init__(self, animation):
+        payload = pack(animation)
         end = 4 + int.from_bytes(payload[:4], "little")
         self.header = json.loads(payload[4:end])
         self.streams = {
@@ -46,21 +50,21 @@ class Unpacked:
         assert end == len(payload)
         self.pixels = np.ceil(np.divide(self.header["size"], self.header["factor"])).prod()
 
-    def shot(self, panel, tick=-1):
-        return self.header["panels"][panel]["shots"][tick]
+    def image(self, panel, tick=-1):
+        return self.header["panels"][panel]["images"][tick]
 
     def codes(self, panel, tick=-1, layer="field"):
-        return list(self.streams[self.shot(panel, tick)[layer]][-int(self.pixels) :])
+        return list(self.streams[self.image(panel, tick)[layer]][-int(self.pixels) :])
 
     def readings(self, panel, tick=-1, table=0):
-        stream = self.streams[self.shot(panel, tick)["field"]]
+        stream = self.streams[self.image(panel, tick)["field"]]
         return np.frombuffer(stream, "<f4", 256, 1024 * table)[self.codes(panel, tick)]
 
 
 def test_the_cursor_reads_both_units_and_tells_missing_from_dry():
     radar = radar_of([[0, np.nan, 1, 10]] * 2, RAIN_RATE)
 
-    sent = Unpacked(forecast_reel(exhibit_of(radar, unit="dBZ")))
+    sent = Unpacked(forecast_animation(exhibit_of(radar, unit="dBZ")))
 
     assert sent.codes(0)[:2] == [0, MISSING]
     assert sent.header["scales"]["field"]["units"] == ["dBZ", "mm/h"]
@@ -71,7 +75,7 @@ def test_the_cursor_reads_both_units_and_tells_missing_from_dry():
 def test_any_reading_is_within_half_a_dbz():
     values = np.random.default_rng(0).uniform(-20, 75, (2, 5000))
 
-    sent = Unpacked(forecast_reel(exhibit_of(radar_of(values))))
+    sent = Unpacked(forecast_animation(exhibit_of(radar_of(values))))
 
     assert np.abs(sent.readings(0) - values[1]).max() < 0.5
 
@@ -79,7 +83,7 @@ def test_any_reading_is_within_half_a_dbz():
 def test_outcomes_come_from_the_floats_and_not_from_the_colours():
     radar = radar_of([[30.3, 30.1, 30.3, 30.1, 40], [30.3, 30.3, 30.1, 30.1, np.nan]])
 
-    sent = Unpacked(forecast_reel(exhibit_of(radar, threshold=30.2)))
+    sent = Unpacked(forecast_animation(exhibit_of(radar, threshold=30.2)))
 
     assert sent.codes(1, layer="outcome") == [HIT, MISS, FALSE_ALARM, NO_EVENT, MISSING]
 
@@ -87,19 +91,19 @@ def test_outcomes_come_from_the_floats_and_not_from_the_colours():
 def test_truth_is_matched_by_time_across_a_gap():
     radar = radar_of([[10], [20], [40]], minutes=[0, 5, 15])
 
-    sent = Unpacked(forecast_reel(exhibit_of(radar, steps=3, threshold=30)))
+    sent = Unpacked(forecast_animation(exhibit_of(radar, steps=3, threshold=30)))
 
     assert [tick["time"] for tick in sent.header["ticks"]][1:] == [
         "12:05 UTC",
         "12:10 UTC",
         "12:15 UTC",
     ]
-    assert sent.shot(0, 2)["field"] is None and sent.shot(1, 2)["outcome"] is None
+    assert sent.image(0, 2)["field"] is None and sent.image(1, 2)["outcome"] is None
     assert sent.readings(0, 3) == [40]
 
 
 def test_only_the_frames_that_a_model_used_are_marked_as_input():
-    sent = Unpacked(forecast_reel(exhibit_of(radar_of([[10]] * 7), issue=5)))
+    sent = Unpacked(forecast_animation(exhibit_of(radar_of([[10]] * 7), issue=5)))
 
     assert [tick["kind"] for tick in sent.header["ticks"]] == ["past"] * 3 + ["input", "forecast"]
 
@@ -112,7 +116,7 @@ def test_chances_members_and_inflow_get_their_own_pictures():
     ensemble = replace(exhibit.forecasts["Persistence"], members=members, inflow=inflow)
 
     sent = Unpacked(
-        forecast_reel(replace(exhibit, forecasts={"E": ensemble}), chances=True, members=True)
+        forecast_animation(replace(exhibit, forecasts={"E": ensemble}), chances=True, members=True)
     )
 
     titles = [panel["title"] for panel in sent.header["panels"]]
@@ -125,13 +129,13 @@ def test_chances_members_and_inflow_get_their_own_pictures():
 def test_an_hour_of_rain_adds_up_and_a_missing_pixel_has_no_total():
     rates = [[6, 6]] + [[12, 12]] * 11 + [[24, np.nan]]
 
-    sent = Unpacked(accumulation_reel(exhibit_of(radar_of(rates, RAIN_RATE), steps=15)))
+    sent = Unpacked(accumulation_animation(exhibit_of(radar_of(rates, RAIN_RATE), steps=15)))
 
     assert sent.readings(0, 0)[0] == pytest.approx(13)
     assert sent.codes(0, 0)[1] == MISSING
     assert sent.readings(1, 0) == pytest.approx([6, 6])
     assert sent.readings(1, 1) == pytest.approx([1.5, 1.5])
-    assert sent.shot(0, 1)["caption"] == "Not observed"
+    assert sent.image(0, 1)["caption"] == "Not observed"
 
 
 def test_successive_issues_share_one_valid_time():
@@ -141,11 +145,11 @@ def test_successive_issues_share_one_valid_time():
         for issue in (0, 1)
     }
 
-    sent = Unpacked(issue_reel(exhibit_of(radar, steps=2), latest))
+    sent = Unpacked(issue_animation(exhibit_of(radar, steps=2), latest))
 
     assert [sent.readings(0, tick)[0] for tick in (0, 1)] == [30, 30]
     assert [sent.readings(1, tick)[0] for tick in (0, 1)] == [10, 20]
-    assert [sent.shot(1, tick)["caption"] for tick in (0, 1)] == [
+    assert [sent.image(1, tick)["caption"] for tick in (0, 1)] == [
         "12:10 UTC · +10 min",
         "12:10 UTC · +5 min",
     ]
@@ -155,7 +159,7 @@ def test_vil_keeps_its_legend_and_equivalent_dbz_says_that_it_is_an_estimate():
     exhibit = exhibit_of(radar_of([[133]] * 2, VIL), threshold=74)
 
     own, equivalent = (
-        Unpacked(forecast_reel(replace(exhibit, unit=unit))).header for unit in ("VIL", "dBZ")
+        Unpacked(forecast_animation(replace(exhibit, unit=unit))).header for unit in ("VIL", "dBZ")
     )
 
     assert "dBZ" not in own["scales"]["field"]["label"]
@@ -164,10 +168,10 @@ def test_vil_keeps_its_legend_and_equivalent_dbz_says_that_it_is_an_estimate():
 
 
 def test_a_large_grid_is_reduced_with_its_cores_kept_and_says_so(monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_PIXELS_A_PICTURE", 1)
+    monkeypatch.setattr(pictures, "MAX_PIXELS_A_PICTURE", 1)
     radar = radar_of([[10, 55, 10, np.nan, np.nan, np.nan, 20]] * 2)
 
-    sent = Unpacked(forecast_reel(exhibit_of(radar)))
+    sent = Unpacked(forecast_animation(exhibit_of(radar)))
 
     assert sent.header["factor"] == 3
     assert sent.readings(0)[[0, 2]] == pytest.approx([55, 20])

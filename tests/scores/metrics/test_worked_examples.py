@@ -120,9 +120,9 @@ def test_brier_score_and_its_parts(fields):
 
 
 def test_calibrated_chances_are_scored_in_place_of_members(fields):
-    ladder = Exceedance((20, 30), np.zeros((1, 2, 1, 2), np.float16))
+    exceedance = Exceedance((20, 30), np.zeros((1, 2, 1, 2), np.float16))
     members = np.full((3, 1, 1, 2), 50, np.float32)
-    pair = fields([50, 50], [50, 50], DBZ, members=members, exceedance=ladder)
+    pair = fields([50, 50], [50, 50], DBZ, members=members, exceedance=exceedance)
 
     assert tally(*pair, thresholds=20).value("brier", 20) == approx(0.25)
 

@@ -18,7 +18,12 @@ from echocast.quantity import DBZ
 from echocast.scores import bootstrap
 from echocast.scores.verification import tally
 from echocast.studies.comparison import compare, leaderboard, tables
-from echocast.studies.comparison.leaderboard import Request, create_entry, list_entries, work
+from echocast.studies.comparison.leaderboard import (
+    ComparisonRequest,
+    create_entry,
+    list_entries,
+    work,
+)
 from echocast.studies.comparison.leakage import Scored
 from echocast.studies.comparison.results import Comparison
 
@@ -141,7 +146,7 @@ def test_rain_rate_is_scored_in_dbz_and_cases_can_be_bounded():
 
 
 def test_memory_does_not_grow_with_the_number_of_events(monkeypatch):
-    monkeypatch.setattr("echocast.studies.comparison.MOST_GROUPS", 10)
+    monkeypatch.setattr("echocast.studies.comparison.MAX_GROUPS", 10)
 
     def peak(events):
         tracemalloc.start()
@@ -230,7 +235,7 @@ def test_all_models_curves_of_mean_csi_average_the_same_thresholds():
 
 def test_a_result_names_its_crop_coarsening_and_relation_and_ranks_only_with_its_like():
     def result(**options):
-        request = Request([], "sample", options, steps=1, cases=1)
+        request = ComparisonRequest([], "sample", options, steps=1, cases=1)
         entry = create_entry(request)
         entry.keep(request.run(lambda done, total: None))
         return entry.result()
@@ -245,7 +250,7 @@ def test_a_result_names_its_crop_coarsening_and_relation_and_ranks_only_with_its
 
 
 def test_a_result_that_was_stored_without_its_selection_shows_it(moving):
-    entry = create_entry(Request([], "cells", {"coarsen": 2}))
+    entry = create_entry(ComparisonRequest([], "cells", {"coarsen": 2}))
     entry.keep(moving)
 
     assert entry.result().title == "cells (coarsened by 2)"
@@ -253,7 +258,7 @@ def test_a_result_that_was_stored_without_its_selection_shows_it(moving):
 
 
 def test_a_kept_comparison_repeats_exactly():
-    request = Request(["flow"], "moving-mnist", cases=6)
+    request = ComparisonRequest(["flow"], "moving-mnist", cases=6)
     entry = create_entry(request)
     assert not entry.finished
 
@@ -283,7 +288,7 @@ def test_bad_requests_are_named(options, message):
 
 @pytest.mark.parametrize("content", ['{"format_version": 1, "request": {"old": 1}}', "[]", "{"])
 def test_a_damaged_comparison_is_named(home, content):
-    entry = leaderboard.create_entry(leaderboard.Request(["flow"], "sample"))
+    entry = leaderboard.create_entry(leaderboard.ComparisonRequest(["flow"], "sample"))
     for name in ("request.json", "result.json"):
         (entry.folder / name).write_text(content)
 

@@ -3,15 +3,15 @@ import json
 import pytest
 
 from echocast.errors import InputError
-from echocast.jobs.pool import Crew
+from echocast.jobs.pool import WorkerPool
 from echocast.maintenance.weights import Rebuild
 from echocast.networks.registry import network_config
-from echocast.studies.cached.training import Budget, Data, Design, digest
+from echocast.studies.cached.training import Budget, Data, ModelVariant, digest
 from echocast.studies.comparison import compare
 from echocast.studies.papers import catalogue, findings
-from echocast.studies.papers.driver import orders_of, plan_study, run_studies
+from echocast.studies.papers.driver import plan_study, run_studies, training_specs
 from echocast.studies.papers.reruns import list_reruns
-from echocast.studies.papers.specs import Claim, Experiment, Study
+from echocast.studies.papers.specs import Claim, Experiment, PaperStudy
 from echocast.studies.shipped import SHIPPED, select
 
 EXPERIMENTS = [one for study in catalogue.STUDIES.values() for one in study.experiments]
@@ -30,23 +30,23 @@ EXPERIMENTS = [one for study in catalogue.STUDIES.values() for one in study.expe
     ],
 )
 def test_the_verdict_follows_from_the_interval(gain, trained, verdict, reason):
-    test = findings.Test("A", "B", "CSI", "", gain, trained)
+    test = findings.ClaimResult("A", "B", "CSI", "", gain, trained)
 
     assert (test.verdict, test.reason) == (verdict, reason)
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda one: one.title)
-def test_entrants_can_be_built_and_all_differ(experiment):
+def test_models_can_be_built_and_all_differ(experiment):
     built = [
         json.dumps(
             [one.model, network_config(one.model, one.preset, one.options), one.loss, one.remedies]
         )
-        for one in experiment.designs.values()
+        for one in experiment.variants.values()
     ]
 
     assert len(set(built)) == len(built)
     for claim in experiment.claims:
-        assert {claim.winner, claim.rival} <= set(experiment.entrants)
+        assert {claim.winner, claim.rival} <= set(experiment.models)
 
 
 def test_the_depth_experiment_describes_the_small_convlstm_truly():
@@ -55,35 +55,39 @@ def test_the_depth_experiment_describes_the_small_convlstm_truly():
     assert (config["hidden"], config["kernel"]) == ([32, 32], 3)
 
 
-def test_studies_reuse_the_shipped_designs_and_budgets_are_equal():
+def test_studies_reuse_the_shipped_variants_and_budgets_are_equal():
     data = {"radar": Data.named("sample"), "mnist": Data.named("moving-mnist")}
-    shipped = {one.order(data[one.domain], Budget()).stamp for one in SHIPPED}
-    sittings = [one for name in catalogue.STUDIES for one in plan_study(name, None, Budget())]
+    shipped = {one.spec(data[one.domain], Budget()).fingerprint for one in SHIPPED}
+    experiment_runs = [
+        one for name in catalogue.STUDIES for one in plan_study(name, None, Budget())
+    ]
 
-    assert {order.stamp for order in orders_of(plan_study("ui-lstm", None, Budget()))} <= shipped
-    assert len({order.stamp for order in orders_of(sittings)} - shipped) == 21
-    blur, ablation = (one for one in sittings if one.experiment.about_loss)
-    assert blur.orders["Pixel loss alone"].loss is ablation.orders["+ adaptive"].loss is None
-    assert sittings[-1].orders["UI-LSTM"].settings().loss == "threshold-weighted"
-    for sitting in sittings:
-        assert len({order.settings().steps for order in sitting.orders.values()}) == 1
+    assert {
+        spec.fingerprint for spec in training_specs(plan_study("ui-lstm", None, Budget()))
+    } <= shipped
+    assert len({spec.fingerprint for spec in training_specs(experiment_runs)} - shipped) == 21
+    blur, ablation = (one for one in experiment_runs if one.experiment.about_loss)
+    assert blur.specs["Pixel loss alone"].loss is ablation.specs["+ adaptive"].loss is None
+    assert experiment_runs[-1].specs["UI-LSTM"].settings().loss == "threshold-weighted"
+    for experiment_run in experiment_runs:
+        assert len({spec.settings().steps for spec in experiment_run.specs.values()}) == 1
 
 
 def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
-    lstm = Design("fc-lstm")
-    entrants = {"Flow": "flow", "LSTM": lstm, "Tuned": Design("fc-lstm", start=lstm)}
+    lstm = ModelVariant("fc-lstm")
+    models = {"Flow": "flow", "LSTM": lstm, "Tuned": ModelVariant("fc-lstm", start=lstm)}
     claims = (
         Claim("Flow", "LSTM", "mae", None, "Lower"),
         Claim("Flow", "Persistence", "csi", None, "Higher"),
         Claim("Tuned", "Flow", "csi", 20, "Higher"),
     )
-    toy = Study("Toy", "", "", (Experiment("Toy", entrants, claims, "", "", ""),))
+    toy = PaperStudy("Toy", "", "", (Experiment("Toy", models, claims, "", "", ""),))
     monkeypatch.setitem(catalogue.STUDIES, "toy", toy)
     budget, lines = Budget(steps=2, batch=2), []
     Rebuild(Data.named("sample"), tmp_path, select(["fc-lstm.radar"])).train(budget)
 
     plans = {"toy": plan_study("toy", None, budget)}
-    (found,) = run_studies(plans, weights=tmp_path, crew=Crew(report=lines.append))
+    (found,) = run_studies(plans, weights=tmp_path, pool=WorkerPool(report=lines.append))
 
     assert sum(not line.startswith("Scores") for line in lines) == 1
     lower, higher, untrained = found.outcomes[0].tests

@@ -51,7 +51,7 @@ def test_every_network_learns_in_mixed_precision_from_a_graph(tiny_run, model):
 
     fit(run)
 
-    facts = run.recall("facts")
+    facts = run.read_json("facts")
     assert facts["cuda_graph"]
     assert facts["precision"] == "bfloat16" or not torch.cuda.is_bf16_supported(False)
     assert losses(run)[-1] < losses(run)[0]
@@ -64,7 +64,7 @@ def test_a_graph_trains_as_plain_steps_do(tiny_run, optimiser):
     for run in runs:
         fit(run)
 
-    assert [run.recall("facts")["cuda_graph"] for run in runs] == [True, False]
+    assert [run.read_json("facts")["cuda_graph"] for run in runs] == [True, False]
     assert losses(runs[0]) == pytest.approx(losses(runs[1]), rel=1e-3)
 
 
@@ -74,7 +74,7 @@ def test_growing_windows_get_a_graph_for_each_length(tiny_run):
     for run in runs:
         fit(run)
 
-    assert runs[0].recall("facts")["cuda_graph"]
+    assert runs[0].read_json("facts")["cuda_graph"]
     assert losses(runs[0]) == pytest.approx(losses(runs[1]), rel=1e-3)
 
 
@@ -96,7 +96,7 @@ def test_the_perceptual_loss_on_vgg_is_captured(tiny_run, monkeypatch):
 
     fit(run)
 
-    assert run.recall("facts")["cuda_graph"] and "VGG16." in run.card().notes[-1]
+    assert run.read_json("facts")["cuda_graph"] and "VGG16." in run.card().notes[-1]
 
 
 def test_a_graphed_run_resumes_where_it_stopped(tiny_run):
@@ -129,5 +129,5 @@ def test_variations_train_on_the_gpu(tiny_run, changes, captured):
 
     fit(run)
 
-    assert run.recall("facts")["cuda_graph"] == captured
+    assert run.read_json("facts")["cuda_graph"] == captured
     assert run.card().steps == 8

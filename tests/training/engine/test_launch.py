@@ -22,7 +22,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals 
 
 WITH_A_LOADER_WORKER = """
 from echocast.cli import main
-from echocast.training.batches import Batches
+from echocast.training.data.batches import Batches
 
 loader = Batches.loader
 Batches.loader = lambda own, first_step, workers: loader(own, first_step, 1)

@@ -45,7 +45,7 @@ WORKED = {
     "class-weighted": 0.3 * 0.01 + 0.3 * 0.04 + 0.4 * 0.09,
     "rain-weighted": (1 * 0.11 + 10 * 0.24 + 30 * 0.39) / 3,
 }
-REMEDIES = {
+AUXILIARY_LOSSES = {
     "adversarial": lambda: auxiliary.Adversarial(0.01, frames=7),
     "autoencoder": lambda: auxiliary.AutoencoderPerceptual(0.1),
     "vgg": lambda: auxiliary.VggPerceptual(0.1),
@@ -60,10 +60,10 @@ def frames(storm, monkeypatch):
     return values[None, :4, None], values[None, 4:, None]
 
 
-def gradient(frames, model="convlstm", loss="mse", remedy=None, chance=0.0):
+def gradient(frames, model="convlstm", loss="mse", auxiliary=None, chance=0.0):
     torch.manual_seed(0)
     network = build_network(model, network_config(model, "small", {}, 4, 3, (32, 32)))
-    added = {remedy: REMEDIES[remedy]()} if remedy else {}
+    added = {auxiliary: AUXILIARY_LOSSES[auxiliary]()} if auxiliary else {}
     Objective(network, Recipe(loss=loss, sampling=1), added)(*frames, chance)[0].backward()
     return torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
 
@@ -89,9 +89,9 @@ def test_cross_entropy_pulls_back_a_forecast_outside_its_range():
     assert math.isfinite(loss.item()) and forecast.grad.sign().tolist() == [-1, 1]
 
 
-@pytest.mark.parametrize("remedy", REMEDIES)
-def test_each_remedy_changes_the_gradient(frames, remedy):
-    plain, added = gradient(frames), gradient(frames, remedy=remedy)
+@pytest.mark.parametrize("auxiliary", AUXILIARY_LOSSES)
+def test_each_auxiliary_loss_changes_the_gradient(frames, auxiliary):
+    plain, added = gradient(frames), gradient(frames, auxiliary=auxiliary)
 
     assert torch.equal(plain, gradient(frames))
     assert added.isfinite().all() and (added - plain).norm() > 1e-4 * plain.norm()
@@ -127,19 +127,19 @@ def test_scheduled_sampling_changes_the_gradient(frames):
     assert (fed - free).norm() > 1e-3 * free.norm()
 
 
-@pytest.mark.parametrize("remedy", REMEDIES)
-def test_remedies_leave_out_missing_pixels(frames, remedy):
+@pytest.mark.parametrize("auxiliary", AUXILIARY_LOSSES)
+def test_auxiliary_losses_leave_out_missing_pixels(frames, auxiliary):
     past, truth = (part.clone() for part in frames)
     past[..., 20:, :] = truth[..., 20:, :] = torch.nan
     forecast = torch.rand_like(truth, requires_grad=True)
 
-    REMEDIES[remedy]()(past, forecast, truth).backward()
+    AUXILIARY_LOSSES[auxiliary]()(past, forecast, truth).backward()
 
     assert forecast.grad[..., :20, :].any() and not forecast.grad[..., 20:, :].any()
 
 
 def test_the_discriminator_learns_from_its_own_loss_alone(frames):
-    adversary = REMEDIES["adversarial"]()
+    adversary = AUXILIARY_LOSSES["adversarial"]()
     forecast = torch.rand_like(frames[1], requires_grad=True)
 
     adversary(frames[0], forecast, frames[1]).backward()
@@ -153,7 +153,7 @@ def test_the_discriminator_learns_from_its_own_loss_alone(frames):
 
 def test_advection_prefers_a_storm_that_moves_on_to_one_that_stands(frames):
     past, truth = frames
-    advection = REMEDIES["advection"]()
+    advection = AUXILIARY_LOSSES["advection"]()
 
     standing = advection(past, past[:, -1:].expand_as(truth), truth)
 

@@ -8,12 +8,12 @@ def page():
     import streamlit as st
 
     from echocast.data.cases import Case
-    from echocast.ui.data.summary import findings
+    from echocast.ui.data.summary import case_summary
     from echocast.ui.state.cases import choose_case
 
     if source := st.session_state.pop("source", None):
         choose_case(Case(source))
-    findings()
+    case_summary()
 
 
 def test_the_data_page_asks_about_dry_pixels_and_takes_the_answer(tmp_path, monkeypatch):

@@ -76,7 +76,7 @@ def _chosen_scale(options: ReadOptions) -> Scale:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _StoredSample:
     """A PNG folder; or, by `place`, an HDF5 array's name or a text line's byte offset."""
 
     path: Path
@@ -141,7 +141,7 @@ class CikmSource(EventSource):
         self._level = len(HEIGHTS_KM) - 1 if options.level is None else options.level
         if self._level >= len(HEIGHTS_KM):
             raise InputError(f"CIKM has heights 0 to 3 (0.5 to 3.5 km), got --level {self._level}.")
-        self._samples: dict[str, _Sample] = {}
+        self._samples: dict[str, _StoredSample] = {}
         for part in parts:
             for event, sample in _samples_in(part):
                 layouts.add_event(self._samples, event, part, sample)
@@ -184,23 +184,25 @@ class CikmSource(EventSource):
         return self._scale.decode(layouts.read_grey_pngs(layouts.numbered_pngs(sample.path)), name)
 
 
-def _samples_in(part: Path) -> Iterator[tuple[str, _Sample]]:
+def _samples_in(part: Path) -> Iterator[tuple[str, _StoredSample]]:
     if part.is_dir():
         for folder in [part] if _is_png_sample(part) else layouts.listing(part):
             if re.fullmatch(r"sample_[0-9]+", folder.name):
                 split = layouts.split_named(folder.parent.name)
                 event = f"{folder.parent.name}/{folder.name}" if split else folder.name
-                yield event, _Sample(folder, split)
+                yield event, _StoredSample(folder, split)
     elif _is_text(part):
         split = layouts.split_named(part.stem)
-        yield from ((event, _Sample(part, split, start)) for event, start in _line_starts(part))
+        yield from (
+            (event, _StoredSample(part, split, start)) for event, start in _line_starts(part)
+        )
     else:
         with layouts.open_hdf5(part) as file:
             for group in (group for group in _GROUPS if group in file):
                 split = layouts.split_named(group)
                 names = [f"{group}/{name}" for name in file[group] if name.startswith("sample_")]
                 for name in sorted(names, key=lambda name: (len(name), name)):
-                    yield name, _Sample(part, split, name)
+                    yield name, _StoredSample(part, split, name)
 
 
 def _line_starts(path: Path) -> list[tuple[str, int]]:

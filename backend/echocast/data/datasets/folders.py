@@ -11,9 +11,9 @@ from echocast.data.datasets.layouts import split_named
 from echocast.data.datasets.source import SPLITS, EventSource, Split
 from echocast.data.loading.assembly import assemble, undated_events
 from echocast.data.loading.headers import files_in, nothing_found, scan_files
-from echocast.data.loading.lazy_sequence import Record
+from echocast.data.loading.lazy_sequence import LazySequence
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.readers.base.header import Contents
+from echocast.data.readers.base.header import FileHeader
 from echocast.errors import InputError
 from echocast.sequence import LeftOut, RadarSequence
 
@@ -27,7 +27,7 @@ class _Stretch(NamedTuple):
 
     key: str
     name: str
-    record: Record
+    lazy: LazySequence
 
 
 class FolderSource(EventSource):
@@ -42,7 +42,7 @@ class FolderSource(EventSource):
     def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
         self._path, self._options = Path(path), options or NO_OPTIONS
         self.name, self.title = str(path), self._path.name
-        self._events: dict[str, tuple[Split, Record]] = {}
+        self._events: dict[str, tuple[Split, LazySequence]] = {}
         self.left_out: list[LeftOut] = []
         named = _named_splits(self._path)
         if named:
@@ -61,43 +61,43 @@ class FolderSource(EventSource):
         return [event for event, (side, _) in self._events.items() if side == split]
 
     def load(self, event: str) -> RadarSequence:
-        if (record := self.record(event)) is None:
+        if (lazy := self.scan(event)) is None:
             raise self.no_such_event(event)
-        return record.narrowed(self._options).load()
+        return lazy.narrowed(self._options).load()
 
-    def record(self, event: str) -> Record | None:
+    def scan(self, event: str) -> LazySequence | None:
         """An event's headers, before any crop or other selection; None if there is no such id."""
         if event not in self._events:
             return None
-        record = self._events[event][1]
-        return replace(record, outline=replace(record.outline, name=event))
+        lazy = self._events[event][1]
+        return replace(lazy, metadata=replace(lazy.metadata, name=event))
 
     def _stretches(self, folder: Path, name: str) -> Iterator[_Stretch]:
         found, left_out = scan_files(files_in([folder]), self._options)
         if not found:
             raise InputError(nothing_found([folder], left_out))
         self.left_out += left_out
-        alike: dict[object, list[Contents]] = {}
+        alike: dict[object, list[FileHeader]] = {}
         for each in found:
             kind: object = each.times and (each.shape, each.coding.unit, each.grid)
             alike.setdefault(kind, []).append(each)
         for kind, files in alike.items():
             groups = {".": files} if kind else undated_events(files)
             for event, members in groups.items():
-                record = assemble(members, self._options, name).leaving_out(left_out)
-                yield from _by_run(record, name, event)
+                lazy = assemble(members, self._options, name).leaving_out(left_out)
+                yield from _by_run(lazy, name, event)
 
     def _divide(self, runs: list[_Stretch]) -> None:
         stretches = list(_by_day(runs))
-        dated = [each for each in stretches if each.record.outline.times]
-        keys = sorted({each.key for each in dated if len(each.record) >= TASK_FRAMES})
-        keys += dict.fromkeys(each.key for each in stretches if not each.record.outline.times)
+        dated = [each for each in stretches if each.lazy.metadata.times]
+        keys = sorted({each.key for each in dated if len(each.lazy) >= TASK_FRAMES})
+        keys += dict.fromkeys(each.key for each in stretches if not each.lazy.metadata.times)
         if len(keys) < 2:
             self.split_rule = "By blocks of time: the start trains and the end is the test."
-            longest = max(runs, key=lambda each: len(each.record))
-            for split, frames in _blocks(len(longest.record)):
+            longest = max(runs, key=lambda each: len(each.lazy))
+            for split, frames in _blocks(len(longest.lazy)):
                 name = f"{longest.name}-{split}"
-                self._add(longest._replace(name=name, record=longest.record[frames]), split)
+                self._add(longest._replace(name=name, lazy=longest.lazy[frames]), split)
             return
         test = max(round(len(keys) / 5), 1)
         validation = max(round(len(keys) / 10), 1) if len(keys) > 2 else 0
@@ -117,18 +117,18 @@ class FolderSource(EventSource):
             self._add(stretch, sides.get(key, "train"))
 
     def _add(self, stretch: _Stretch, split: Split) -> None:
-        record = stretch.record
-        longest = max(EVENT_VALUES // record.outline.values[0].size, 2 * TASK_FRAMES)
-        parts = -(-len(record) // longest)
-        edges = [len(record) * part // parts for part in range(parts + 1)]
+        lazy = stretch.lazy
+        longest = max(EVENT_VALUES // lazy.metadata.values[0].size, 2 * TASK_FRAMES)
+        parts = -(-len(lazy) // longest)
+        edges = [len(lazy) * part // parts for part in range(parts + 1)]
         # An event has one step, by which its frames are trained on and its leads are scored.
-        changes = [cadence.start for cadence in record.outline.cadences]
+        changes = [cadence.start for cadence in lazy.metadata.cadences]
         for start, stop in pairwise(sorted({*edges, *changes})):
             name, copy = stretch.name, 1
             while name in self._events:
                 copy += 1
                 name = f"{stretch.name}-{copy}"
-            self._events[name] = split, record[start:stop]
+            self._events[name] = split, lazy[start:stop]
 
 
 def _named_splits(path: Path) -> dict[Path, Split]:
@@ -140,21 +140,21 @@ def _named_splits(path: Path) -> dict[Path, Split]:
 
 def _by_day(runs: Iterable[_Stretch]) -> Iterator[_Stretch]:
     for run in runs:
-        if run.record.outline.times is None:
+        if run.lazy.metadata.times is None:
             yield run
         start = 0
-        for day, times in groupby(run.record.outline.times or (), lambda time: f"{time:%Y%m%d}"):
+        for day, times in groupby(run.lazy.metadata.times or (), lambda time: f"{time:%Y%m%d}"):
             stop = start + len(list(times))
             name = run.name if day in run.name else f"{run.name}-{day}"
-            yield _Stretch(day, name, run.record[start:stop])
+            yield _Stretch(day, name, run.lazy[start:stop])
             start = stop
 
 
-def _by_run(record: Record, name: str, event: str) -> Iterator[_Stretch]:
+def _by_run(lazy: LazySequence, name: str, event: str) -> Iterator[_Stretch]:
     """Cut undated frames where files are absent, since nothing else could show the gap."""
-    breaks = [at for at, frame in enumerate(record.frames or ()) if at and frame.break_before]
-    for start, stop in pairwise([0, *breaks, len(record)]):
-        yield _Stretch(event, f"{name}/{event}".removesuffix("/."), record[start:stop])
+    breaks = [at for at, frame in enumerate(lazy.frames or ()) if at and frame.break_before]
+    for start, stop in pairwise([0, *breaks, len(lazy)]):
+        yield _Stretch(event, f"{name}/{event}".removesuffix("/."), lazy[start:stop])
 
 
 def _blocks(count: int) -> Iterator[tuple[Split, slice]]:

@@ -37,7 +37,7 @@ _PNG_PARTS = ("preds", "targets")
 
 
 @dataclass(frozen=True)
-class _Event:
+class _StoredEvent:
     """Where an event is stored, and what the catalogue at `catalogue` says of it in `row`."""
 
     path: Path
@@ -112,7 +112,7 @@ class SevirSource(EventSource):
 
     def __init__(self, name: str, parts: Sequence[Path]) -> None:
         self.name = name
-        self._events: dict[str, _Event] = {}
+        self._events: dict[str, _StoredEvent] = {}
         self._gather(parts)
         if not self._events:
             raise InputError(f"{name} holds no SEVIR events.")
@@ -208,9 +208,9 @@ def _stored_task(part: Path) -> tuple[int, ...]:
     return lengths if len(lengths) == 2 else ()
 
 
-def _events_in(part: Path) -> Iterator[tuple[str, _Event]]:
+def _events_in(part: Path) -> Iterator[tuple[str, _StoredEvent]]:
     if part.is_dir():
-        yield part.name, _Event(part, layouts.split_named(part.parent.name))
+        yield part.name, _StoredEvent(part, layouts.split_named(part.parent.name))
         return
     with layouts.open_hdf5(part) as file:
         if not (arrays := _arrays(file)):
@@ -222,14 +222,14 @@ def _events_in(part: Path) -> Iterator[tuple[str, _Event]]:
         names = file["id"][:].astype(bytes).astype(str).tolist() if named else []
     if not names:
         split = layouts.split_named(part.stem)
-        yield from ((f"{part.stem}/{i}", _Event(part, split, i)) for i in range(count))
+        yield from ((f"{part.stem}/{i}", _StoredEvent(part, split, i)) for i in range(count))
         return
     from echocast.data.datasets.sevir_catalogue import rows_of_file
 
     catalogue = _nearest_catalogue(part)
     rows = rows_of_file(catalogue, part.name, names) if catalogue else [None] * len(names)
     for index, (stored, row) in enumerate(zip(names, rows, strict=True)):
-        entry = _Event(part, None, index, stored, catalogue, row)
+        entry = _StoredEvent(part, None, index, stored, catalogue, row)
         split = _split_on(entry.day) if entry.day else _split_from_names(stored, part)
         yield row["id"] if row else stored, replace(entry, split=split)
 
@@ -261,7 +261,7 @@ def _png_codes(folder: Path) -> np.ndarray:
     return layouts.read_grey_pngs(files)
 
 
-def _hdf5_codes(entry: _Event) -> np.ndarray:
+def _hdf5_codes(entry: _StoredEvent) -> np.ndarray:
     with layouts.open_hdf5(entry.path) as file:
         arrays = _arrays(file)
         if not 0 < sum(array.size // len(array) for array in arrays) <= MAX_EVENT_PIXELS:

@@ -8,14 +8,14 @@ from pathlib import Path
 from echocast.data.files.unpacking import NoRoom
 from echocast.errors import InputError, is_out_of_memory
 from echocast.sequence import LeftOut, RadarSequence
-from echocast.storage.paths import spelled
+from echocast.storage.paths import sanitise_text
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 _ADVICE = " Copy it again or leave it out."
 _SHORTAGES = (errno.ENOSPC, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
-def check_blame(error: InputError) -> None:
+def raise_system_errors(error: InputError) -> None:
     """Raise the error again if it is the computer's fault, for which no file may be left out."""
     cause: BaseException | None = error
     while cause:
@@ -27,8 +27,8 @@ def check_blame(error: InputError) -> None:
 
 def unreadable(path: Path, error: InputError) -> LeftOut:
     """The file that raised this error, as one to leave out."""
-    check_blame(error)
-    return LeftOut(path, spelled(str(error)))
+    raise_system_errors(error)
+    return LeftOut(path, sanitise_text(str(error)))
 
 
 def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence:
@@ -49,24 +49,24 @@ def other_notes(radar: RadarSequence) -> list[str]:
 def stray_note(files: Sequence[LeftOut]) -> str:
     """A sentence on those that are no radar files; empty if there are none."""
     names = [each.path.name for each in files if each.stray]
-    return spelled(f"Passed over, as not radar files: {first_few(names)}.") if names else ""
+    return sanitise_text(f"Passed over, as not radar files: {first_few(names)}.") if names else ""
 
 
 def _unread_note(files: Sequence[LeftOut]) -> str:
     names = [each.path.name for each in files if not each.stray]
-    return spelled(f"Left out, as damaged or not radar: {first_few(names)}.") if names else ""
+    return sanitise_text(f"Left out, as damaged or not radar: {first_few(names)}.") if names else ""
 
 
 def explain(files: Sequence[LeftOut]) -> list[str]:
     """A line for each of the last few files that could not be read, and one for the strays."""
     lines = [f"Left out: {each.reason.removesuffix(_ADVICE)}" for each in files if not each.stray]
-    if (unnamed := len(lines) - MOST_NAMED) > 0:
+    if (unnamed := len(lines) - MAX_NAMED) > 0:
         lines = [*lines[unnamed:], f"Left out: {unnamed:,} more that could not be read."]
     return [*lines, *filter(None, [stray_note(files)])]
 
 
 def first_few(items: Sequence[str], separator: str = ", ") -> str:
     """The first items in a row, and how many follow."""
-    listed = separator.join(items[:MOST_NAMED])
-    more = len(items) - MOST_NAMED
+    listed = separator.join(items[:MAX_NAMED])
+    more = len(items) - MAX_NAMED
     return f"{listed} and {more:,} more" if more > 0 else listed

@@ -10,8 +10,8 @@ from pathlib import Path
 from echocast.data.files.names import natural_order
 from echocast.data.files.unpacking import is_hidden
 
-MOST_FOLDERS = 5000
-MOST_FILES = 2000
+MAX_FOLDERS = 5000
+MAX_FILES = 2000
 """Of those that are watched for being rewritten in place. New and deleted files always show."""
 
 
@@ -29,7 +29,7 @@ def tree_version(path: Path) -> int:
     versions, watched = [], 0
     for folder, version, names in _folders(path):
         versions.append(version)
-        for name in names[: max(MOST_FILES - watched, 0)]:
+        for name in names[: max(MAX_FILES - watched, 0)]:
             with suppress(OSError):
                 versions.append(file_version(f"{folder}{os.sep}{name}"))
         watched += len(names)
@@ -41,7 +41,7 @@ def layout_version(root: Path) -> int:
     versions: list[object] = []
     for folder, _, names in _folders(root):
         versions.append((folder, bool(names)))
-        for name in names[:MOST_FILES] if folder == str(root) else ():
+        for name in names[:MAX_FILES] if folder == str(root) else ():
             with suppress(OSError):
                 versions.append(file_version(root / name))
     return hash(tuple(versions))
@@ -60,10 +60,10 @@ def _folders(root: Path) -> Iterator[tuple[str, tuple[int, ...], tuple[str, ...]
                 waiting += subfolders
                 yield folder, version, names
 
-    return islice(walk(), MOST_FOLDERS)
+    return islice(walk(), MAX_FOLDERS)
 
 
-@lru_cache(maxsize=2 * MOST_FOLDERS)
+@lru_cache(maxsize=2 * MAX_FOLDERS)
 def _entries(folder: str, version: tuple[int, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The paths of a folder's subfolders in order, and the names of its last files in reverse."""
     try:
@@ -73,5 +73,5 @@ def _entries(folder: str, version: tuple[int, ...]) -> tuple[tuple[str, ...], tu
         return (), ()
     subfolders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     names = [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
-    last = sorted(names, reverse=True)[:MOST_FILES]
+    last = sorted(names, reverse=True)[:MAX_FILES]
     return tuple(sorted(subfolders, key=natural_order)), tuple(last)

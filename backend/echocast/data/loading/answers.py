@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import NO_OPTIONS, ROW_ORDERS, UNITS, ReadOptions, as_text, flag
 from echocast.data.readers.base.coding import Coding, decode, without
-from echocast.data.readers.base.header import Contents, Question
+from echocast.data.readers.base.header import FileHeader, Question
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.grid import Grid
@@ -25,17 +25,17 @@ ROUNDED_PIXEL = 0.05
 _T = TypeVar("_T")
 
 
-def answered(contents: Contents, options: ReadOptions) -> Contents:
+def answered(header: FileHeader, options: ReadOptions) -> FileHeader:
     """Fill in the options. Each takes effect, agrees with the file or is refused by name."""
-    stated, count = contents.coding, contents.length("t")
+    stated, count = header.coding, header.length("t")
     coding = replace(
-        _with_codes(contents, options),
+        _with_codes(header, options),
         unit=_agreed("unit", stated.unit, options.unit),
         scale=_agreed("scale", stated.scale, options.scale),
         offset=_agreed("offset", stated.offset if stated.scale else None, options.offset) or 0.0,
     )
-    _refuse_unused(contents, coding.unit, options)
-    periods = contents.periods
+    _refuse_unused(header, coding.unit, options)
+    periods = header.periods
     if options.period_minutes:
         period = timedelta(minutes=options.period_minutes)
         _agreed(
@@ -44,17 +44,17 @@ def answered(contents: Contents, options: ReadOptions) -> Contents:
         periods = periods or (period,) * count
     if coding.unit == "mm" and periods and min(periods) <= timedelta(0):
         raise InputError("Its sum ends before it starts.")
-    notes = contents.notes
-    if contents.unread_times and options.spacing:
+    notes = header.notes
+    if header.unread_times and options.spacing:
         notes += ("The file's dates were not read: any gap between its frames goes unnoticed.",)
     return replace(
-        contents,
+        header,
         notes=notes,
         coding=coding,
         periods=periods,
-        grid=_sized(contents.grid, contents.shape, options.pixel_km),
+        grid=_sized(header.grid, header.shape, options.pixel_km),
         level=options.level or 0,
-        first_row=_agreed("first_row", contents.first_row, options.first_row),
+        first_row=_agreed("first_row", header.first_row, options.first_row),
     )
 
 
@@ -63,8 +63,8 @@ def answered_sequence(radar: RadarSequence, options: ReadOptions) -> RadarSequen
     if options == NO_OPTIONS:
         return radar
     codes = Coding(radar.quantity.unit, scale=1.0, missing=())
-    contents = Contents(radar.values, codes, "tyx", times=radar.times, grid=radar.grid)
-    contents = answered(contents, options)
+    header = FileHeader(radar.values, codes, "tyx", times=radar.times, grid=radar.grid)
+    header = answered(header, options)
     step = timedelta(minutes=options.step_minutes) if options.step_minutes else radar.step
     if step != radar.step:
         _agreed("step_minutes", radar.step and minutes(radar.step), options.step_minutes)
@@ -74,15 +74,15 @@ def answered_sequence(radar: RadarSequence, options: ReadOptions) -> RadarSequen
             option = "missing" if options.missing else "no_echo"
             raise InputError(f"It is a forecast, which has no codes. Leave {flag(option)} out.")
         values = np.empty(radar.shape, np.float32)
-        decode(radar.values, contents.coding, values)
-    if values is radar.values and (step, contents.grid) == (radar.step, radar.grid):
+        decode(radar.values, header.coding, values)
+    if values is radar.values and (step, header.grid) == (radar.step, radar.grid):
         return radar
-    return replace(radar, values=values, step=step, grid=contents.grid)
+    return replace(radar, values=values, step=step, grid=header.grid)
 
 
-def _with_codes(contents: Contents, options: ReadOptions) -> Coding:
+def _with_codes(header: FileHeader, options: ReadOptions) -> Coding:
     """Add the user's codes. They overrule the file's, since files do mislabel dry pixels."""
-    stated, dtype = contents.coding, contents.array.dtype
+    stated, dtype = header.coding, header.array.dtype
     missing, no_echo = (
         tuple(map(float, each or ())) for each in (options.missing, options.no_echo)
     )
@@ -99,7 +99,7 @@ def _with_codes(contents: Contents, options: ReadOptions) -> Coding:
         _agreed("missing", fills or None, ())
     # Libraries show fill values as NaN, so that word covers them unless the file has both.
     nan_is_dry = "nan" in (options.no_echo or ())
-    fills_are_dry = nan_is_dry and not (fills and _stores_nan(contents))
+    fills_are_dry = nan_is_dry and not (fills and _stores_nan(header))
     known = stated.missing is not None or options.missing is not None
     return replace(
         stated,
@@ -115,26 +115,26 @@ def confirms_mask(options: ReadOptions) -> bool:
     return options.no_echo == () or "nan" in (*(options.no_echo or ()), *(options.missing or ()))
 
 
-def _stores_nan(contents: Contents) -> bool:
-    if contents.array.dtype.kind != "f":
+def _stores_nan(header: FileHeader) -> bool:
+    if header.array.dtype.kind != "f":
         return False
-    count = contents.length("t")
-    frames = (contents.read(slice(at, at + 1)) for at in {0, count // 2, count - 1})
+    count = header.length("t")
+    frames = (header.read(slice(at, at + 1)) for at in {0, count // 2, count - 1})
     return any(np.isnan(frame).any() for frame in frames)
 
 
-def _refuse_unused(contents: Contents, unit: str | None, options: ReadOptions) -> None:
+def _refuse_unused(header: FileHeader, unit: str | None, options: ReadOptions) -> None:
     """Refuse an option that could not take effect on this file."""
-    levels, axes = contents.length("c"), contents.axes.replace("-", "")
-    if contents.length("t") == 1:
+    levels, axes = header.length("c"), header.axes.replace("-", "")
+    if header.length("t") == 1:
         axes = axes.replace("t", "")
     given_axes = options.axes and (options.axes if "t" in axes else options.axes.replace("t", ""))
     has_levels = f"It has levels 0 to {levels - 1}" if levels > 1 else "It has one level"
     faults = {
-        "array": contents.name is None and "It holds one array, which has no name",
+        "array": header.name is None and "It holds one array, which has no name",
         "axes": given_axes != axes and f"Its axes are {axes}",
-        "level": (options.level or 0) >= levels and not contents.questions and has_levels,
-        "spacing": contents.times and "It states its times",
+        "level": (options.level or 0) >= levels and not header.questions and has_levels,
+        "spacing": header.times and "It states its times",
         "period_minutes": unit not in (None, "mm") and f"It holds {unit}, not sums in mm",
         "zr": unit == "brightness" and "It holds brightness, which is not rain",
         "cikm_scale": "It is not the CIKM data set",
@@ -155,25 +155,25 @@ def _sized(grid: Grid | None, shape: tuple[int, int], pixel_km: float | None) ->
     return grid
 
 
-def open_questions(contents: Contents, options: ReadOptions, frames: int) -> tuple[Question, ...]:
-    """What must still be said before `answered` contents can be read, in a record of `frames`."""
-    coding, questions = contents.coding, list(contents.questions)
-    if (levels := contents.length("c")) > 1 and options.level is None and not questions:
+def open_questions(header: FileHeader, options: ReadOptions, frames: int) -> tuple[Question, ...]:
+    """What must still be said before a file with this header can be read, among `frames` frames."""
+    coding, questions = header.coding, list(header.questions)
+    if (levels := header.length("c")) > 1 and options.level is None and not questions:
         choices = tuple(map(str, range(min(levels, 1000))))
         questions.append(Question("level", "Which height, channel or member?", choices))
     if coding.unit is None:
         questions.append(Question("unit", "What are the values?", UNITS))
-    if coding.scale is None and contents.array.dtype.kind != "f" and coding.unit != "VIL":
+    if coding.scale is None and header.array.dtype.kind != "f" and coding.unit != "VIL":
         text = "What turns a stored whole number into a value: times what, plus what --offset?"
         questions.append(Question("scale", text))
-    if coding.unit == "mm" and contents.periods is None:
+    if coding.unit == "mm" and header.periods is None:
         questions.append(Question("period_minutes", "Over how many minutes was each sum taken?"))
-    if contents.first_row is None:
+    if header.first_row is None:
         questions.append(Question("first_row", "Where does the first row lie?", ROW_ORDERS))
-    if contents.unread_times and not options.spacing:
-        text = f"{contents.unread_times} Or are its frames evenly spaced, with no gap?"
+    if header.unread_times and not options.spacing:
+        text = f"{header.unread_times} Or are its frames evenly spaced, with no gap?"
         questions.append(Question("spacing", text, ("even",)))
-    if frames > 1 and not (contents.times or contents.step or options.step_minutes):
+    if frames > 1 and not (header.times or header.step or options.step_minutes):
         questions.append(Question("step_minutes", "How many minutes lie between frames?"))
     return tuple(questions)
 

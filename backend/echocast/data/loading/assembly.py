@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from echocast.data.files.left_out import unreadable
 from echocast.data.loading.answers import answered, open_questions
 from echocast.data.loading.forecast_files import marking_forecast
-from echocast.data.loading.lazy_sequence import Frame, Record, placeholder
+from echocast.data.loading.lazy_sequence import FrameLocation, LazySequence, placeholder
 from echocast.data.options import ReadOptions
-from echocast.data.readers import blaming
-from echocast.data.readers.base.header import Contents, Unanswered
+from echocast.data.readers import wrap_read_errors
+from echocast.data.readers.base.header import FileHeader, Unanswered
 from echocast.data.readers.base.projections import check_position
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -29,13 +29,15 @@ from echocast.quantity import MARSHALL_PALMER
 from echocast.sequence import LeftOut, RadarSequence, minutes
 
 
-def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Record:
+def assemble(found: Sequence[FileHeader], options: ReadOptions, name: str) -> LazySequence:
     """One record of all these files' frames, in order of time or else of name."""
     files = _completed(found, options)
     first = files[0]
     for other in files[1:]:
         _check_alike(first, other)
-    frames = [Frame(each, position) for each in files for position in range(each.length("t"))]
+    frames = [
+        FrameLocation(each, position) for each in files for position in range(each.length("t"))
+    ]
     notes = [note for each in files for note in each.notes]
     times = None
     left_out: list[LeftOut] = []
@@ -50,7 +52,7 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
         periods = sorted({round(minutes(one), 1) for each in files for one in each.periods or ()})
         span = " to ".join(dict.fromkeys(f"{periods[end]:g}" for end in (0, -1)))
         notes.append(f"Sums over {span} min are given as mean rates.")
-    outline = RadarSequence(
+    metadata = RadarSequence(
         placeholder(len(frames), *first.shape),
         first.coding.quantity,
         step=timedelta(minutes=options.step_minutes) if options.step_minutes else first.step,
@@ -61,14 +63,14 @@ def assemble(found: Sequence[Contents], options: ReadOptions, name: str) -> Reco
         notes=tuple(dict.fromkeys(notes)),
         simulated=first.simulated,
     )
-    outline = marking_forecast(outline, files)
-    return Record(outline, first.format, tuple(frames)).leaving_out(left_out)
+    metadata = marking_forecast(metadata, files)
+    return LazySequence(metadata, first.format, tuple(frames)).leaving_out(left_out)
 
 
-def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
+def undated_events(found: list[FileHeader]) -> dict[str, list[FileHeader]]:
     """Split files that have no times into events: by folder, by file and along an event axis."""
     root = Path(os.path.commonpath([each.path.parent for each in found]))
-    events: dict[str, list[Contents]] = {}
+    events: dict[str, list[FileHeader]] = {}
     for each in found:
         place = each.path.relative_to(root)
         if each.length("e") > 1 and not each.questions:
@@ -80,11 +82,11 @@ def undated_events(found: list[Contents]) -> dict[str, list[Contents]]:
     return events
 
 
-def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents]:
+def _completed(found: Sequence[FileHeader], options: ReadOptions) -> list[FileHeader]:
     frames = sum(each.length("t") for each in found)
-    files: list[Contents] = []
+    files: list[FileHeader] = []
     for each in found:
-        with blaming(each.path):
+        with wrap_read_errors(each.path):
             if not files or each.grid != files[-1].grid:
                 check_position(each.grid)
             files.append(answered(each, options))
@@ -93,15 +95,15 @@ def _completed(found: Sequence[Contents], options: ReadOptions) -> list[Contents
     return files
 
 
-def _preview(files: Sequence[Contents]) -> NDArray[Any]:
+def _preview(files: Sequence[FileHeader]) -> NDArray[Any]:
     """The stored numbers of the first frame that can be read."""
     for each in files:
-        with suppress(InputError), blaming(each.path):
+        with suppress(InputError), wrap_read_errors(each.path):
             return np.array(each.read(slice(0, 1))[0])
     return np.array(files[0].read(slice(0, 1))[0])
 
 
-def _check_alike(first: Contents, other: Contents) -> None:
+def _check_alike(first: FileHeader, other: FileHeader) -> None:
     names = f"{first.path.name} and {other.path.name}"
     if first.path.name == other.path.name:
         names = f"{first.path} and {other.path}"
@@ -129,14 +131,14 @@ def _same_place(one: Grid | None, other: Grid | None) -> bool:
     return np.allclose(other.row_column(*one.lon_lat(*corners)), corners, atol=0.1, rtol=0)
 
 
-def _time(frame: Frame) -> datetime:
-    assert frame.contents.times
-    return frame.contents.times[frame.position]
+def _time(frame: FrameLocation) -> datetime:
+    assert frame.header.times
+    return frame.header.times[frame.position]
 
 
-def _by_time(frames: list[Frame]) -> tuple[list[Frame], list[LeftOut]]:
+def _by_time(frames: list[FrameLocation]) -> tuple[list[FrameLocation], list[LeftOut]]:
     """Sort, dropping exact copies and damaged ones. Two different frames for a time are refused."""
-    kept: dict[datetime, Frame] = {}
+    kept: dict[datetime, FrameLocation] = {}
     left_out = []
     for frame in frames:
         if (earlier := kept.setdefault(_time(frame), frame)) is frame:
@@ -148,7 +150,7 @@ def _by_time(frames: list[Frame]) -> tuple[list[Frame], list[LeftOut]]:
             left_out.append(theirs)
             kept[_time(frame)] = frame
         elif not (_same_coding(frame, earlier) and np.array_equal(ours, theirs, equal_nan=True)):
-            names = dict.fromkeys(each.contents.path.name for each in (earlier, frame))
+            names = dict.fromkeys(each.header.path.name for each in (earlier, frame))
             raise InputError(
                 f"There are two different frames for {_time(frame):%Y-%m-%d %H:%M} UTC, "
                 f"in {' and '.join(names)}. Remove the duplicate."
@@ -156,21 +158,21 @@ def _by_time(frames: list[Frame]) -> tuple[list[Frame], list[LeftOut]]:
     return [kept[time] for time in sorted(kept)], left_out
 
 
-def _stored(frame: Frame) -> NDArray[Any] | LeftOut:
+def _stored(frame: FrameLocation) -> NDArray[Any] | LeftOut:
     try:
-        with blaming(frame.contents.path):
-            return frame.contents.read(slice(frame.position, frame.position + 1))
+        with wrap_read_errors(frame.header.path):
+            return frame.header.read(slice(frame.position, frame.position + 1))
     except InputError as error:
-        return unreadable(frame.contents.path, error)
+        return unreadable(frame.header.path, error)
 
 
-def _same_coding(one: Frame, other: Frame) -> bool:
+def _same_coding(one: FrameLocation, other: FrameLocation) -> bool:
     return replace(one.coding, missing=None) == replace(other.coding, missing=None)
 
 
-def _marking_breaks(frames: list[Frame]) -> list[Frame]:
+def _marking_breaks(frames: list[FrameLocation]) -> list[FrameLocation]:
     """Mark where the numbers in the names skip, as an absent file would double one step."""
-    names = [frame.contents.path.name for frame in frames]
+    names = [frame.header.path.name for frame in frames]
     numbers = [re.findall(r"[0-9]{1,18}", name) for name in names]
     if len({len(each) for each in numbers}) != 1:
         return frames

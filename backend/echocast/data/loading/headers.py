@@ -24,16 +24,16 @@ from echocast.data.files.unpacking import (
 from echocast.data.files.versions import file_version
 from echocast.data.loading.forecast_files import observations_among
 from echocast.data.options import ReadOptions
-from echocast.data.readers import READERS, blaming, scan_file
-from echocast.data.readers.base.header import Contents, Index, LazyArray, Unanswered
+from echocast.data.readers import READERS, scan_file, wrap_read_errors
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray, Unanswered
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.sequence import LeftOut
-from echocast.storage.paths import spelled
+from echocast.storage.paths import sanitise_text
 
 MAX_FILES = 500_000
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
-FEWEST_PICTURES = 3
+MIN_PICTURES = 3
 """Fewer pictures beside one array are taken for views of it, and more for the frames."""
 FORMAT_LIST = ", ".join(READERS.values())
 _IMAGE = READERS["images"]
@@ -67,29 +67,29 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
     return files if len(paths) == 1 else sorted(dict.fromkeys(files), key=natural_order)
 
 
-def read_header(path: Path, options: ReadOptions) -> Contents | None:
+def read_header(path: Path, options: ReadOptions) -> FileHeader | None:
     """As `scan_file`, but the pixels are refused if they no longer belong to this header."""
-    with blaming(path):
+    with wrap_read_errors(path):
         version = file_version(path)
-    if (contents := scan_file(path, options)) is None:
+    if (header := scan_file(path, options)) is None:
         return None
-    return _with_pixels(contents, partial(_unchanged_pixels, contents, version, options))
+    return _with_pixels(header, partial(_unchanged_pixels, header, version, options))
 
 
-def _with_pixels(contents: Contents, fetch: Callable[[Index], NDArray[Any]]) -> Contents:
-    return replace(contents, array=LazyArray(contents.array.shape, contents.array.dtype, fetch))
+def _with_pixels(header: FileHeader, fetch: Callable[[Index], NDArray[Any]]) -> FileHeader:
+    return replace(header, array=LazyArray(header.array.shape, header.array.dtype, fetch))
 
 
 def _unchanged_pixels(
-    contents: Contents, version: tuple[int, ...], options: ReadOptions, index: Index
+    header: FileHeader, version: tuple[int, ...], options: ReadOptions, index: Index
 ) -> NDArray[Any]:
-    path, array = contents.path, contents.array
+    path, array = header.path, header.array
     if (now := file_version(path)) != version:  # It may only have been copied again.
         fresh = None
         with suppress(InputError):
-            fresh = scan_file(path, options) if contents.times or may_hold_time(path) else None
+            fresh = scan_file(path, options) if header.times or may_hold_time(path) else None
         alike = fresh and (fresh.array.shape, fresh.array.dtype) == (array.shape, array.dtype)
-        if not (fresh and alike and replace(fresh, array=array) == contents):
+        if not (fresh and alike and replace(fresh, array=array) == header):
             raise InputError(_CHANGED)
         array = fresh.array
     pixels = np.asarray(array[index])
@@ -100,7 +100,7 @@ def _unchanged_pixels(
 
 def scan_files(
     files: Sequence[Path], options: ReadOptions, progress: Progress = silent
-) -> tuple[list[Contents], list[LeftOut]]:
+) -> tuple[list[FileHeader], list[LeftOut]]:
     """The headers of the radar files, and the other files with the reason for leaving each out.
 
     A file that cannot be read is an error only where no radar file like it can be.
@@ -136,27 +136,27 @@ def _without_pictures(files: Sequence[Path]) -> list[Path]:
 
 def _read_headers(
     files: Sequence[Path], options: ReadOptions, progress: Progress
-) -> tuple[list[Contents], dict[Path, InputError]]:
+) -> tuple[list[FileHeader], dict[Path, InputError]]:
     found, errors = [], {}
     for done, file in enumerate(files):
         progress(done, len(files))
         try:
-            if contents := read_header(file, options):
-                found.append(contents)
+            if header := read_header(file, options):
+                found.append(header)
         except InputError as error:
             errors[file] = error
     return found, errors
 
 
-def _may_be_frames(pictures: list[Path], opened: list[Contents]) -> bool:
+def _may_be_frames(pictures: list[Path], opened: list[FileHeader]) -> bool:
     """Whether the pictures need reading. Beside other radar files they are quick looks."""
     arrays = [each for each in opened if each.format != _IMAGE]
     if len(arrays) == 1 and not arrays[0].times and arrays[0].length("t") == 1:
-        return len(pictures) >= FEWEST_PICTURES
+        return len(pictures) >= MIN_PICTURES
     return not arrays
 
 
-def _radar_among(opened: list[Contents]) -> list[Contents]:
+def _radar_among(opened: list[FileHeader]) -> list[FileHeader]:
     """Without the legends, quick looks, terrain maps and forecasts that lie beside the frames."""
     found = [each for each in opened if not each.own_forecast] or opened
     if dated := Counter(each.format for each in found if each.times):
@@ -172,7 +172,7 @@ def _radar_among(opened: list[Contents]) -> list[Contents]:
     return [each for each in found if each.path not in odd]
 
 
-def _dated_by_name(found: list[Contents]) -> list[Contents]:
+def _dated_by_name(found: list[FileHeader]) -> list[FileHeader]:
     """Give single frames with no time the times in their names, if most have one."""
     undated = [each for each in found if each.times is None]
     times = times_in([each.path for each in undated if each.length("t") == 1])
@@ -187,7 +187,7 @@ def _dated_by_name(found: list[Contents]) -> list[Contents]:
     ]
 
 
-def _check_errors(errors: dict[Path, InputError], found: list[Contents]) -> None:
+def _check_errors(errors: dict[Path, InputError], found: list[FileHeader]) -> None:
     """Raise the first error if the files that failed are the radar, and the others strays."""
     questions = [error for error in errors.values() if isinstance(error, Unanswered)]
     if 2 * len(questions) > len(found):
@@ -209,10 +209,10 @@ def _unrecognised(file: Path, *, stray: bool) -> LeftOut:
     fault = "is not a radar file like those beside it"
     with suppress(OSError):
         fault = fault if file.stat().st_size else "is empty"
-    return LeftOut(file, spelled(f"{file.name} {fault}."), stray)
+    return LeftOut(file, sanitise_text(f"{file.name} {fault}."), stray)
 
 
-def _keeping_places(found: list[Contents], left_out: list[LeftOut]) -> list[Contents]:
+def _keeping_places(found: list[FileHeader], left_out: list[LeftOut]) -> list[FileHeader]:
     """Undated frames show no gap, so an unreadable one stays in the series without its pixels."""
     unread = [each.path for each in left_out if not each.stray]
     if not unread or any(each.times for each in found):

@@ -15,9 +15,9 @@ from echocast.data.files.left_out import leaving_out, stray_note, unreadable
 from echocast.data.loading.answers import suspected_code
 from echocast.data.loading.rain_mask import check_frames
 from echocast.data.options import ReadOptions
-from echocast.data.readers import blaming
+from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.coding import Coding, decode
-from echocast.data.readers.base.header import ALL, MAX_VALUES, Contents, Unanswered
+from echocast.data.readers.base.header import ALL, MAX_VALUES, FileHeader, Unanswered
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
@@ -29,21 +29,21 @@ BATCH_VALUES = 32_000_000
 THREADS = min(os.cpu_count() or 1, 4)
 
 
-class Frame(NamedTuple):
+class FrameLocation(NamedTuple):
     """Where a frame is stored.
 
     Attributes:
         break_before: For frames without times, words for the files that are absent before it.
     """
 
-    contents: Contents
+    header: FileHeader
     position: int
     break_before: str = ""
 
     @property
     def coding(self) -> Coding:
         """Its coding, with sums turned into rates."""
-        coding, periods = self.contents.coding, self.contents.periods
+        coding, periods = self.header.coding, self.header.periods
         if coding.unit != "mm" or periods is None:
             return coding
         return replace(coding, factor=coding.factor * (timedelta(hours=1) / periods[self.position]))
@@ -54,67 +54,69 @@ class Excerpt(NamedTuple):
 
     radar: RadarSequence
     issue: int
-    issue_in_record: int
+    issue_in_whole: int
 
 
 @dataclass(frozen=True)
-class Record:
+class LazySequence:
     """Frames that can be counted, dated and sliced before any is decoded.
 
     Attributes:
-        outline: The sequence that `load` gives, but for its values, which are placeholders.
-        frames: None if the frames were in memory anyway; `outline` then has the real values.
+        metadata: The sequence that `load` gives, but for its values, which are placeholders.
+        frames: None if the frames were in memory anyway; `metadata` then has the real values.
         window: The rows and columns to decode.
         coarsen: The side of the blocks to average afterwards.
     """
 
-    outline: RadarSequence
+    metadata: RadarSequence
     format: str
-    frames: tuple[Frame, ...] | None = None
+    frames: tuple[FrameLocation, ...] | None = None
     window: tuple[slice, slice] = (ALL, ALL)
     coarsen: int = 1
 
     def __len__(self) -> int:
-        return len(self.outline)
+        return len(self.metadata)
 
-    def __getitem__(self, frames: slice) -> "Record":
+    def __getitem__(self, frames: slice) -> "LazySequence":
         return replace(
-            self, outline=self.outline[frames], frames=self.frames and self.frames[frames]
+            self, metadata=self.metadata[frames], frames=self.frames and self.frames[frames]
         )
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about the frames and about how they were read."""
-        return (*self.outline.notes, *filter(None, [stray_note(self.outline.left_out)]))
+        return (*self.metadata.notes, *filter(None, [stray_note(self.metadata.left_out)]))
 
-    def leaving_out(self, files: Iterable[LeftOut]) -> "Record":
+    def leaving_out(self, files: Iterable[LeftOut]) -> "LazySequence":
         """A copy that also names these files as left out."""
-        return replace(self, outline=leaving_out(self.outline, files))
+        return replace(self, metadata=leaving_out(self.metadata, files))
 
-    def narrowed(self, options: ReadOptions) -> "Record":
+    def narrowed(self, options: ReadOptions) -> "LazySequence":
         """Apply the options that select: frames, crop or bbox, coarsen and the Z-R relation."""
-        record = self[slice(*options.frames)] if options.frames else self
-        if not len(record):
-            raise InputError(f"--frames lies beyond the {len(self)} frames of {self.outline.name}.")
-        outline = record.outline
+        lazy = self[slice(*options.frames)] if options.frames else self
+        if not len(lazy):
+            raise InputError(
+                f"--frames lies beyond the {len(self)} frames of {self.metadata.name}."
+            )
+        metadata = lazy.metadata
         if options.zr:
-            outline = replace(outline, zr=ZR(*options.zr))
-        window = window_of(outline, options)
+            metadata = replace(metadata, zr=ZR(*options.zr))
+        window = window_of(metadata, options)
         if window != (ALL, ALL):
-            outline = outline.crop(*window)
+            metadata = metadata.crop(*window)
         factor = options.coarsen or 1
-        if record.frames is None:
-            return replace(record, outline=outline.coarsen(factor))
+        if lazy.frames is None:
+            return replace(lazy, metadata=metadata.coarsen(factor))
         if factor > 1:
-            notes = outline[0].crop(slice(1), slice(1)).coarsen(factor).notes
-            rows, columns = (-(-size // factor) for size in outline.shape[1:])
-            outline = replace(
-                outline,
-                values=placeholder(len(outline), rows, columns),
-                grid=outline.grid and outline.grid.coarsen(factor),
+            notes = metadata[0].crop(slice(1), slice(1)).coarsen(factor).notes
+            rows, columns = (-(-size // factor) for size in metadata.shape[1:])
+            metadata = replace(
+                metadata,
+                values=placeholder(len(metadata), rows, columns),
+                grid=metadata.grid and metadata.grid.coarsen(factor),
                 notes=notes,
             )
-        return replace(record, outline=outline, window=window, coarsen=factor)
+        return replace(lazy, metadata=metadata, window=window, coarsen=factor)
 
     def load(self, progress: Progress = silent) -> RadarSequence:
         """Decode the frames, on several threads. It is an error only if none can be read.
@@ -123,7 +125,7 @@ class Record:
         show that gap, those before the last readable frame stay, wholly missing.
         """
         if not self.frames:
-            return self.outline
+            return self.metadata
         values, unread = self._decoded(progress)
         return self._readable(values, unread)
 
@@ -134,30 +136,30 @@ class Record:
         """
         start = max(issue + 1 - before, 0)
         if not self.frames:
-            return Excerpt(self.outline[start : issue + 1 + after], issue - start, issue)
+            return Excerpt(self.metadata[start : issue + 1 + after], issue - start, issue)
         while True:
             part = self[start : issue + 1 + after]
             values, unread = part._decoded(silent)
-            past = [index for index in part._kept(unread) if index <= issue - start]
+            past = [index for index in part._readable_indices(unread) if index <= issue - start]
             if len(past) >= before or start == 0:
                 break
             start = max(2 * start - issue - 1, 0)
         if not past:
-            raise InputError(unread[self.frames[issue].contents.path].reason)
-        place = len(past) - 1 if self.outline.times else past[-1]
+            raise InputError(unread[self.frames[issue].header.path].reason)
+        place = len(past) - 1 if self.metadata.times else past[-1]
         return Excerpt(part._readable(values, unread), place, start + past[-1])
 
     def load_near(self, index: int) -> RadarSequence:
         """One frame: that at `index` or, if it cannot be read, the next or latest that can."""
         if not self.frames:
-            return self.outline[index]
+            return self.metadata[index]
         unread: dict[Path, LeftOut] = {}
         for at in chain(range(index, len(self)), reversed(range(index))):
-            if self.frames[at].contents.path not in unread:
+            if self.frames[at].header.path not in unread:
                 part = self[at : at + 1]
                 values, faults = part._decoded(silent)
                 if not faults:
-                    return leaving_out(replace(part.outline, values=values), unread.values())
+                    return leaving_out(replace(part.metadata, values=values), unread.values())
                 unread |= faults
         raise InputError(next(iter(unread.values())).reason)
 
@@ -166,12 +168,13 @@ class Record:
         assert self.frames
         if absent := next((f.break_before for f in self.frames[1:] if f.break_before), None):
             raise InputError(f"{absent} Add what is missing, or choose one side with --frames.")
-        if self.outline.values.size > MAX_VALUES:
+        if self.metadata.values.size > MAX_VALUES:
             raise InputError(
-                f"{self.outline.name} has {' x '.join(map(str, self.outline.shape))} values, past "
-                f"the limit of {MAX_VALUES:,} in memory. Use --frames, --crop, --bbox or --coarsen."
+                f"{self.metadata.name} has {' x '.join(map(str, self.metadata.shape))} values, "
+                f"past the limit of {MAX_VALUES:,} in memory. "
+                "Use --frames, --crop, --bbox or --coarsen."
             )
-        values = np.empty(self.outline.shape, np.float32)
+        values = np.empty(self.metadata.shape, np.float32)
         batches = list(self._batches())
         if len(batches) == 1:
             faults = [self._try_decode(batches[0], values)]
@@ -184,38 +187,38 @@ class Record:
                     progress(batch.stop, len(self))
         check_frames(values, self.frames)
         progress(len(self), len(self))
-        known = {each.path: each for each in self.outline.left_out}
+        known = {each.path: each for each in self.metadata.left_out}
         return values, {each.path: known.get(each.path, each) for each in faults if each}
 
-    def _kept(self, unread: dict[Path, LeftOut]) -> list[int]:
-        return [at for at, one in enumerate(self.frames or ()) if one.contents.path not in unread]
+    def _readable_indices(self, unread: dict[Path, LeftOut]) -> list[int]:
+        return [at for at, one in enumerate(self.frames or ()) if one.header.path not in unread]
 
     def _readable(self, values: Field, unread: dict[Path, LeftOut]) -> RadarSequence:
-        outline = self.outline
+        metadata = self.metadata
         if not unread:
-            return replace(outline, values=values)
-        if not (kept := self._kept(unread)):
+            return replace(metadata, values=values)
+        if not (kept := self._readable_indices(unread)):
             raise InputError(next(iter(unread.values())).reason)
-        if outline.times is None:
+        if metadata.times is None:
             values[np.setdiff1d(np.arange(len(self)), kept)] = np.nan
-            radar = replace(outline, values=values[: kept[-1] + 1])
+            radar = replace(metadata, values=values[: kept[-1] + 1])
         else:
             for place, index in enumerate(kept):  # In place, since a copy may not fit in memory.
                 values[place] = values[index]
-            times = tuple(outline.times[index] for index in kept)
-            step = outline.step_at(kept[-1])
-            radar = replace(outline, values=values[: len(kept)], times=times, step=step)
+            times = tuple(metadata.times[index] for index in kept)
+            step = metadata.step_at(kept[-1])
+            radar = replace(metadata, values=values[: len(kept)], times=times, step=step)
         return leaving_out(radar, unread.values())
 
     def _batches(self) -> Iterator[slice]:
         """Runs of frames that lie side by side in one file and share a coding."""
         assert self.frames
-        longest = BATCH_VALUES // (self.outline.values[0].size * self.coarsen**2)
+        longest = BATCH_VALUES // (self.metadata.values[0].size * self.coarsen**2)
         start = 0
         for at, frame in enumerate(self.frames[1:], start=1):
-            first, periods = self.frames[start], frame.contents.periods
+            first, periods = self.frames[start], frame.header.periods
             if (
-                frame.contents is not first.contents
+                frame.header is not first.header
                 or frame.position - first.position != at - start
                 or at - start >= longest
                 or (periods and periods[frame.position] != periods[first.position])
@@ -232,16 +235,14 @@ class Record:
             raise
         except InputError as error:
             values[batch] = np.nan
-            return unreadable(self.frames[batch.start].contents.path, error)
+            return unreadable(self.frames[batch.start].header.path, error)
         return None
 
     def _decode(self, batch: slice, values: Field) -> None:
         assert self.frames
         first, count = self.frames[batch.start], batch.stop - batch.start
-        with blaming(first.contents.path):
-            stored = first.contents.read(
-                slice(first.position, first.position + count), *self.window
-            )
+        with wrap_read_errors(first.header.path):
+            stored = first.header.read(slice(first.position, first.position + count), *self.window)
             fine = values[batch] if self.coarsen == 1 else np.empty(stored.shape, np.float32)
             if stored.shape != fine.shape:
                 raise OSError("its pixels do not match its header")
@@ -249,7 +250,7 @@ class Record:
             if question := suspected_code(stored, fine, first.coding):
                 raise Unanswered("It", (question,), np.array(stored[0]))
         if self.coarsen > 1:
-            sequence = RadarSequence(fine, self.outline.quantity, zr=self.outline.zr)
+            sequence = RadarSequence(fine, self.metadata.quantity, zr=self.metadata.zr)
             values[batch] = sequence.coarsen(self.coarsen).values
 
 
@@ -258,15 +259,15 @@ def placeholder(frames: int, rows: int, columns: int) -> Field:
     return np.broadcast_to(np.float32(np.nan), (frames, rows, columns))
 
 
-def window_of(outline: RadarSequence, options: ReadOptions) -> tuple[slice, slice]:
+def window_of(metadata: RadarSequence, options: ReadOptions) -> tuple[slice, slice]:
     """The rows and columns that a crop or a box in degrees keeps."""
     if options.crop:
         return slice(*options.crop[:2]), slice(*options.crop[2:])
     if not options.bbox:
         return ALL, ALL
-    if outline.grid is None or outline.grid.crs is None:
-        raise InputError(f"{outline.name} has no position, so --bbox cannot be used. Use --crop.")
-    return _around(outline.grid, *options.bbox)
+    if metadata.grid is None or metadata.grid.crs is None:
+        raise InputError(f"{metadata.name} has no position, so --bbox cannot be used. Use --crop.")
+    return _around(metadata.grid, *options.bbox)
 
 
 def _around(

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from echocast.data.loading.answers import confirms_mask
 from echocast.data.options import ReadOptions, as_text
-from echocast.data.readers import blaming
+from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.coding import Coding, decode
-from echocast.data.readers.base.header import Contents, Question, Unanswered
+from echocast.data.readers.base.header import FileHeader, Question, Unanswered
 from echocast.quantity import Field, Quantity
 from echocast.sequence import RadarSequence
 
 FRAMES_EXAMINED = 12
-LEAST_SIDE, LEAST_PIXELS = 16, 30
+MIN_SIDE, MIN_PIXELS = 16, 30
 """A smaller frame, or fewer measured pixels, can look like anything."""
 NO_DRY, MOSTLY_DRY = 0.02, 0.5
 """Shares of the measured pixels. Between them, the dry ones may be weak echo, rounded to 0."""
@@ -38,7 +38,7 @@ class StoredFrame(Protocol):
     """Where a frame is stored, and its coding."""
 
     @property
-    def contents(self) -> Contents: ...
+    def header(self) -> FileHeader: ...
     @property
     def position(self) -> int: ...
     @property
@@ -49,9 +49,9 @@ def check_frames(values: Field, frames: Sequence[StoredFrame]) -> None:
     """Ask about the (time, y, x) values of these frames, unless the user has answered."""
 
     def whole(index: int) -> tuple[NDArray[Any], Field]:
-        contents, position = frames[index].contents, frames[index].position
-        with blaming(contents.path):
-            stored = contents.read(slice(position, position + 1))[0]
+        header, position = frames[index].header, frames[index].position
+        with wrap_read_errors(header.path):
+            stored = header.read(slice(position, position + 1))[0]
         frame = np.empty(stored.shape, np.float32)
         decode(stored, frames[index].coding, frame)
         return stored, frame
@@ -61,7 +61,7 @@ def check_frames(values: Field, frames: Sequence[StoredFrame]) -> None:
         found := dry_stored_as_missing(values, coding.quantity, whole)
     ):
         index, question = found
-        raise Unanswered(frames[index].contents.path.name, (question,), np.array(whole(index)[0]))
+        raise Unanswered(frames[index].header.path.name, (question,), np.array(whole(index)[0]))
 
 
 def check_array(radar: RadarSequence, options: ReadOptions) -> None:
@@ -102,7 +102,7 @@ def dry_stored_as_missing(
 def _follows_rain(frame: Field, around: Field, quantity: Quantity) -> bool:
     """Judge a frame by itself and by `around`, which is it and its neighbours in time."""
     measured = ~np.isnan(frame)
-    if min(frame.shape) < LEAST_SIDE or np.count_nonzero(measured) < LEAST_PIXELS:
+    if min(frame.shape) < MIN_SIDE or np.count_nonzero(measured) < MIN_PIXELS:
         return False
     edge = _beside(~measured)
     dry = _dry_share(frame, quantity)

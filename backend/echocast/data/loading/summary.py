@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.files.left_out import first_few
-from echocast.data.loading.lazy_sequence import Record
+from echocast.data.loading.lazy_sequence import LazySequence
 from echocast.quantity import DBZ, RAIN_RATE, Quantity
 from echocast.sequence import LeftOut, RadarSequence, minutes
-from echocast.storage.paths import spelled
+from echocast.storage.paths import sanitise_text
 
 SAMPLED_FRAMES = 8
 SAMPLED_VALUES = 20_000_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class FrameStatistics:
     """Statistics of frames spread evenly through a record.
 
     Attributes:
@@ -37,28 +37,28 @@ class Sample:
     left_out: tuple[LeftOut, ...] = ()
 
 
-def sample(record: Record) -> Sample:
+def frame_statistics(lazy: LazySequence) -> FrameStatistics:
     """Decode a few frames, one at a time."""
-    quantity, count = record.outline.quantity, len(record)
-    stored_shape = record.frames[0].contents.shape if record.frames else record.outline.shape[1:]
+    quantity, count = lazy.metadata.quantity, len(lazy)
+    stored_shape = lazy.frames[0].header.shape if lazy.frames else lazy.metadata.shape[1:]
     affordable = SAMPLED_VALUES // math.prod(stored_shape)
     taken = max(min(SAMPLED_FRAMES, count, affordable), 1)
     edges = _edges(quantity)
     counts, measured, peak = np.zeros(len(edges) - 1, np.int64), 0, -np.inf
     for index in ((2 * part + 1) * count // (2 * taken) for part in range(taken)):
-        one = record.load_near(index)
-        record, frame = record.leaving_out(one.left_out), one.values
+        one = lazy.load_near(index)
+        lazy, frame = lazy.leaving_out(one.left_out), one.values
         measured += frame.size - int(np.count_nonzero(np.isnan(frame)))
         peak = np.fmax(peak, np.fmax.reduce(frame, axis=None))
         counts += np.histogram(frame[frame > quantity.low].clip(edges[0], edges[-1]), edges)[0]
-    return Sample(
+    return FrameStatistics(
         taken,
         coverage=measured / (taken * frame.size),
         echo=counts.sum() / max(measured, 1),
         peak=float(peak) if measured else None,
         edges=edges,
         counts=counts,
-        left_out=record.outline.left_out,
+        left_out=lazy.metadata.left_out,
     )
 
 
@@ -68,17 +68,17 @@ def _edges(quantity: Quantity) -> NDArray[np.float64]:
     return np.linspace(quantity.low, quantity.high, 33 if quantity == DBZ else 18)
 
 
-def describe(record: Record, statistics: Sample) -> dict[str, str]:
+def describe(lazy: LazySequence, statistics: FrameStatistics) -> dict[str, str]:
     """The facts in words, by heading."""
-    radar = record.outline
+    radar = lazy.metadata
     frames, rows, columns = radar.shape
     gaps = gaps_in(radar)
-    gaps += [frame.break_before for frame in (record.frames or ())[1:] if frame.break_before]
+    gaps += [frame.break_before for frame in (lazy.frames or ())[1:] if frame.break_before]
     basis = "" if statistics.frames == frames else f" (from a sample of {statistics.frames} frames)"
     peak = "none" if statistics.peak is None else f"{statistics.peak:.4g} {radar.quantity.unit}"
     facts = {
-        "Format": record.format
-        + " (simulated)" * (radar.simulated and "simul" not in record.format),
+        "Format": lazy.format
+        + (" (simulated)" if radar.simulated and "simul" not in lazy.format else ""),
         "Frames": f"{frames:,}",
         "Times": _span(radar),
         "Step": _steps(radar),
@@ -133,11 +133,11 @@ def _position(radar: RadarSequence) -> str:
     return f"centred on {abs(lat):.1f}°{'NS'[int(lat < 0)]} {abs(lon):.1f}°{'EW'[int(lon < 0)]}"
 
 
-def as_json(record: Record) -> dict[str, Any]:
-    """The record's outline; `missing`, `max` and its position are the first readable frame's."""
-    first = record.load_near(0)
-    record, frame = record.leaving_out(first.left_out), first.values[0]
-    radar = record.outline
+def as_json(lazy: LazySequence) -> dict[str, Any]:
+    """The metadata; `missing`, `max` and its position are the first readable frame's."""
+    first = lazy.load_near(0)
+    lazy, frame = lazy.leaving_out(first.left_out), first.values[0]
+    radar = lazy.metadata
     missing = int(np.count_nonzero(np.isnan(frame)))
     peak = place = lon_lat = None
     if missing < frame.size:
@@ -156,14 +156,14 @@ def as_json(record: Record) -> dict[str, Any]:
         "max": peak,
         "max_lon_lat": lon_lat,
         "max_row_col": place,
-        "format": record.format,
+        "format": lazy.format,
         "step_minutes": radar.step and minutes(radar.step),
         "pixel_km": radar.grid and radar.grid.pixel_km,
         "gaps": gaps_in(radar),
         "simulated": radar.simulated,
-        "notes": record.notes,
+        "notes": lazy.notes,
         "left_out": [
-            {"file": spelled(each.path.name), "reason": each.reason, "stray": each.stray}
+            {"file": sanitise_text(each.path.name), "reason": each.reason, "stray": each.stray}
             for each in radar.left_out
         ],
     }

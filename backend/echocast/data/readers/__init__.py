@@ -3,7 +3,7 @@
 A reader is a module with two functions, and one line of `READERS`:
 
     recognises(probe: Probe) -> bool
-    scan(probe: Probe, options: ReadOptions) -> Contents
+    scan(probe: Probe, options: ReadOptions) -> FileHeader
 
 `scan` reads the header alone. It raises InputError with a sentence about "it", the file; any
 other error is reported as damage to the file.
@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from echocast.data.files.unpacking import NoRoom, is_tar_header
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.gzipped import gunzipped
-from echocast.data.readers.base.header import Contents, Index, LazyArray, Unanswered
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray, Unanswered
 from echocast.data.readers.base.probe import Probe
 from echocast.data.readers.base.unsupported import refuse_known_format
 from echocast.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
@@ -42,39 +42,39 @@ READERS = {  # The first that recognises a file reads it.
 }
 
 
-def scan_file(path: Path, options: ReadOptions) -> Contents | None:
+def scan_file(path: Path, options: ReadOptions) -> FileHeader | None:
     """What a file's header says, or None if it is in no format that we read."""
-    with blaming(path), closing(Probe(path)) as probe:
+    with wrap_read_errors(path), closing(Probe(path)) as probe:
         if is_tar_header(probe.head):  # Its first member would pass for the whole.
             return None
         for name, title in READERS.items():
             if _module(name).recognises(probe):
-                contents = replace(_module(name).scan(probe, options), path=path, format=title)
+                header = replace(_module(name).scan(probe, options), path=path, format=title)
                 if probe.copy is None:
-                    return contents
-                array = _unzipped_on_demand(contents, probe.copy, _module(name), options)
-                return replace(contents, array=array)
+                    return header
+                array = _unzipped_on_demand(header, probe.copy, _module(name), options)
+                return replace(header, array=array)
         refuse_known_format(probe.head)
     return None
 
 
 def _unzipped_on_demand(
-    contents: Contents, copy: Path, reader: ModuleType, options: ReadOptions
+    header: FileHeader, copy: Path, reader: ModuleType, options: ReadOptions
 ) -> LazyArray:
     """A gzipped file's array that does not keep its copy on disk: a feed has thousands."""
 
     def fetch(index: Index) -> NDArray[Any]:
-        with gunzipped(contents.path) as restored:
+        with gunzipped(header.path) as restored:
             if restored == copy:
-                return contents.array[index]
-        with closing(Probe(contents.path)) as probe:  # A forked worker has its copy elsewhere.
+                return header.array[index]
+        with closing(Probe(header.path)) as probe:  # A forked worker has its copy elsewhere.
             return reader.scan(probe, options).array[index]
 
-    return LazyArray(contents.array.shape, contents.array.dtype, fetch)
+    return LazyArray(header.array.shape, header.array.dtype, fetch)
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def wrap_read_errors(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong while reading a file into an InputError that names the file."""
     try:
         yield

@@ -16,7 +16,7 @@ from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding
 from echocast.data.readers.base.header import (
     MAX_VALUES,
-    Contents,
+    FileHeader,
     Index,
     LazyArray,
     choose_array,
@@ -34,7 +34,7 @@ def recognises(probe: Probe) -> bool:
     return probe.head.startswith(b"\x93NUMPY") or is_npz(probe.given)
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the array's header."""
     path = probe.path
     if probe.head.startswith(b"\x93NUMPY"):

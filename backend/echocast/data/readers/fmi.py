@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding
-from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray
 from echocast.data.readers.base.probe import CUT_SHORT, Probe
 from echocast.data.readers.base.projections import project
 from echocast.errors import InputError
@@ -27,7 +27,7 @@ def recognises(probe: Probe) -> bool:
     return probe.head.startswith(b"P5") and b"# obstime" in probe.head
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the comment lines, which image libraries drop."""
     if not (header := _HEADER.match(probe.head)):
         raise InputError("Its PGM header is incomplete.")
@@ -42,7 +42,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     fetch = partial(_fetch, probe.given, probe.gzipped, header.end(), shape)
     time = datetime.strptime(about["obstime"], "%Y%m%d%H%M").replace(tzinfo=UTC)
     array = LazyArray(shape, np.dtype(np.uint8), fetch)
-    return Contents(array, CODING, times=(time,), grid=_grid(shape, about))
+    return FileHeader(array, CODING, times=(time,), grid=_grid(shape, about))
 
 
 def _grid(shape: tuple[int, int], about: dict[str, str]) -> Grid | None:

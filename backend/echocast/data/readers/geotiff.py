@@ -10,7 +10,7 @@ import numpy as np
 
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding, parse_unit
-from echocast.data.readers.base.header import Contents, LazyArray, Question
+from echocast.data.readers.base.header import FileHeader, LazyArray, Question
 from echocast.data.readers.base.probe import CUT_SHORT, Probe
 from echocast.data.readers.base.rasters import open_raster, placement, read_bands
 from echocast.data.readers.images import COLOURED
@@ -29,7 +29,7 @@ def recognises(probe: Probe) -> bool:
     return probe.head[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the georeferencing and whatever the tags say of the coding and the time."""
     with open_raster(probe.path, "GTiff") as raster:
         if raster.count in (3, 4) and raster.colorinterp[0].name == "red" and not options.axes:
@@ -44,12 +44,12 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         dated = tuple(time for time in times if time) if all(times) else None
         bands_are = options.axes if options.axes in ("tyx", "cyx", "eyx") else "tyx"
         axes = "tyx" if dated or raster.count == 1 else options.axes and bands_are
-        contents = Contents(array, _coding(raster, tags), axes or "tyx", times=dated)
-        contents = replace(contents, **placement(raster))
+        header = FileHeader(array, _coding(raster, tags), axes or "tyx", times=dated)
+        header = replace(header, **placement(raster))
     if axes:
-        return contents
+        return header
     text = f"Are its {len(bands)} bands times (tyx) or levels (cyx)?"
-    return contents.asking(Question("axes", text, ("tyx", "cyx"), "tyx"))
+    return header.asking(Question("axes", text, ("tyx", "cyx"), "tyx"))
 
 
 def _end_of_pixels(raster: "DatasetReader") -> int:
@@ -75,8 +75,8 @@ def _coding(raster: "DatasetReader", tags: dict[str, str]) -> Coding:
     def numbers(*names: str) -> tuple[float, ...]:
         return tuple(float(tags[name]) for name in names if name in tags)
 
-    spelled = raster.units[0] or tags.get("units") or tags.get("unit") or ""
-    unit, factor = parse_unit(spelled, is_rain=False)
+    unit_text = raster.units[0] or tags.get("units") or tags.get("unit") or ""
+    unit, factor = parse_unit(unit_text, is_rain=False)
     scale, offset = raster.scales[0], raster.offsets[0]
     if (scale, offset) == (1, 0):  # GDAL's answer also when the file does not say.
         scale = (*numbers("gain", "scale_factor", "scale"), None)[0]

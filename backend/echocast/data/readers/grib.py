@@ -19,7 +19,7 @@ from echocast.data.readers.base.coding import (
     Coding,
     parse_unit,
 )
-from echocast.data.readers.base.header import Contents, Index, LazyArray, check_size, choose_array
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray, check_size, choose_array
 from echocast.data.readers.base.probe import CUT_SHORT, Probe
 from echocast.data.readers.base.rasters import open_raster, placement, read_bands
 from echocast.errors import InputError
@@ -38,7 +38,7 @@ def recognises(probe: Probe) -> bool:
     return probe.head.startswith(b"GRIB") and probe.head[7:8] == b"\x02"
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the header of every message that holds the radar field."""
     path = probe.path
     length, sections = int.from_bytes(probe.head[8:16]), _sections(probe.head)
@@ -63,7 +63,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
         array, coding = packed
     seconds = [int(tags[band]["GRIB_VALID_TIME"].split()[0]) for band in bands]
     hours = re.search(r"QPE_?(\d+)H", name, re.IGNORECASE)
-    return Contents(
+    return FileHeader(
         array,
         coding,
         "tyx",
@@ -106,10 +106,10 @@ def _check_templates(path: Path) -> None:
 
 def _coding(tags: dict[str, str]) -> Coding:
     meaning = tags.get("GRIB_COMMENT", "").lower()
-    spelled = tags.get("GRIB_UNIT", "").replace("kg/(m^2 s)", "kg m-2 s-1")
-    if spelled == "[dB]" and "reflectivity" in meaning:
-        spelled = "dBZ"
-    unit, factor = parse_unit(spelled, is_rain="precip" in meaning or "rain" in meaning)
+    unit_text = tags.get("GRIB_UNIT", "").replace("kg/(m^2 s)", "kg m-2 s-1")
+    if unit_text == "[dB]" and "reflectivity" in meaning:
+        unit_text = "dBZ"
+    unit, factor = parse_unit(unit_text, is_rain="precip" in meaning or "rain" in meaning)
     if unit == "dBZ" and tags.get("GRIB_DISCIPLINE", "").startswith(MRMS_DISCIPLINE):
         return Coding(unit, 1, missing=(MRMS_NO_COVERAGE_DBZ,), no_echo=(MRMS_NO_ECHO_DBZ,))
     return Coding(unit, 1, missing=(), factor=factor)  # Negative rain always reads as missing.

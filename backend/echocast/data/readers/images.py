@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding
-from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray
 from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 
@@ -30,14 +30,14 @@ def recognises(probe: Probe) -> bool:
     return probe.head.startswith(tuple(FORMATS)) and not text_that_starts_with_bm
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the size and depth; an animation gives several frames."""
     with _open(probe.path) as image:
         shape = (getattr(image, "n_frames", 1), image.height, image.width)
         dtype = np.dtype(np.uint16 if image.mode.startswith("I") else np.uint8)
         notes = ("JPEG compression has altered the values.",) if image.format == "JPEG" else ()
     array = LazyArray(shape, dtype, partial(_fetch, probe.path))
-    return Contents(array, Coding(), "tyx", first_row=None, notes=notes)
+    return FileHeader(array, Coding(), "tyx", first_row=None, notes=notes)
 
 
 def _open(path: Path) -> "Image":

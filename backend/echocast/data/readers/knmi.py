@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding, parse_unit
 from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
-from echocast.data.readers.base.header import Contents
+from echocast.data.readers.base.header import FileHeader
 from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -20,7 +20,7 @@ def recognises(probe: Probe) -> bool:
     return probe.is_hdf5 and "overview" in probe.hdf5 and "image1" in probe.hdf5
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the header of the first image, or of the one that `options.array` names."""
     file = probe.hdf5
     name = options.array or "image1"
@@ -33,7 +33,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     period = end - _time(overview["product_datetime_start"]) if coding.unit == "mm" else None
     valid = image.get("image_datetime_valid")
     rows, columns = array.shape
-    return Contents(
+    return FileHeader(
         array,
         coding,
         times=(_time(valid) if valid else end,),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding
-from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray
 from echocast.data.readers.base.probe import CUT_SHORT, Probe
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -38,7 +38,7 @@ def recognises(probe: Probe) -> bool:
     return probe.head.startswith(b"GIF8") and _product(probe) is not None
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the time; the grid and the coding are the product's."""
     product = _product(probe)
     assert product
@@ -52,7 +52,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if (rows, columns) != GRID.shape:
         raise InputError(f"It is {rows} x {columns} pixels, not AQC's 640 x 710.")
     midnight = datetime.strptime(day, "%y%j").replace(tzinfo=UTC)
-    return Contents(
+    return FileHeader(
         LazyArray(GRID.shape, np.dtype(np.uint8), partial(_fetch, probe.path)),
         CODING,
         times=(midnight + timedelta(hours=int(hour), minutes=int(minute)),),

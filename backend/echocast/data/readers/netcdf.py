@@ -15,7 +15,7 @@ from echocast.data.options import ReadOptions
 from echocast.data.readers.base.cf import scan_variables
 from echocast.data.readers.base.cf_axes import Variable
 from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset, open_dataset, plain
-from echocast.data.readers.base.header import Contents, Index, LazyArray
+from echocast.data.readers.base.header import FileHeader, Index, LazyArray
 from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
 
@@ -32,7 +32,7 @@ def recognises(probe: Probe) -> bool:
     )
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the variables' attributes and the coordinates."""
     if not probe.is_hdf5:
         return _scan_classic(probe, options)
@@ -66,7 +66,7 @@ def _name(scale: h5py.h5d.DatasetID) -> str:
     return h5py.h5i.get_name(scale).decode().rpartition("/")[2]
 
 
-def _scan_classic(probe: Probe, options: ReadOptions) -> Contents:
+def _scan_classic(probe: Probe, options: ReadOptions) -> FileHeader:
     from scipy.io import netcdf_file
 
     if probe.head[3] == 5:

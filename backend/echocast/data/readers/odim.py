@@ -10,7 +10,7 @@ import h5py
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.coding import Coding, without
 from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
-from echocast.data.readers.base.header import Contents, choose_array
+from echocast.data.readers.base.header import FileHeader, choose_array
 from echocast.data.readers.base.probe import Probe
 from echocast.data.readers.base.unsupported import POLAR, SECTION
 from echocast.data.readers.odim_grid import is_around_site, missing_beyond_range, odim_grid
@@ -35,7 +35,7 @@ def recognises(probe: Probe) -> bool:
     return probe.is_hdf5 and "what" in probe.hdf5 and "dataset1" in probe.hdf5
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Read the header of the preferred quantity, or of the one that `options.array` names."""
     file = probe.hdf5
     top = Attributes(file["what"])
@@ -62,7 +62,7 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
             note += ", but as missing beyond the radar's range, taken to reach the grid's sides"
         notes += (f"{note}.",)
     a, b = (how.get(f"zr_{term}") or how.get(f"zr-{term}", 0) for term in "ab")  # DMI has zr-a.
-    return Contents(
+    return FileHeader(
         array,
         Coding(unit, what.get("gain", 1.0), what.get("offset", 0.0), missing, no_echo),
         times=(time,),

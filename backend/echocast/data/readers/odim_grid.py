@@ -11,9 +11,9 @@ from echocast.data.readers.base.header import Index, LazyArray
 from echocast.data.readers.base.projections import describe_crs, placed_grid, project
 from echocast.grid import Grid
 
-LEAST_SCALE_M = 10
+MIN_SCALE_M = 10
 """No radar map is finer, so a smaller scale is in km, against the standard."""
-LEAST_SCALE_KM = 0.03
+MIN_SCALE_KM = 0.03
 """A still smaller one is in degrees."""
 CONTRADICTION = (
     "The file's corners contradict each other or its pixel size, so there is no map. "
@@ -52,7 +52,7 @@ def odim_grid(
     grid = _from_scale(shape, size, corners, crs) if size else None
     if grid is None and (spanned := _from_corners(shape, corners, crs)):
         # Some Mercator products give the scale on the ground; degrees have no scale in metres.
-        in_km = float(where.get("xscale", 0)) < LEAST_SCALE_M
+        in_km = float(where.get("xscale", 0)) < MIN_SCALE_M
         if not size or in_km or math.isclose(spanned.spacing_km[1] * 1000, size[0], rel_tol=0.1):
             grid = spanned
     return (grid, ()) if grid else (unplaced, (CONTRADICTION,))
@@ -60,9 +60,9 @@ def odim_grid(
 
 def _pixel_metres(where: Mapping[str, Any]) -> tuple[float, float] | None:
     dx, dy = (abs(float(where.get(name, 0))) for name in ("xscale", "yscale"))
-    if min(dx, dy) < LEAST_SCALE_KM:
+    if min(dx, dy) < MIN_SCALE_KM:
         return None
-    return (dx * 1000, dy * 1000) if dx < LEAST_SCALE_M else (dx, dy)
+    return (dx * 1000, dy * 1000) if dx < MIN_SCALE_M else (dx, dy)
 
 
 def _from_scale(

@@ -8,7 +8,13 @@ import numpy as np
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.cf import declared_coding
 from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset
-from echocast.data.readers.base.header import Contents, LazyArray, Stored, choose_array, unlabelled
+from echocast.data.readers.base.header import (
+    FileHeader,
+    LazyArray,
+    Stored,
+    choose_array,
+    unlabelled,
+)
 from echocast.data.readers.base.probe import Probe
 from echocast.data.readers.base.time_arrays import with_times
 from echocast.data.readers.base.unsupported import POLAR
@@ -20,7 +26,7 @@ def recognises(probe: Probe) -> bool:
     return probe.is_hdf5
 
 
-def scan(probe: Probe, options: ReadOptions) -> Contents:
+def scan(probe: Probe, options: ReadOptions) -> FileHeader:
     """Find the array, and take its unit, scale and fill value from CF attributes if it has any."""
     fields: dict[str, h5py.Dataset] = {}
     vectors: dict[str, Stored] = {}
@@ -36,8 +42,8 @@ def scan(probe: Probe, options: ReadOptions) -> Contents:
     if "ray_header" in fields[name].parent:  # GAMIC's sweeps.
         raise InputError(POLAR)
     coding = declared_coding(name, Attributes(fields[name]), fields[name].dtype)
-    contents = unlabelled(lazy_dataset(probe.path, fields[name]), coding, options)
-    return with_times(replace(contents, name=name), vectors)
+    header = unlabelled(lazy_dataset(probe.path, fields[name]), coding, options)
+    return with_times(replace(header, name=name), vectors)
 
 
 def _readable(vector: h5py.Dataset) -> Stored:

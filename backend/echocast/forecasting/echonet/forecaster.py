@@ -17,8 +17,8 @@ from echocast.forecasting.echonet.probability_matching import (
     CEILING_DBZ,
     FLOOR_DBZ,
     NEVER,
-    likeliest_field,
     make_falling,
+    probability_matched_field,
 )
 from echocast.forecasting.extrapolation.advection import (
     comes_from_outside,
@@ -26,20 +26,20 @@ from echocast.forecasting.extrapolation.advection import (
     resize,
     sample,
 )
-from echocast.forecasting.forecaster import Forecaster, Request, following
+from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
 from echocast.networks.blocks.motion import resized
 from echocast.networks.models.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
 
 if TYPE_CHECKING:
-    from echocast.forecasting.echonet.members import MemberDrawer
+    from echocast.forecasting.echonet.members import MemberSampler
 
 WORKING_KM = 2.0
 """For weights whose training data did not state their pixel size."""
 USUAL_KM, USUAL_MINUTES = 1.0, 5.0
 PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
-MOST_GROWTH_DBZ = 20
+MAX_GROWTH_DBZ = 20
 """No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
 
 CONFIDENCE = 0.9
@@ -62,13 +62,13 @@ class EchoNetForecaster(Forecaster):
     def frames_used(self, step: timedelta | None) -> int:
         return 1 + (self.max_frames - 1) * _stride(step)
 
-    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         return self._forecast(past, range(1, steps + 1), request)
 
-    def forecast_last(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast_last(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         return replace(self._forecast(past, range(steps, steps + 1), request), exceedance=None)
 
-    def _forecast(self, past: RadarSequence, leads: range, request: Request) -> Forecast:
+    def _forecast(self, past: RadarSequence, leads: range, request: ForecastRequest) -> Forecast:
         if past.quantity == BRIGHTNESS:
             raise InputError(
                 "echonet forecasts radar, not brightness. Use flow or another network."
@@ -76,37 +76,39 @@ class EchoNetForecaster(Forecaster):
         stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
         count = self.max_frames if len(past) > (self.max_frames - 1) * stride else FRAMES
         chosen = slice(-1 - (count - 1) * stride, None, stride)
-        painter = _Painter(past[chosen], self.working_km)
+        upsampler = _Upsampler(past[chosen], self.working_km)
         step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
 
         values = np.empty((len(leads), *past.shape[1:]), np.float32)
         inflow = np.empty(values.shape, bool)
-        ladder = np.empty((len(leads), len(LEVELS_DBZ), *painter.covered.shape), np.int8)
+        encoded = np.empty((len(leads), len(LEVELS_DBZ), *upsampler.covered.shape), np.int8)
         members = np.empty((request.members or 0, *values.shape), np.float32)
-        drawer = painter.drawer(len(members), request.seed, step_minutes) if len(members) else None
+        sampler = (
+            upsampler.sampler(len(members), request.seed, step_minutes) if len(members) else None
+        )
 
-        channels = [DBZ.scale(painter.coarse_dbz)]
+        channels = [DBZ.scale(upsampler.coarse_dbz)]
         if request.filled is not None:
             marks = request.filled[chosen].astype(np.float32)
-            channels.append(np.stack([block_mean(frame, painter.factor) for frame in marks]))
+            channels.append(np.stack([block_mean(frame, upsampler.factor) for frame in marks]))
         scaled = np.stack(channels, axis=1)
         results = self._run(scaled, [lead / stride for lead in leads], request.device)
         for index, (logits, shift) in enumerate(results):
-            origin = painter.origin(shift)
-            inflow[index] = comes_from_outside(painter.observed, origin)
-            ladder[index] = [Exceedance.encode(level * CONFIDENCE) for level in logits]
-            if drawer:
-                fine = np.stack([painter.enlarge(level * CONFIDENCE) for level in logits])
-                for member, field in zip(members, drawer.draw(fine, origin), strict=True):
+            origin = upsampler.origin(shift)
+            inflow[index] = comes_from_outside(upsampler.observed, origin)
+            encoded[index] = [Exceedance.encode(level * CONFIDENCE) for level in logits]
+            if sampler:
+                fine = np.stack([upsampler.enlarge(level * CONFIDENCE) for level in logits])
+                for member, field in zip(members, sampler.draw(fine, origin), strict=True):
                     member[index] = _in_unit_of(past, field)
-            field = painter.field(logits, origin, leads[index] * step_minutes)
+            field = upsampler.field(logits, origin, leads[index] * step_minutes)
             values[index] = _in_unit_of(past, field)
             request.progress(index + 1, len(leads))
         return replace(
             following(past, values, leads[0]),
-            members=members if drawer else None,
+            members=members if sampler else None,
             inflow=inflow,
-            exceedance=Exceedance(LEVELS_DBZ, ladder, (painter.factor,) * 2),
+            exceedance=Exceedance(LEVELS_DBZ, encoded, (upsampler.factor,) * 2),
             warnings=_cautions(past, leads[-1] / stride),
         )
 
@@ -116,21 +118,21 @@ class EchoNetForecaster(Forecaster):
         network = self.network.to(place)
         past = torch.from_numpy(scaled)[None].to(place)
         strongest = np.nanmax(scaled[-FRAMES:, 0]) * DBZ.high
-        possible = np.searchsorted(LEVELS_DBZ, strongest + MOST_GROWTH_DBZ) if strongest else 0
+        possible = np.searchsorted(LEVELS_DBZ, strongest + MAX_GROWTH_DBZ) if strongest else 0
         # A GPU is quick enough in float32, which keeps its forecasts closest to the CPU's.
         fast = place.type == "cpu" and has_bfloat16(place)
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=fast):
-            storm = network.read(past)
+            state = network.encode(past)
             for lead in leads:
                 when = past.new_full((1,), lead)
-                shift = storm.shift(when)
-                logits = network.crop(network.write(storm, when, shift), past)[0].cpu().numpy()
+                shift = state.shift(when)
+                logits = network.crop(network.decode(state, when, shift), past)[0].cpu().numpy()
                 logits[possible:] = NEVER
-                travelled = network.crop(resized(shift, storm.last), past)[0].permute(1, 2, 0)
+                travelled = network.crop(resized(shift, state.last), past)[0].permute(1, 2, 0)
                 yield make_falling(logits), travelled.contiguous().cpu().numpy()
 
 
-class _Painter:
+class _Upsampler:
     """Carries the input to the working grid, `factor` times coarser, and results back."""
 
     def __init__(self, inputs: RadarSequence, working_km: float) -> None:
@@ -147,7 +149,7 @@ class _Painter:
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
         # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
-        # What a hail core has above the ladder counts as detail too.
+        # What a hail core has above the top threshold counts as detail too.
         smooth = self.enlarge(self.coarse_dbz[-1].clip(FLOOR_DBZ / 2, CEILING_DBZ))
         self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
 
@@ -155,13 +157,15 @@ class _Painter:
         fresh = math.exp(-lead_minutes / DETAIL_MINUTES)
         field = sample(self.detail, origin, outside=0)
         field *= fresh + (1 - fresh) * LASTING_DETAIL
-        field += self.enlarge(np.maximum(likeliest_field(logits, self.covered), FLOOR_DBZ / 2))
+        field += self.enlarge(
+            np.maximum(probability_matched_field(logits, self.covered), FLOOR_DBZ / 2)
+        )
         return field
 
-    def drawer(self, members: int, seed: int, step_minutes: float) -> "MemberDrawer":
-        from echocast.forecasting.echonet.members import MemberDrawer
+    def sampler(self, members: int, seed: int, step_minutes: float) -> "MemberSampler":
+        from echocast.forecasting.echonet.members import MemberSampler
 
-        return MemberDrawer(self.echo, members, seed, self.pixel_km, step_minutes)
+        return MemberSampler(self.echo, members, seed, self.pixel_km, step_minutes)
 
     def enlarge(self, field: Field, into: Field | None = None) -> Field:
         return resize(field, self.padded, into)[: self.shape[0], : self.shape[1]]

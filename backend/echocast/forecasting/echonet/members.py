@@ -12,11 +12,11 @@ from echocast.quantity import Field
 LIFETIME_MINUTES = 15.0
 """How long a pattern 10 km across lasts. Larger ones last longer."""
 
-_RAREST_LOGIT = 8.0  # Rarer draws would reach levels that the ladder rules out.
+_RAREST_LOGIT = 8.0  # Rarer draws would reach levels that the thresholds rule out.
 _SPARE_DRAWS = 1 << 18
 
 
-class MemberDrawer:
+class MemberSampler:
     """Draws the members lead by lead, from noise that evolves at each scale at its own pace."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""From log-odds on EchoNet's ladder of levels to fields of dBZ."""
+"""From log-odds at EchoNet's thresholds to fields of dBZ."""
 
 from itertools import pairwise
 
@@ -10,16 +10,16 @@ from echocast.networks.models.echonet import LEVELS_DBZ
 from echocast.quantity import Field
 
 FLOOR_DBZ = LEVELS_DBZ[0]
-RUNG_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
-CEILING_DBZ = LEVELS_DBZ[-1] + 2 * RUNG_DBZ
-"""As far as the top rung's slope is trusted to carry on."""
+LEVEL_STEP_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
+CEILING_DBZ = LEVELS_DBZ[-1] + 2 * LEVEL_STEP_DBZ
+"""As far as the top level's slope is trusted to carry on."""
 NEVER = -12.0
 """Log-odds that stand for "cannot happen"."""
 
 AREA_GAIN = 1.05
 """A little more area than expected wins more hits than it costs in false alarms."""
 
-LEAST_CHANCE, MOST_CHANCE = 0.035, 0.33
+MIN_CHANCE, MAX_CHANCE = 0.035, 0.33
 """Whatever the area, a level is never drawn at less than the one, and always at the other."""
 
 _BINS = 240
@@ -35,23 +35,23 @@ def make_falling(logits: Field) -> Field:
 
 
 def crossing(logits: Field, cut: Field | float) -> Field:
-    """The (y, x) dBZ at which falling (level, y, x) log-odds pass `cut`; 0 under the ladder."""
+    """The (y, x) dBZ at which falling (level, y, x) log-odds pass `cut`; 0 below the first."""
     reached = np.zeros(logits.shape[1:], np.uint8)
     for level in logits:
         reached += (level > cut).view(np.uint8)
     wet = np.flatnonzero(reached > 0)
-    rung = np.minimum(reached.ravel().take(wet), len(logits) - 1) - 1
-    index = rung * np.intp(reached.size) + wet
+    lower_level = np.minimum(reached.ravel().take(wet), len(logits) - 1) - 1
+    index = lower_level * np.intp(reached.size) + wet
     lower, upper = logits.take(index), logits.take(index + reached.size)
     above = lower - (cut.take(wet) if isinstance(cut, np.ndarray) else cut)
     share = above / np.maximum(lower - upper, 1e-3)
     field = np.zeros(reached.shape, np.float32)
-    field.put(wet, np.minimum(FLOOR_DBZ + RUNG_DBZ * (rung + share), CEILING_DBZ))
+    field.put(wet, np.minimum(FLOOR_DBZ + LEVEL_STEP_DBZ * (lower_level + share), CEILING_DBZ))
     return field
 
 
-def likeliest_field(logits: Field, covered: NDArray[np.bool_]) -> Field:
-    """One (y, x) field in which each level fills its expected area with its likeliest pixels.
+def probability_matched_field(logits: Field, covered: NDArray[np.bool_]) -> Field:
+    """One (y, x) field by probability matching: each level covers its expected area.
 
     Cutting at a fixed chance would lose the heavy cores, whose place is always uncertain.
     `logits` are overwritten.
@@ -66,6 +66,6 @@ def _cut(logits: Field, mask: NDArray[np.uint8]) -> float:
     """The log-odds above which lie as many pixels as are expected to reach this level."""
     counts = cv2.calcHist([logits], [0], mask, [_BINS], [NEVER, -NEVER]).ravel()[::-1]
     counts[0] += np.count_nonzero(mask & (logits >= -NEVER))
-    area = AREA_GAIN * (counts * _CHANCES)[_CHANCES > LEAST_CHANCE / 4].sum()
+    area = AREA_GAIN * (counts * _CHANCES)[_CHANCES > MIN_CHANCE / 4].sum()
     cut = np.interp(area, np.concatenate([[0], counts.cumsum()]), _EDGES)
-    return float(np.clip(cut, *(np.log(p / (1 - p)) for p in (LEAST_CHANCE, MOST_CHANCE))))
+    return float(np.clip(cut, *(np.log(p / (1 - p)) for p in (MIN_CHANCE, MAX_CHANCE))))

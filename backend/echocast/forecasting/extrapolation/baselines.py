@@ -9,7 +9,7 @@ from echocast.forecast import Forecast
 from echocast.forecasting.extrapolation.advection import comes_from_outside, departures, sample
 from echocast.forecasting.extrapolation.motion import FRAMES, coarse_motion, grey_levels
 from echocast.forecasting.extrapolation.rover import VARIANT_WEIGHTS, rover_flow
-from echocast.forecasting.forecaster import Forecaster, Request, following
+from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
 from echocast.quantity import DBZ, RAIN_RATE, Field, convert
 from echocast.sequence import RadarSequence
 
@@ -17,7 +17,7 @@ from echocast.sequence import RadarSequence
 class Persistence(Forecaster):
     """Repeats the last frame."""
 
-    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         last = np.nan_to_num(past.values[-1:], nan=past.quantity.dry)
         return following(past, last.repeat(steps, axis=0))
 
@@ -29,7 +29,7 @@ class Extrapolation(Forecaster):
     def motion(self, past: RadarSequence) -> Field:
         """(y, x, 2) pixels per step, east and south, on the grid of `past` or a coarser one."""
 
-    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         # Interpolating decibels would eat away small cores, so reflectivity moves as rain rate.
         linear = RAIN_RATE if past.quantity == DBZ else past.quantity
         observed = ~np.isnan(past.values[-1])

@@ -14,19 +14,20 @@ from echocast.forecasting.card import ModelCard
 from echocast.forecasting.devices import pick_device
 from echocast.forecasting.extrapolation.advection import resize, trace_inflow
 from echocast.forecasting.extrapolation.motion import coarse_motion
-from echocast.forecasting.forecaster import Forecaster, Request, following
+from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
 from echocast.forecasting.neural.tiles import Tiling, in_tiles
 from echocast.networks.base import Network
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Field, convert, quantity_named
-from echocast.sequence import STEP_TOLERANCE, RadarSequence, minutes
+from echocast.sequence import RadarSequence, minutes
+from echocast.timing import STEP_TOLERANCE
 
 FLOOR = 0.05
 """Forecasts under this share of the range (4 dBZ) are the haze that every network leaves."""
 SAME_PIXEL = 1.25
 """Pixel sizes within this ratio count as equal, as resampling would cost more than it gains."""
-MOST_ENLARGEMENT = 2
-FEWEST_PIXELS = 16
+MAX_ENLARGEMENT = 2
+MIN_PIXELS = 16
 
 
 class NetworkForecaster(Forecaster):
@@ -39,7 +40,7 @@ class NetworkForecaster(Forecaster):
         self.draws_members = network.stochastic
         self._on_device = {next(network.parameters()).device.type: network}
 
-    def forecast(self, past: RadarSequence, steps: int, request: Request) -> Forecast:
+    def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         if request.members and not self.draws_members:
             raise InputError(f"{self.card.architecture} draws no ensemble. Use echonet or vae.")
         device, frames = pick_device(request.device), self.prepare(past)
@@ -121,9 +122,9 @@ class NetworkForecaster(Forecaster):
             return past.shape[1:]
         shape = []
         for size, km in zip(past.shape[1:], past.grid.spacing_km, strict=True):
-            wanted = round(size * min(km / self.card.pixel_km, MOST_ENLARGEMENT))
+            wanted = round(size * min(km / self.card.pixel_km, MAX_ENLARGEMENT))
             same = _same_size(km, self.card.pixel_km)
-            shape.append(size if same else max(wanted, min(size, FEWEST_PIXELS)))
+            shape.append(size if same else max(wanted, min(size, MIN_PIXELS)))
         return tuple(shape)
 
     def _working_km(self, past: RadarSequence) -> float:
@@ -133,7 +134,7 @@ class NetworkForecaster(Forecaster):
 
     def _tiling(self, steps: int) -> Tiling:
         """Tiles as in training or, for a local network, as large as memory allows."""
-        rows, columns = (max(size, FEWEST_PIXELS) for size in self.card.shape)
+        rows, columns = (max(size, MIN_PIXELS) for size in self.card.shape)
         if not self.network.local:
             return Tiling((rows, columns), (rows // 2, columns // 2), self.network.multiple)
         side = min(192 * getattr(self.network.config, "patch", 1), 512) * math.sqrt(

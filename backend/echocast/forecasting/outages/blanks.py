@@ -39,7 +39,7 @@ NARROWEST_KM = 3.0
 RETURNED_SHARE = 0.1
 """A blank lasts until echo is back on this share of the area that it lost."""
 
-MOST_STEPS = 3
+MAX_STEPS = 3
 """The furthest apart that two frames are compared."""
 
 
@@ -78,8 +78,8 @@ def find_blanks(window: RadarSequence) -> dict[int, Blank]:
     search = _Search(window)
     order = list(range(len(window)))
     # One earlier frame is not believed over the latest, since its echo may be the fault.
-    search.sweep(order, witnesses=min(2, len(window) - 1))
-    search.sweep(order[::-1], witnesses=1)
+    search.sweep(order, min_frames=min(2, len(window) - 1))
+    search.sweep(order[::-1], min_frames=1)
     blanks = {}
     for index, coarse in search.found.items():
         frame = window.values[index]
@@ -104,7 +104,7 @@ class _Search:
         self.found: dict[int, Mask] = {}
         self.lost_km2: dict[int, float] = {}
 
-    def sweep(self, order: list[int], witnesses: int) -> None:
+    def sweep(self, order: list[int], min_frames: int) -> None:
         """Judge the frames in `order`, each by those before it. A blank then counts as missing."""
         lost, steps = None, 0
         for position, index in enumerate(order):
@@ -113,7 +113,7 @@ class _Search:
                 steps += 1
             else:
                 lost, steps = None, 1
-            if (more := self._lost_rain(index, others, witnesses)) is not None:
+            if (more := self._lost_rain(index, others, min_frames)) is not None:
                 lost = more if lost is None else lost | more
             if lost is not None:
                 blank = self._dry_area_round(lost, index)
@@ -122,11 +122,11 @@ class _Search:
                 self.missing[index] |= blank
                 self.dry[index] &= ~blank
 
-    def _lost_rain(self, index: int, others: list[int], witnesses: int) -> Mask | None:
+    def _lost_rain(self, index: int, others: list[int], min_frames: int) -> Mask | None:
         """The rain that a frame implausibly lacks, by the nearest of `others` to observe it."""
         empty = self._is_empty(index)
         unseen = self.dry[index]
-        for steps, other in enumerate(others[:MOST_STEPS], start=1):
+        for steps, other in enumerate(others[:MAX_STEPS], start=1):
             least = (
                 (LOST_ALL_KM2_PER_MINUTE if empty else LOST_KM2_PER_MINUTE)
                 * steps
@@ -139,7 +139,7 @@ class _Search:
                 continue
             # Rain may also have left the coverage or the grid.
             lost &= ~self._near(~self.dry[index], self._reach_km(steps), beyond=True)
-            if witnesses > 1 and np.count_nonzero(lost) >= least:
+            if min_frames > 1 and np.count_nonzero(lost) >= least:
                 lost &= self._seen_before(others[steps:])
             if np.count_nonzero(lost) < least:
                 continue
@@ -170,7 +170,7 @@ class _Search:
     def _seen_before(self, others: list[int]) -> Mask:
         """Where the nearest of `others` that observed each pixel had echo within reach."""
         seen, unseen = np.zeros_like(self.dry[0]), np.ones_like(self.dry[0])
-        for steps, other in enumerate(others[:MOST_STEPS], start=1):
+        for steps, other in enumerate(others[:MAX_STEPS], start=1):
             seen |= unseen & self._near(self.frames[other] >= self.drizzle, self._reach_km(steps))
             unseen &= self.missing[other]
         return seen

@@ -19,10 +19,10 @@ from echocast.timing import steps_in
 COVERAGE_FRAMES = 4
 """A pixel is covered if any of this many latest frames observed it."""
 
-LEAST_HOLE_KM2 = 100.0
+MIN_HOLE_KM2 = 100.0
 """Within one square of `blanks.NEIGHBOURHOOD_KM`. Less is the flicker of edges and filters."""
 
-LEAST_HOLE_SHARE = 0.02
+MIN_HOLE_SHARE = 0.02
 """Of the covered area, which is the smaller limit for a short-range radar."""
 
 
@@ -194,9 +194,9 @@ def _fault(slot: _Slot, lost: Mask, blank: Blank | None, uncovered: Mask, km: fl
 def _is_hole(lost: Mask, uncovered: Mask, km: float) -> bool:
     if not (pixels := np.count_nonzero(lost)):
         return False
-    if pixels >= LEAST_HOLE_SHARE * (uncovered.size - np.count_nonzero(uncovered)):
+    if pixels >= MIN_HOLE_SHARE * (uncovered.size - np.count_nonzero(uncovered)):
         return True
-    least = LEAST_HOLE_KM2 / km**2
+    least = MIN_HOLE_KM2 / km**2
     return bool(pixels >= least and count_nearby(lost, km).max() >= least)
 
 

@@ -15,7 +15,7 @@ class LocalAttention(nn.Module):
     """Residual attention over a square window with learned offsets, then a residual MLP.
 
     Attributes:
-        record: Set this to a list to collect the (batch, head, y, x, window, window) weights.
+        recorded: Set this to a list to collect the (batch, head, y, x, window, window) weights.
     """
 
     def __init__(self, width: int, window: int = 7, heads: int = 4) -> None:
@@ -26,7 +26,7 @@ class LocalAttention(nn.Module):
         self.project = conv(width, 3 * width, 1)
         self.offsets = nn.Parameter(torch.empty(heads, width // heads, window**2).normal_(std=0.5))
         self.mlp = nn.Sequential(conv(width, 2 * width, 1), nn.SiLU(), conv(2 * width, width, 1))
-        self.record: list[Tensor] | None = None
+        self.recorded: list[Tensor] | None = None
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps + self.attend(maps)
@@ -44,9 +44,9 @@ class LocalAttention(nn.Module):
         near = logits.gather(-1, index) + queries @ self.offsets[:, None, None]
         inside = _blocks(maps.new_ones(1, rows, columns), reach)[..., 0][..., around] > 0
         weights = near.float().masked_fill(~inside, -1e9).softmax(dim=-1).to(logits.dtype)
-        if self.record is not None:
+        if self.recorded is not None:
             by_pixel = _pixels(weights)[:, :, :rows, :columns]
-            self.record.append(by_pixel.unflatten(-1, (self.window, self.window)))
+            self.recorded.append(by_pixel.unflatten(-1, (self.window, self.window)))
         mixed = torch.zeros_like(logits).scatter(-1, index, weights) @ _blocks(values, reach)
         return _pixels(mixed)[:, :, :rows, :columns].movedim(-1, 2).reshape(batch, width, rows, -1)
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from echocast.networks.blocks.layers import SLOPE, Joint, Maps, OverTime, conv, parts, zeros
 
-MOST_COMPILED_SHAPES = 64
+MAX_COMPILED_SHAPES = 64
 
 State = tuple[Tensor, ...]
 """A cell's memory, with its output H first."""
@@ -18,13 +18,13 @@ class Gates(nn.Module):
     """Turns the summed convolutions of an LSTM, ordered i, f, g, o, into its next (H, C).
 
     Attributes:
-        record: Set this to a list to collect each step's input, forget and output gates.
+        recorded: Set this to a list to collect each step's input, forget and output gates.
     """
 
     def __init__(self, hidden: int, *, peepholes: bool) -> None:
         super().__init__()
         self.peepholes = nn.Parameter(torch.zeros(3, hidden)) if peepholes else None
-        self.record: list[Tensor] | None = None
+        self.recorded: list[Tensor] | None = None
 
     def forward(self, sums: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         write, keep, news, show = parts(sums, 4)
@@ -36,8 +36,8 @@ class Gates(nn.Module):
         if self.peepholes is not None:
             show = show + peep_show * memory
         show = show.sigmoid()
-        if self.record is not None:
-            self.record.append(torch.stack([write, keep, show], dim=1))
+        if self.recorded is not None:
+            self.recorded.append(torch.stack([write, keep, show], dim=1))
         return show * memory.tanh(), memory
 
 
@@ -51,19 +51,19 @@ class Layer(nn.Module):
         self, inputs: Maps | None, state: State | None = None, steps: int = 0
     ) -> tuple[Maps, State]:
         """Return H at each step and the last state. Without inputs, run for `steps`."""
-        reads = [()] * steps if inputs is None else self.read(inputs)
-        state = state or (zeros(reads[0][0], self.hidden),) * self.memories
+        projections = [()] * steps if inputs is None else self.project_inputs(inputs)
+        state = state or (zeros(projections[0][0], self.hidden),) * self.memories
         outputs = []
-        for read in reads:
-            state = self.step(state, *read)
+        for projected in projections:
+            state = self.step(state, *projected)
             outputs.append(state[0])
         return outputs, state
 
-    def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
+    def project_inputs(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         """What each step needs from its input, worked out for all steps at once."""
         raise NotImplementedError
 
-    def step(self, state: State, *read: Tensor) -> State:
+    def step(self, state: State, *projected: Tensor) -> State:
         """The next state."""
         raise NotImplementedError
 
@@ -81,12 +81,12 @@ class ConvLSTMLayer(Layer):
         self.from_state = conv(hidden, 4 * hidden, kernel)
         self.gates = Gates(hidden, peepholes=True)
 
-    def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
+    def project_inputs(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         return list(zip(self.from_input(inputs)))
 
-    def step(self, state: State, *read: Tensor) -> State:
+    def step(self, state: State, *projected: Tensor) -> State:
         output, memory = state
-        return self.gates(sum(read, self.from_state(output)), memory)
+        return self.gates(sum(projected, self.from_state(output)), memory)
 
 
 class ConvLSTMCell(nn.Module):
@@ -111,7 +111,7 @@ class ConvLSTMCell(nn.Module):
 
 def compile_cells(network: nn.Module) -> None:
     """Fuse the arithmetic of each recurrent step, whose many small kernels bound a GPU's speed."""
-    torch.compiler.config.recompile_limit = MOST_COMPILED_SHAPES
+    torch.compiler.config.recompile_limit = MAX_COMPILED_SHAPES
     for module in network.modules():
         if isinstance(module, Layer):
             vars(module)["step"] = torch.compile(module.step, dynamic=False)

@@ -15,7 +15,7 @@ class Codebook(nn.Module):
     Attributes:
         idle: Training steps since each code was last chosen.
         spares: Latent vectors from the last batch, from which idle codes are re-seeded.
-        record: Set this to a list to collect the choices.
+        recorded: Set this to a list to collect the choices.
     """
 
     idle: Tensor
@@ -26,7 +26,7 @@ class Codebook(nn.Module):
         self.codes = nn.Parameter(torch.empty(codes, width).normal_(std=0.1))
         self.register_buffer("idle", torch.full((codes,), PATIENCE - 1))
         self.register_buffer("spares", torch.zeros(codes, width))
-        self.record: list[Tensor] | None = None
+        self.recorded: list[Tensor] | None = None
 
     def forward(self, latent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(batch, width, y, x) to the same quantised, its loss, and the (batch, y, x) choices."""
@@ -37,8 +37,8 @@ class Codebook(nn.Module):
             )
             if self.training:
                 self._note_use(vectors.flatten(0, -2), chosen)
-        if self.record is not None:
-            self.record.append(chosen)
+        if self.recorded is not None:
+            self.recorded.append(chosen)
         nearest = self.codes.index_select(0, chosen.flatten()).view(vectors.shape)
         loss = functional.mse_loss(nearest, vectors.detach())
         loss = loss + COMMITMENT * functional.mse_loss(vectors, nearest.detach())

@@ -52,7 +52,7 @@ class AdaptiveLayer(Layer):
     """A ConvLSTM layer that chooses its sampling points from its input and its state.
 
     Attributes:
-        record: Set this to a list to collect each step's offsets.
+        recorded: Set this to a list to collect each step's offsets.
     """
 
     memories = 2
@@ -74,17 +74,17 @@ class AdaptiveLayer(Layer):
             self.from_input = OverTime(conv(inputs, 4 * hidden, bias=False))
             self.from_state = Warped(hidden, links, 4 * hidden)
         self.gates = Gates(hidden, peepholes=True)
-        self.record: list[Tensor] | None = None
+        self.recorded: list[Tensor] | None = None
 
-    def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
+    def project_inputs(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         maps = inputs if self.warps_input else self.from_input(inputs)
         return list(zip(maps, self.offsets_from_input(inputs), strict=True))
 
-    def step(self, state: State, *read: Tensor) -> State:
-        (output, memory), (given, offsets) = state, read
+    def step(self, state: State, *projected: Tensor) -> State:
+        (output, memory), (given, offsets) = state, projected
         offsets = offsets + self.offsets_from_state(output)
-        if self.record is not None:
-            self.record.append(offsets)
+        if self.recorded is not None:
+            self.recorded.append(offsets)
         if self.warps_input:
             sums = self.from_state(output) + self.from_input(given, offsets)
         else:

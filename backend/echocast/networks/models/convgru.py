@@ -33,11 +33,11 @@ class ConvGRULayer(Layer):
         padding = kernel // 2 * dilation
         self.from_state = nn.Conv2d(hidden, 3 * hidden, kernel, padding=padding, dilation=dilation)
 
-    def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
+    def project_inputs(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         return list(zip(self.from_input(inputs)))
 
-    def step(self, state: State, *read: Tensor) -> State:
-        return gru(state[0], self.from_state(state[0]), *read)
+    def step(self, state: State, *projected: Tensor) -> State:
+        return gru(state[0], self.from_state(state[0]), *projected)
 
 
 class ConvGRU(ThreeLevels):

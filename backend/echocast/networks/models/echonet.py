@@ -47,7 +47,7 @@ class Config:
         carried: How many learned maps move with the rain.
         leads: How many leads of each window a training step scores.
         dropout: The percentage of the U-Nets' coarser maps that a training step blanks.
-        context: Whether the reader also sees earlier frames, which pixels were filled and how
+        context: Whether the encoder also sees earlier frames, which pixels were filled and how
             much weak echo the radar reports, and corrects the last frame.
     """
 
@@ -60,8 +60,8 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Storm:
-    """What the reader makes of the past; every tensor starts with the batch.
+class LatentState:
+    """What the encoder makes of the past; every tensor starts with the batch.
 
     Attributes:
         last: The last frame at full resolution.
@@ -76,9 +76,9 @@ class Storm:
     near: Tensor
     far: Tensor
 
-    def repeat(self, times: int) -> "Storm":
+    def repeat(self, times: int) -> "LatentState":
         """Each window `times` times in a row, to run that many leads in one batch."""
-        return Storm(*(maps.repeat_interleave(times, dim=0) for maps in vars(self).values()))
+        return LatentState(*(maps.repeat_interleave(times, dim=0) for maps in vars(self).values()))
 
     def shift(self, leads: Tensor) -> Tensor:
         """How far the rain has come after (batch,) `leads` steps, as a motion field."""
@@ -93,11 +93,11 @@ class EchoNet(Network):
         self.config = config
         seen = (FRAMES + 2) * PATCH**2 + 2 * len(WINDOWS_CELLS) + 2
         fits = len(WINDOWS_CELLS)
-        self._written = [config.carried, _STAYING, 0, 2 * (fits + 2)]
+        self._encoded_channels = [config.carried, _STAYING, 0, 2 * (fits + 2)]
         if config.context:
             seen += _CONTEXT_MAPS
-            self._written[2:] = [PATCH**2, 2 * (fits + 3)]
-        self.reader = UNet(seen, config.reader, sum(self._written), config.dropout / 100)
+            self._encoded_channels[2:] = [PATCH**2, 2 * (fits + 3)]
+        self.reader = UNet(seen, config.reader, sum(self._encoded_channels), config.dropout / 100)
         given = PATCH**2 + 1 + config.carried + _STAYING + 5
         self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2, config.dropout / 100)
         self.multiple = max(PATCH * self.reader.multiple, PATCH * self.writer.multiple, CELL)
@@ -107,13 +107,13 @@ class EchoNet(Network):
     @torch.no_grad()
     def _start_from_advection(self) -> None:
         """No corrections at first, and each level rarer than the one below."""
-        self.reader.head.weight[-sum(self._written[2:]) :] = 0
+        self.reader.head.weight[-sum(self._encoded_channels[2:]) :] = 0
         assert self.writer.head.bias is not None
         rarity = torch.linspace(-1, -8, len(LEVELS_DBZ)).repeat_interleave(PATCH**2)
         self.writer.head.bias.copy_(rarity / _LOGIT_GAIN)
         self.writer.head.weight *= 0.2
 
-    def read(self, past: Tensor) -> Storm:
+    def encode(self, past: Tensor) -> LatentState:
         """Take in (batch, time, channel, y, x) frames; the maps come out padded.
 
         The first channel is NaN where unobserved. A second, if there is one, is 1 where a hole
@@ -125,7 +125,7 @@ class EchoNet(Network):
         echo = (self.pad(frames) - _ECHO_FLOOR).clamp(min=0) * 2
         with torch.no_grad(), torch.autocast(past.device.type, enabled=False):
             always = observed.amin(dim=1, keepdim=True)
-            fits, evidence = track(echo, always)
+            fits, confidence = track(echo, always)
             aligned = [moved(echo[:, -1 - age, None], fits[-1] * age) for age in (1, 2, 3)]
         last = echo[:, -1:]
         changes = [2 * (last - frame) for frame in aligned]
@@ -133,7 +133,7 @@ class EchoNet(Network):
         fine_maps = functional.pixel_unshuffle(torch.cat(fine, dim=1), PATCH)
         wide, middle, narrow = fits
         speed = middle.norm(dim=1, keepdim=True)
-        coarse = torch.cat([wide / 3, middle - wide, narrow - middle, speed / 3, 2 * evidence], 1)
+        coarse = torch.cat([wide / 3, middle - wide, narrow - middle, speed / 3, 2 * confidence], 1)
         seen = [fine_maps, resized(coarse, fine_maps)]
         if self.config.context:
             with torch.no_grad(), torch.autocast(past.device.type, enabled=False):
@@ -141,13 +141,13 @@ class EchoNet(Network):
             seen.append(context)
             fits = [*fits, earlier_fit]
         maps = self.reader(torch.cat([lowered(one) for one in seen], dim=1)).float()
-        carried, staying, correction, steering = maps.split(self._written, dim=1)
+        carried, staying, correction, steering = maps.split(self._encoded_channels, dim=1)
         if self.config.context:
             last = last + functional.pixel_shuffle(correction, PATCH)
         steering = functional.avg_pool2d(steering, CELL // PATCH)
         near, far = (_steer(fits, half) for half in steering.chunk(2, dim=1))
         coverage = functional.avg_pool2d(observed[:, -1:], PATCH)
-        return Storm(last, coverage, carried, staying, near, far)
+        return LatentState(last, coverage, carried, staying, near, far)
 
     def _context(self, past: Tensor, echo: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
         """Maps at 1 / `PATCH` resolution, and the motion of the earlier frames.
@@ -184,9 +184,9 @@ class EchoNet(Network):
         maps += [present * echo.mean(dim=1, keepdim=True), present * echo.amin(dim=1, keepdim=True)]
         return torch.cat([*maps, resized(fit - motion, echo)], dim=1), fit
 
-    def write(self, storm: Storm, leads: Tensor, shift: Tensor) -> Tensor:
+    def decode(self, state: LatentState, leads: Tensor, shift: Tensor) -> Tensor:
         """(batch, level, y, x) log-odds of reaching each level after (batch,) `leads` steps."""
-        last = functional.pixel_unshuffle(moved(storm.last, shift), PATCH)
+        last = functional.pixel_unshuffle(moved(state.last, shift), PATCH)
         age = leads.clamp(max=LONGEST_LEAD).view(-1, 1, 1, 1).expand_as(shift[:, :1])
         distance = (shift.detach().norm(dim=1, keepdim=True) / 8).log1p()
         timing = torch.cat(
@@ -194,29 +194,29 @@ class EchoNet(Network):
         )
         given = [
             last,
-            moved(storm.observed, shift.detach()),
-            moved(storm.carried, shift, "border"),
-            storm.staying,
+            moved(state.observed, shift.detach()),
+            moved(state.carried, shift, "border"),
+            state.staying,
             resized(timing, last),
         ]
         raw = self.writer(torch.cat([lowered(maps) for maps in given], dim=1)).mul_(_LOGIT_GAIN)
         return functional.pixel_shuffle(raw.contiguous(), PATCH)
 
     def rollout(self, past: Tensor, steps: int, teacher: Teacher | None = None) -> Rollout:
-        storm, frames = self.read(past), []
+        state, frames = self.encode(past), []
         for lead in range(1, steps + 1):
             leads = past.new_full((len(past),), lead)
-            logits = self.crop(self.write(storm, leads, storm.shift(leads)), past)
+            logits = self.crop(self.decode(state, leads, state.shift(leads)), past)
             frames.append((2 * logits).sigmoid().sum(dim=1, keepdim=True) * _ECHO_FLOOR)
         return Rollout(torch.stack(frames, dim=1))
 
     def likelihood_loss(self, past: Tensor, future: Tensor) -> Tensor:
         """Cross-entropy of reaching each level, at a few leads of each window."""
         leads = self._scored_leads(future)
-        storm = self.read(past).repeat(leads.shape[1])
+        state = self.encode(past).repeat(leads.shape[1])
         truth = future.take_along_dim(leads[..., None, None, None] - 1, dim=1).flatten(0, 1)
         leads = leads.flatten().float()
-        logits = self.crop(self.write(storm, leads, storm.shift(leads)), past)
+        logits = self.crop(self.decode(state, leads, state.shift(leads)), past)
         # Neighbouring rows teach much the same, and the loss costs as much as the convolutions.
         logits, truth = (maps[..., ::_SCORED_ROWS, :] for maps in (logits, truth))
         rank = torch.arange(len(LEVELS_DBZ), device=past.device).view(-1, 1, 1)

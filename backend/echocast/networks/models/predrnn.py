@@ -22,7 +22,7 @@ class Config:
     patch: Count = 4
 
 
-def remember(sums: Tensor, memory: Tensor) -> Tensor:
+def update_memory(sums: Tensor, memory: Tensor) -> Tensor:
     """f * memory + i * tanh(g) from sums ordered i, f, g, with +1 inside the forget gate."""
     write, keep, news = parts(sums, 3)
     return torch.addcmul((keep + 1).sigmoid() * memory, write.sigmoid(), news.tanh())
@@ -44,8 +44,8 @@ class SpatiotemporalCell(nn.Module):
         hidden = output.shape[1]
         own, shared = self.from_input(below).split([4 * hidden, 3 * hidden], dim=1)
         sums, show = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
-        memory = remember(sums, memory)
-        zigzag = remember(shared + self.from_zigzag(zigzag), zigzag)
+        memory = update_memory(sums, memory)
+        zigzag = update_memory(shared + self.from_zigzag(zigzag), zigzag)
         both = torch.cat([memory, zigzag], dim=1)
         return ((show + self.to_gate(both)).sigmoid() * self.to_output(both).tanh(), memory), zigzag
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from echocast.networks.blocks.cells import State
 from echocast.networks.blocks.layers import Joint, conv
 from echocast.networks.models import predrnn
-from echocast.networks.models.predrnn import Config, PredRNN, remember
+from echocast.networks.models.predrnn import Config, PredRNN, update_memory
 
 
 class CausalCell(nn.Module):
@@ -29,13 +29,13 @@ class CausalCell(nn.Module):
         hidden = output.shape[1]
         own, shared = self.from_input(below).split([4 * hidden, 3 * hidden], dim=1)
         sums, show = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
-        memory = remember(sums + self.from_memory(memory), memory)
+        memory = update_memory(sums + self.from_memory(memory), memory)
 
         sums, show_memory = self.from_new_memory(memory).split([3 * hidden, hidden], dim=1)
         write, keep, news = (shared + sums).chunk(3, dim=1)
         write_zigzag, keep_zigzag, carried = self.from_zigzag(zigzag).chunk(3, dim=1)
         sums = torch.cat([write + write_zigzag, keep + keep_zigzag, news], dim=1)
-        zigzag = remember(sums, carried.tanh())
+        zigzag = update_memory(sums, carried.tanh())
 
         show = (show + show_memory + self.from_new_zigzag(zigzag)).tanh()
         return (show * self.to_output(torch.cat([memory, zigzag], dim=1)).tanh(), memory), zigzag

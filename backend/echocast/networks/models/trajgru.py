@@ -39,14 +39,14 @@ class TrajGRULayer(Layer):
             nn.init.zeros_(parameter)
         self.from_state = Warped(hidden, links, 3 * hidden)
 
-    def read(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
+    def project_inputs(self, inputs: Maps) -> list[tuple[Tensor, ...]]:
         return list(zip(self.from_input(inputs), self.flow_from_input(inputs), strict=True))
 
-    def step(self, state: State, *read: Tensor) -> State:
+    def step(self, state: State, *projected: Tensor) -> State:
         (output,) = state
-        steering = sum(read[1:], self.flow_from_state(output))
+        steering = sum(projected[1:], self.flow_from_state(output))
         offsets = self.flow(functional.leaky_relu(steering, SLOPE))
-        return gru(output, self.from_state(output, offsets), *read[:1])
+        return gru(output, self.from_state(output, offsets), *projected[:1])
 
 
 class TrajGRU(ThreeLevels):

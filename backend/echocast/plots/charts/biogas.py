@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from echocast.plots.charts.figures import GREY, plain_label
 from echocast.plots.charts.phase import DASHED, chart
-from echocast.quantum.biogas import MODELS, Study
+from echocast.quantum.biogas import MODELS, BiogasStudy
 from echocast.quantum.settings import WINDOW_DAYS
 
 
@@ -78,7 +78,7 @@ def accuracy_chart(scores: pd.DataFrame) -> go.Figure:
     return chart("Accuracy on test days", "100 − mean percentage error", "", points)
 
 
-def prediction_charts(study: Study, model: str) -> tuple[go.Figure, go.Figure]:
+def prediction_charts(study: BiogasStudy, model: str) -> tuple[go.Figure, go.Figure]:
     """A model's test days, averaged over seeds: in time, and against the truth."""
     test = study.samples.within("test")
     true, said = study.samples.days["output"][test], study.predictions[model][:, test].mean(0)
@@ -100,7 +100,7 @@ def prediction_charts(study: Study, model: str) -> tuple[go.Figure, go.Figure]:
     return in_time, against
 
 
-def window_chart(studies: list[Study], score: str) -> go.Figure:
+def window_chart(studies: list[BiogasStudy], score: str) -> go.Figure:
     """One score for the window and for the single day."""
     bars, template = [], "%{y:.2f}" if score == "kappa" else "%{y:.1f}"
     for study in sorted(studies, key=lambda study: -study.settings.days):

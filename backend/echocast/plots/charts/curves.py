@@ -1,7 +1,7 @@
 """Scores as Plotly figures. Each takes tallies by the model's title.
 
 Every figure has one trace for each model, in the same order, so that a model keeps its colour
-under any theme. Persistence is the grey dashed yardstick.
+under any theme. Persistence is the grey dashed baseline.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +20,7 @@ from echocast.scores.tally import Tally
 Tallies = Mapping[str, Tally]
 T = TypeVar("T")
 
-YARDSTICK = "Persistence"
+BASELINE_TITLE = "Persistence"
 MARKERS = ("circle", "square", "diamond", "triangle-up", "cross", "star", "triangle-down", "x")
 
 
@@ -148,7 +148,11 @@ def _figure(tallies: Mapping[str, T], curve: Callable[[T], tuple[Any, Any]]) -> 
     traces = []
     for place, title in enumerate(_ordered(tallies)):
         x, y = curve(tallies[title])
-        line = {"color": GREY, "dash": "dash", "width": 2} if title == YARDSTICK else {"width": 2.5}
+        line = (
+            {"color": GREY, "dash": "dash", "width": 2}
+            if title == BASELINE_TITLE
+            else {"width": 2.5}
+        )
         traces.append(
             go.Scatter(
                 x=np.asarray(x).tolist(),
@@ -201,4 +205,4 @@ def _first(tallies: Tallies) -> Tally:
 
 
 def _ordered(tallies: Mapping[str, object]) -> list[str]:
-    return sorted(tallies, key=lambda title: title == YARDSTICK)
+    return sorted(tallies, key=lambda title: title == BASELINE_TITLE)

@@ -13,7 +13,7 @@ from PIL import Image
 from echocast.plots.colours import Codes, ColourScale
 
 GREY = "#8793a0"
-"""For yardsticks, guides and frames; it shows on a light ground and on a dark one."""
+"""For baselines, guides and frames; it shows on a light ground and on a dark one."""
 FRAME = {"showgrid": False, "zeroline": False, "constrain": "domain"}
 FRAME |= {"showline": True, "mirror": True, "linecolor": GREY}
 """The axis of a picture."""

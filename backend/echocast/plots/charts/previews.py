@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from echocast.data.loading.summary import Sample
+from echocast.data.loading.summary import FrameStatistics
 from echocast.plots.charts.figures import FRAME, GREY, colour_bar, png_address
 from echocast.plots.colours import colour_scale
 from echocast.plots.geography import Polyline, map_layers
@@ -71,7 +71,7 @@ def stored_preview(stored: NDArray[Any]) -> go.Figure:
     return _on_pixel_axes(go.Figure([heatmap]), rows, columns, 1)
 
 
-def histogram(statistics: Sample, quantity: Quantity) -> go.Figure:
+def histogram(statistics: FrameStatistics, quantity: Quantity) -> go.Figure:
     """How many pixels hold each value, in the colours of the map."""
     scale, edges = colour_scale(quantity), statistics.edges
     table = scale.table[scale.encode((edges[:-1] + edges[1:]) / 2)]

@@ -23,11 +23,11 @@ def loss_curves(train: Rows, validation: Rows) -> go.Figure:
     return _figure(traces, "Loss")
 
 
-def validation_curves(runs: Mapping[str, Rows], *, yardstick: bool = True) -> go.Figure:
-    """Validation MSE by name; `yardstick` adds the first run's persistence, if all share it."""
+def validation_curves(runs: Mapping[str, Rows], *, show_persistence: bool = True) -> go.Figure:
+    """Validation MSE by name; `show_persistence` adds the first run's, if all share it."""
     figure = _figure([_curve(rows, "mse", name) for name, rows in runs.items()], "Validation MSE")
     rows = next(iter(runs.values()), [])
-    if yardstick and rows and "persistence_mse" in rows[0]:
+    if show_persistence and rows and "persistence_mse" in rows[0]:
         last = max(row["step"] for rows in runs.values() for row in rows)
         figure.add_scatter(
             x=[0, last],

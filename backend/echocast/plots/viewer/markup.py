@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 from echocast.plots.exhibit import Exhibit
-from echocast.plots.viewer.animations import forecast_reel
+from echocast.plots.viewer.animations import forecast_animation
 from echocast.plots.viewer.payload import pack
 
 STATIC = Path(__file__).parent / "static"
@@ -23,7 +23,7 @@ JS = "\n".join(_read(f"{name}.js") for name in SCRIPTS)
 
 def standalone_html(exhibit: Exhibit) -> str:
     """An HTML fragment in which the exhibit plays offline. A page can hold one."""
-    payload = base64.b64encode(pack(forecast_reel(exhibit, chances=True))).decode()
+    payload = base64.b64encode(pack(forecast_animation(exhibit, chances=True))).decode()
     return f"""<div id="echocast-viewer">
 <template shadowrootmode="open"><style>{CSS}</style>{HTML}</template>
 </div>

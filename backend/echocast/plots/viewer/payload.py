@@ -1,4 +1,4 @@
-"""A reel as bytes: the header's length (uint32), the JSON header, then zlib streams.
+"""An animation as bytes: the header's length (uint32), the JSON header, then zlib streams.
 
 The header names each stream by its content, so a picture that several panels share is sent
 once, and the browser inflates only those that it has not seen.
@@ -19,7 +19,7 @@ from echocast.errors import InputError
 from echocast.plots.colours import accumulation_scale, outcome_scale, probability_scale
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.geography import map_layers
-from echocast.plots.viewer.animations import HOUR, Reel
+from echocast.plots.viewer.animations import HOUR, Animation
 from echocast.plots.viewer.pictures import block_peaks, second_quantity
 from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity
 from echocast.sequence import RadarSequence
@@ -28,7 +28,7 @@ ARROWS_A_SIDE = 64
 EXTENT_MARGIN = 0.03
 
 
-def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
+def pack(animation: Animation, page: Mapping[str, object] | None = None) -> bytes:
     """The viewer's payload. `page` is what only the app sends: a place and the visit's token."""
     streams: dict[bytes, str] = {}
 
@@ -39,9 +39,9 @@ def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
             streams[stream] = hashlib.sha256(stream).hexdigest()[:16]
         return streams[stream]
 
-    exhibit, factor = reel.painter.exhibit, reel.painter.factor
-    radar, issue, remember = exhibit.radar, exhibit.issue, reel.painter.remember
-    scales = {shot.scale for _, shots in reel.panels for shot in shots}
+    exhibit, factor = animation.encoder.exhibit, animation.encoder.factor
+    radar, issue, cache = exhibit.radar, exhibit.issue, animation.encoder.cache
+    scales = {image.scale for _, images in animation.panels for image in images}
     header = {
         "title": exhibit.title,
         "origin": _origin(radar),
@@ -50,15 +50,15 @@ def pack(reel: Reel, page: Mapping[str, object] | None = None) -> bytes:
         "size": radar.shape[:0:-1],
         "factor": factor,
         "scales": _scales(exhibit),
-        "map": named(remember((weakref.ref(radar), "map"), lambda: _deflate(_map(radar)))),
+        "map": named(cache((weakref.ref(radar), "map"), lambda: _deflate(_map(radar)))),
         "motion": named(
-            remember((weakref.ref(radar), "motion", issue), lambda: _deflate(_motion(exhibit)))
+            cache((weakref.ref(radar), "motion", issue), lambda: _deflate(_motion(exhibit)))
         ),
-        "clock": reel.clock,
-        "ticks": [asdict(tick) for tick in reel.ticks],
+        "clock": animation.clock,
+        "ticks": [asdict(tick) for tick in animation.ticks],
         "panels": [
-            {"title": title, "shots": [{k: named(v) for k, v in vars(s).items()} for s in shots]}
-            for title, shots in reel.panels
+            {"title": title, "images": [{k: named(v) for k, v in vars(s).items()} for s in images]}
+            for title, images in animation.panels
         ],
         "streams": [(name, len(stream)) for stream, name in streams.items()],
         "box": exhibit.box,

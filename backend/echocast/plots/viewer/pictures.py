@@ -23,21 +23,21 @@ from echocast.plots.exhibit import Exhibit
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Field, Quantity, convert
 from echocast.sequence import RadarSequence
 
-MOST_PIXELS_A_PICTURE = 1_200_000
-MOST_PIXELS_A_REEL = 100_000_000
+MAX_PIXELS_A_PICTURE = 1_200_000
+MAX_PIXELS_AN_ANIMATION = 100_000_000
 
-Remember = Callable[[Hashable, Callable[[], bytes]], bytes]
+PictureCache = Callable[[Hashable, Callable[[], bytes]], bytes]
 """Gives the bytes kept under a key, else computes them."""
 
 
-def forget(key: Hashable, compute: Callable[[], bytes]) -> bytes:
-    """The `Remember` that keeps nothing."""
+def no_cache(key: Hashable, compute: Callable[[], bytes]) -> bytes:
+    """The `PictureCache` that keeps nothing."""
     return compute()
 
 
 def display_factor(shape: tuple[int, ...], pictures: int) -> int:
-    """By how much each side is reduced so that a reel of this many pictures stays playable."""
-    allowed = min(MOST_PIXELS_A_PICTURE, MOST_PIXELS_A_REEL / pictures)
+    """By how much each side is reduced to keep an animation of this many pictures playable."""
+    allowed = min(MAX_PIXELS_A_PICTURE, MAX_PIXELS_AN_ANIMATION / pictures)
     return math.ceil(math.sqrt(math.prod(shape) / allowed))
 
 
@@ -65,12 +65,12 @@ def second_quantity(exhibit: Exhibit) -> Quantity | None:
 
 
 @dataclass(frozen=True)
-class Painter:
+class PictureEncoder:
     """Makes an exhibit's pictures. Keys hold sequences weakly, so a cache keeps none alive."""
 
     exhibit: Exhibit
     factor: int
-    remember: Remember = forget
+    cache: PictureCache = no_cache
 
     def field(self, frames: RadarSequence, index: int, member: int | None = None) -> bytes:
         """A frame, or one member's frame, in the maps' unit."""
@@ -83,7 +83,7 @@ class Painter:
             codes, means = _code(values, self.exhibit.scale)
             return _pack(codes, means, convert(means, shown, second, frames.zr))
 
-        return self._kept(frames, ("field", index, member, shown), compute)
+        return self._cached(frames, ("field", index, member, shown), compute)
 
     def outcome(self, forecast: Forecast, index: int, observed: int, threshold: float) -> bytes:
         """Hits, misses and false alarms against frame `observed`, judged on the floats."""
@@ -94,7 +94,7 @@ class Painter:
             return _pack(outcome_codes(ours, np.where(np.isnan(ours), ours, theirs), threshold))
 
         key = ("outcome", index, weakref.ref(radar), observed, threshold)
-        return self._kept(forecast, key, compute)
+        return self._cached(forecast, key, compute)
 
     def unknown(self, forecast: Forecast, index: int) -> bytes | None:
         """1 where covered ground would get its rain from outside coverage."""
@@ -105,7 +105,7 @@ class Painter:
             covered = ~np.isnan(forecast.values[index])
             return _pack(self._reduced(inflow[index] & covered).view(np.uint8))
 
-        return self._kept(forecast, ("unknown", index), compute)
+        return self._cached(forecast, ("unknown", index), compute)
 
     def chance(self, forecast: Forecast, index: int, threshold: float) -> bytes:
         """The chance of reaching the threshold; it reads out in percent."""
@@ -115,7 +115,7 @@ class Painter:
             codes, means = _code(chances, probability_scale())
             return _pack(codes, means * 100)
 
-        return self._kept(forecast, ("chance", index, threshold), compute)
+        return self._cached(forecast, ("chance", index, threshold), compute)
 
     def total(self, frames: RadarSequence, indices: tuple[int, ...], step_hours: float) -> bytes:
         """The rain in mm over these frames; missing wherever one of them is."""
@@ -127,13 +127,13 @@ class Painter:
             total = np.asarray(sum(rates) * step_hours, np.float32)
             return _pack(*_code(self._reduced(total), accumulation_scale()))
 
-        return self._kept(frames, ("total", indices), compute)
+        return self._cached(frames, ("total", indices), compute)
 
     def _reduced(self, field: NDArray[Any]) -> NDArray[Any]:
         return block_peaks(field, self.factor)
 
-    def _kept(self, frames: RadarSequence, what: Hashable, compute: Callable[[], bytes]) -> bytes:
-        return self.remember((weakref.ref(frames), what, self.factor), compute)
+    def _cached(self, frames: RadarSequence, what: Hashable, compute: Callable[[], bytes]) -> bytes:
+        return self.cache((weakref.ref(frames), what, self.factor), compute)
 
 
 def _code(values: Field, scale: ColourScale) -> tuple[Codes, Field]:

@@ -73,8 +73,8 @@ def with_columns(table: PlantTable, settings: Settings) -> Settings:
             reason = "is the target" if name == target else "never changes on the training days"
             raise InputError(f"{table.name}: {name} {reason}, so it cannot be an input.")
     if not inputs:
-        spelled = {_key(name): name for name in usable}
-        inputs = [spelled[_key(name)] for name in PUBLIC_INPUTS if _key(name) in spelled]
+        by_key = {_key(name): name for name in usable}
+        inputs = [by_key[_key(name)] for name in PUBLIC_INPUTS if _key(name) in by_key]
         if len(inputs) < QUBITS or _key(target) != _key(PUBLIC_TARGET):
             inputs = usable[:QUBITS]
     if not inputs:

@@ -14,7 +14,7 @@ BEST_BOUND = 4 / math.pi**2
 
 
 @dataclass(frozen=True)
-class Plan:
+class QubitPlan:
     """A number of counting qubits, and the chance, at the worst phase, of meeting the precision."""
 
     qubits: int
@@ -52,12 +52,12 @@ def amplified_chance(chance: float, rounds: ArrayLike) -> Floats:
     return np.sin((2 * np.asarray(rounds) + 1) * angle) ** 2
 
 
-def plan_by_resolution(precision: float) -> Plan:
+def plan_by_resolution(precision: float) -> QubitPlan:
     """t = ceil(log2(1 / precision)) + 1, which offers no choice of confidence."""
     return _plan(_bits(precision) + 1, precision)
 
 
-def plan_by_confidence(precision: float, confidence: float) -> Plan:
+def plan_by_confidence(precision: float, confidence: float) -> QubitPlan:
     """t = n + ceil(log2(2 + 1 / (2 failure))) for n bits of precision: the textbook rule."""
     if not 0 < confidence <= 0.9999:
         raise InputError(f"The confidence must be above 0 and at most 0.9999, got {confidence}.")
@@ -71,11 +71,11 @@ def _bits(precision: float) -> int:
     return math.ceil(-math.log2(precision))
 
 
-def _plan(qubits: int, precision: float) -> Plan:
+def _plan(qubits: int, precision: float) -> QubitPlan:
     reach = precision * 2**qubits
     # The chance drops as an outcome leaves the window, so look just past those phases too.
     edges = np.array([reach + 1e-9, -reach - 1e-9]) % 1
     offsets = np.concatenate([np.linspace(0, 0.5, 33), edges])
     distances = np.arange(-math.ceil(reach), math.ceil(reach) + 2) - offsets[:, None]
     inside = chance_at(distances, qubits) * (np.abs(distances) <= reach)
-    return Plan(qubits, min(1.0, float(inside.sum(axis=1).min())))
+    return QubitPlan(qubits, min(1.0, float(inside.sum(axis=1).min())))

@@ -18,17 +18,17 @@ from echocast.storage import write_json
 from echocast.storage.paths import PACKAGE, home
 from echocast.studies.cached.training import Data, digest
 from echocast.studies.comparison.results import Comparison
-from echocast.studies.comparison.schedule import Schedule, chosen_events
+from echocast.studies.comparison.schedule import CaseSchedule, chosen_events
 
 Model = str | Path
 """A baseline's name or a weights file."""
 
-MOST_CASES = {"radar": 60, "mnist": 300}
+MAX_CASES = {"radar": 60, "mnist": 300}
 FLOOR_DBZ = 20
 
 
 @dataclass(frozen=True)
-class Exam:
+class Evaluation:
     """What is scored. Thresholds, if given, are in dBZ; otherwise they are the data's own."""
 
     data: Data
@@ -37,9 +37,9 @@ class Exam:
     cases: int | None = None
 
     @property
-    def most_cases(self) -> int:
+    def max_cases(self) -> int:
         """How many forecasts each model makes, if the test events hold as many."""
-        return self.cases or MOST_CASES[self.data.domain]
+        return self.cases or MAX_CASES[self.data.domain]
 
     def tasks(self, models: Iterable[Model], device: str) -> list[Task]:
         """The scoring that is still to do."""
@@ -47,7 +47,7 @@ class Exam:
         return [
             Task(
                 f"Scores of {Path(model).stem} ({file.stem[:6]})",
-                partial(self._keep, model, device, file),
+                partial(self._store, model, device, file),
             )
             for file, model in files.items()
             if not file.is_file()
@@ -58,20 +58,20 @@ class Exam:
 
         def read(name: str) -> Comparison:
             one = Comparison.from_json(json.loads(self._file(models[name]).read_bytes()))
-            entrant = replace(one.entrants[0], name=name, title=name)
+            model_result = replace(one.entrants[0], name=name, title=name)
             protocol = replace(one.protocol, data=self.data.label)
-            return replace(one, protocol=protocol, entrants=(entrant,))
+            return replace(one, protocol=protocol, entrants=(model_result,))
 
         return reduce(Comparison.merge, map(read, models))
 
-    def sit(self, model: Model, device: str, progress: Progress = silent) -> Comparison:
+    def evaluate(self, model: Model, device: str, progress: Progress = silent) -> Comparison:
         """Score one model now."""
         from echocast.studies.comparison import compare
 
         return compare(
             [model],
             self.data.open(),
-            cases=self.most_cases,
+            cases=self.max_cases,
             thresholds=self.thresholds,
             metrics=self.metrics,
             unit="dBZ" if self.thresholds else None,
@@ -82,13 +82,17 @@ class Exam:
 
     def blank_error(self) -> float:
         """The squared error per frame of forecasting black, which on digits beats persistence."""
-        source, most = self.data.open(), self.most_cases
+        source, most = self.data.open(), self.max_cases
         events, steps = chosen_events(source, "test", most), source.frames_out
-        trials = Schedule(source, events, source.frames_in, steps, steps, most).trials(silent)
-        return float(np.nanmean([np.square(one.truth.values).sum(axis=(1, 2)) for one in trials]))
+        forecast_cases = CaseSchedule(
+            source, events, source.frames_in, steps, steps, most
+        ).forecast_cases(silent)
+        return float(
+            np.nanmean([np.square(one.truth.values).sum(axis=(1, 2)) for one in forecast_cases])
+        )
 
-    def _keep(self, model: Model, device: str, file: Path, progress: Progress) -> None:
-        write_json(file, self.sit(model, device, progress).to_json())
+    def _store(self, model: Model, device: str, file: Path, progress: Progress) -> None:
+        write_json(file, self.evaluate(model, device, progress).to_json())
 
     def _file(self, model: Model) -> Path:
         content = hashlib.sha256()
@@ -97,8 +101,14 @@ class Exam:
                 content.update(tensor.tobytes())
         else:
             content.update(model.encode())
-        exam = [self.data.name, self.data.checksum, self.metrics, self.thresholds, self.most_cases]
-        key = digest([exam, content.hexdigest(), _code_checksum()])
+        evaluation = [
+            self.data.name,
+            self.data.checksum,
+            self.metrics,
+            self.thresholds,
+            self.max_cases,
+        ]
+        key = digest([evaluation, content.hexdigest(), _code_checksum()])
         return home() / "cache" / "scores" / f"{key}.json"
 
 
@@ -110,7 +120,7 @@ def _code_checksum() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
-def floor_score(comparison: Comparison) -> tuple[str, float | None]:
+def baseline_score(comparison: Comparison) -> tuple[str, float | None]:
     """The score on which a network must beat persistence to count as trained."""
     scoring = comparison.protocol.scoring
     if not scoring.thresholds:
@@ -120,7 +130,7 @@ def floor_score(comparison: Comparison) -> tuple[str, float | None]:
 
 
 def beats_persistence(comparison: Comparison, name: str, persistence: str, blank: float) -> bool:
-    """Whether an entrant clears the floor: on digits, it must also beat the `blank` error."""
-    score, threshold = floor_score(comparison)
+    """Whether a model clears the floor: on digits, it must also beat the `blank` error."""
+    score, threshold = baseline_score(comparison)
     ours, theirs = (comparison[one].tally.value(score, threshold) for one in (name, persistence))
     return ours > theirs if score == "csi" else ours < min(theirs, blank)

@@ -1,7 +1,7 @@
-"""Training to order: a design, data and a budget give one weights file, which is made only once.
+"""Cached training: a model variant, data and a budget give one weights file, made only once.
 
-A finished file's card holds the order's stamp. That is how a rerun skips it, and how a study finds
-a shipped network that was trained just as it needs, on whichever machine.
+A finished file's card holds the spec's fingerprint. That is how a rerun skips it, and how a study
+finds a shipped network that was trained just as it needs, on whichever machine.
 """
 
 import hashlib
@@ -24,13 +24,13 @@ from echocast.jobs.pool import Task
 from echocast.progress import Progress
 from echocast.storage.paths import home
 from echocast.training.runs import Run
-from echocast.training.settings import RunSettings, anchored
+from echocast.training.settings import RunSettings, absolute_path
 
 STEPS = 2000
 RADAR_LOSS = "threshold-weighted"
 """On plain MSE, small networks fade the storm cores that CSI counts."""
 FINE_TUNING_SHARE = 0.25
-"""A design that starts from another's weights gets this share of the budget again."""
+"""A variant that starts from another's weights gets this share of the budget again."""
 ARCHIVE = "radar archive"
 
 
@@ -53,7 +53,7 @@ class Data:
     @classmethod
     def named(cls, name: str | Path, options: ReadOptions = NO_OPTIONS) -> "Data":
         """Look into a source that has all three splits."""
-        name = anchored(str(name), SOURCE_NAMES)
+        name = absolute_path(str(name), SOURCE_NAMES)
         source = open_source(name, options)
         ids = {split: source.ids(split) for split in SPLITS}
         for split in (split for split in SPLITS if not ids[split]):
@@ -69,11 +69,11 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelVariant:
     """A network's preset and the changes to it, as in `RunSettings`.
 
     Attributes:
-        start: The design whose trained weights this one fine-tunes.
+        start: The variant whose trained weights this one fine-tunes.
     """
 
     model: str
@@ -82,7 +82,7 @@ class Design:
     loss: str | None = None
     recipe: Mapping[str, Any] = field(default_factory=dict)
     remedies: Mapping[str, float] = field(default_factory=dict)
-    start: "Design | None" = None
+    start: "ModelVariant | None" = None
 
     @property
     def is_slow(self) -> bool:
@@ -95,7 +95,7 @@ class Budget:
     """What each network gets. None leaves a choice to the network's recipe.
 
     Attributes:
-        radar_loss: The loss on radar, for designs that name none.
+        radar_loss: The loss on radar, for variants that name none.
         minutes: Time to train for. With `steps` too, training ends at whichever comes first.
     """
 
@@ -122,10 +122,10 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Order:
+class TrainingSpec:
     """One weights file that is wanted."""
 
-    design: Design
+    variant: ModelVariant
     data: Data
     budget: Budget
 
@@ -133,47 +133,49 @@ class Order:
         self.settings()  # Refuses a bad budget before anything is begun.
 
     @property
-    def stamp(self) -> str:
-        """Equal for two orders only if they train the same thing."""
+    def fingerprint(self) -> str:
+        """Equal for two specs only if they train the same thing."""
         given = self.budget
         timed = {"minutes": float(given.minutes)} if given.minutes else {}
         budget = {"steps": given.steps, "batch": given.batch, "seed": given.seed, **timed}
-        return digest([asdict(replace(self.design, loss=self.loss)), self.data.checksum, budget])
+        return digest([asdict(replace(self.variant, loss=self.loss)), self.data.checksum, budget])
 
     @property
     def loss(self) -> str | None:
         """What it trains on, if not its recipe's loss."""
-        return self.design.loss or (self.budget.radar_loss if self.data.domain == "radar" else None)
+        return self.variant.loss or (
+            self.budget.radar_loss if self.data.domain == "radar" else None
+        )
 
     @property
     def name(self) -> str:
         """For messages and file names."""
-        return f"{self.design.model}.{self.data.domain}.{self.stamp}"
+        return f"{self.variant.model}.{self.data.domain}.{self.fingerprint}"
 
     @property
-    def parent(self) -> "Order | None":
-        """The order whose weights this one starts from."""
-        return replace(self, design=self.design.start) if self.design.start else None
+    def parent(self) -> "TrainingSpec | None":
+        """The spec whose weights this one starts from."""
+        return replace(self, variant=self.variant.start) if self.variant.start else None
 
     def settings(self, device: str = "auto", init: Path | None = None) -> RunSettings:
-        """The run that fills it. It never stops early, so that budgets are equal."""
-        design = self.design
-        budget = self.budget.part(FINE_TUNING_SHARE) if design.start else self.budget
+        """The run that trains it. It never stops early, so that budgets are equal."""
+        variant = self.variant
+        budget = self.budget.part(FINE_TUNING_SHARE) if variant.start else self.budget
         return RunSettings(
-            design.model,
+            variant.model,
             self.data.name,
-            design.preset,
+            variant.preset,
             self.data.options,
-            options=design.options,
-            recipe={**design.recipe, **({"batch": budget.batch} if budget.batch else {})},
+            options=variant.options,
+            recipe={**variant.recipe, **({"batch": budget.batch} if budget.batch else {})},
             loss=self.loss,
-            remedies=design.remedies,
+            remedies=variant.remedies,
             init=str(init) if init else None,
             steps=budget.steps,
             minutes=budget.minutes,
             seed=budget.seed,
             patience=0,
-            validation_windows=256 if design.preset == "wide" else 64,
+            validation_windows=256 if variant.preset == "wide" else 64,
             device=device,
         )
 
@@ -183,8 +185,8 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def stamp_of(path: Path) -> str:
-    """The stamp of the order that a file fills; empty if it is absent or came about otherwise."""
+def fingerprint_of(path: Path) -> str:
+    """The fingerprint of the spec behind a file; empty if it is absent or was made otherwise."""
     with suppress(InputError):
         for note in read_card(path).notes:
             if note.startswith("Budget: "):
@@ -192,58 +194,69 @@ def stamp_of(path: Path) -> str:
     return ""
 
 
-def place(orders: Iterable[Order], folder: Path, known: Iterable[Path] = ()) -> dict[str, Path]:
-    """Each order's file by stamp: one of `known` that fills it, else a new one in `folder`."""
-    found = {stamp_of(path): path for path in known}
-    return {o.stamp: found.get(o.stamp, folder / f"{o.name}.safetensors") for o in orders}
+def weights_files(
+    specs: Iterable[TrainingSpec], folder: Path, known: Iterable[Path] = ()
+) -> dict[str, Path]:
+    """Each spec's file by fingerprint: a match among `known`, else a new one in `folder`."""
+    found = {fingerprint_of(path): path for path in known}
+    return {
+        one.fingerprint: found.get(one.fingerprint, folder / f"{one.name}.safetensors")
+        for one in specs
+    }
 
 
-def training_tasks(orders: Iterable[Order], files: Mapping[str, Path], device: str) -> list[Task]:
-    """The orders that are not yet filled, with the longest chains of work first."""
-    wanted = {order.stamp: order for order in orders}
-    awaited = {order.parent.stamp for order in wanted.values() if order.parent}
-    ranked = sorted(wanted.values(), key=lambda o: not (o.design.is_slow or o.stamp in awaited))
+def training_tasks(
+    specs: Iterable[TrainingSpec], files: Mapping[str, Path], device: str
+) -> list[Task]:
+    """The specs that are not yet trained, with the longest chains of work first."""
+    wanted = {spec.fingerprint: spec for spec in specs}
+    awaited = {spec.parent.fingerprint for spec in wanted.values() if spec.parent}
+    ranked = sorted(
+        wanted.values(), key=lambda one: not (one.variant.is_slow or one.fingerprint in awaited)
+    )
     return [
         Task(
-            order.name,
+            spec.name,
             partial(
-                fill,
-                order,
-                files[order.stamp],
-                files[order.parent.stamp] if order.parent else None,
+                train,
+                spec,
+                files[spec.fingerprint],
+                files[spec.parent.fingerprint] if spec.parent else None,
                 device,
             ),
-            after=order.parent.name if order.parent else "",
+            after=spec.parent.name if spec.parent else "",
         )
-        for order in ranked
-        if stamp_of(files[order.stamp]) != order.stamp
+        for spec in ranked
+        if fingerprint_of(files[spec.fingerprint]) != spec.fingerprint
     ]
 
 
-def fill(order: Order, path: Path, init: Path | None, device: str, progress: Progress) -> None:
+def train(
+    spec: TrainingSpec, path: Path, init: Path | None, device: str, progress: Progress
+) -> None:
     """Train, or resume, and write the float16 weights."""
     from echocast.forecasting.weights import load_weights, save_weights
     from echocast.networks.registry import network_config, recipe
     from echocast.training.fit import fit
 
-    settings = order.settings(device, init)
+    settings = spec.settings(device, init)
     how = settings.apply_to(recipe(settings.model, settings.preset))
     # A checkpoint is of no use once the preset behind it has been edited.
     version = digest([network_config(settings.model, settings.preset), asdict(how)])
-    folder = home() / "queue" / f"{order.name}.{version}"
+    folder = home() / "queue" / f"{spec.name}.{version}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {folder.parent}: {error.strerror}.") from error
-    run = Run(folder, order.name, settings, created="").save()
+    run = Run(folder, spec.name, settings, created="").save()
     fit(run, progress)
     network, card = load_weights(run.weights)
     timed = f"{settings.minutes:g} minutes, which gave " if settings.minutes else ""
-    steps = run.recall("facts")["step"]
+    steps = run.read_json("facts")["step"]
     note = (
         f"Budget: {timed}{steps:,} steps of {how.batch} windows on the {how.loss} loss, of which "
-        f"the best on validation was kept. Order {order.stamp}."
+        f"the best on validation was kept. Order {spec.fingerprint}."
     )
-    card = replace(card, data=order.data.label, notes=(*card.notes, note))
+    card = replace(card, data=spec.data.label, notes=(*card.notes, note))
     save_weights(path, network, card, half=True)
     shutil.rmtree(folder, ignore_errors=True)

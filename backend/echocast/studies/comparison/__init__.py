@@ -17,7 +17,7 @@ from echocast.forecasting.nowcast import MAX_STEPS, nowcast
 from echocast.forecasting.registry import load_forecaster, model_card, ready_models, split_models
 from echocast.progress import Progress, silent
 from echocast.quantity import Quantity
-from echocast.scores.bootstrap import FEWEST_UNITS
+from echocast.scores.bootstrap import MIN_UNITS
 from echocast.scores.catalogue import DIAGRAMS, score_named
 from echocast.scores.metrics.pair import Sums
 from echocast.scores.tally import Scoring, Tally
@@ -26,22 +26,27 @@ from echocast.sequence import RadarSequence
 from echocast.studies.comparison.leakage import Scored, describe_training
 from echocast.studies.comparison.results import (
     Comparison,
-    Entrant,
+    ModelResult,
     Protocol,
     ScoredCase,
     primary_score,
 )
-from echocast.studies.comparison.schedule import Schedule, Trial, chosen_events, first_frame
+from echocast.studies.comparison.schedule import (
+    CaseSchedule,
+    ForecastCase,
+    chosen_events,
+    first_frame,
+)
 
 BASELINES = ("persistence", "flow")
 RADAR_METRICS = ("csi", "pod", "far", "bias", "hss", "csi_pool4", "fss_11", "mae", "mse")
 DIGIT_METRICS = ("mae_frame", "mse", "ssim", "psnr")
-MOST_GROUPS = 200
+MAX_GROUPS = 200
 """Beyond this many events, neighbours are resampled together, which keeps memory constant."""
 WET_SHARE = 0.005
 """A case with less of its area at the lowest threshold is best or worst only if all are so."""
-MOST_WARNINGS = 3
-MOST_NOTES = 10
+MAX_WARNINGS = 3
+MAX_NOTES = 10
 
 Model = str | PathLike[str]
 
@@ -90,13 +95,13 @@ def compare(
     ]
     frames_in = max(frames_in or source.frames_in, *(runner.min_frames for runner in runners))
     scoring = _scoring(first.to(unit or usual_unit(first.quantity)), thresholds, metrics, members)
-    schedule = Schedule(source, events, frames_in, steps, every or steps, cases)
+    schedule = CaseSchedule(source, events, frames_in, steps, every or steps, cases)
     log = _run(schedule, runners, scoring, progress)
-    by_event = len(log.scored.events) >= FEWEST_UNITS
+    by_event = len(log.scored.events) >= MIN_UNITS
     counts = len(log.scored.events), log.cases
     return Comparison(
         Protocol(source.name, split, frames_in, steps, members, *counts, scoring, log.checksum),
-        tuple(runner.entrant(source, log.scored, by_event) for runner in runners),
+        tuple(runner.model_result(source, log.scored, by_event) for runner in runners),
         source.title,
         source.split_rule,
         "events" if by_event else "blocks of time",
@@ -114,23 +119,23 @@ class _Log:
 
 
 def _run(
-    schedule: Schedule, runners: list["_Runner"], scoring: Scoring, progress: Progress
+    schedule: CaseSchedule, runners: list["_Runner"], scoring: Scoring, progress: Progress
 ) -> _Log:
     log, count = _Log(), len(schedule.events)
-    for trial in schedule.trials(progress):
-        truth = trial.truth.to(scoring.unit)
+    for case in schedule.forecast_cases(progress):
+        truth = case.truth.to(scoring.unit)
         # Blocks of time are kept apart only while they may yet be needed in place of events.
-        few = len(log.scored.events) < FEWEST_UNITS
-        block = trial.issue // schedule.steps if few else 0
-        group = trial.number * min(count, MOST_GROUPS) // count
+        few = len(log.scored.events) < MIN_UNITS
+        block = case.issue // schedule.steps if few else 0
+        group = case.number * min(count, MAX_GROUPS) // count
         for runner in runners:
-            runner.run(trial, truth, scoring, (group, block))
-        log.scored.add(trial.event, truth)
+            runner.run(case, truth, scoring, (group, block))
+        log.scored.add(case.event, truth)
         log.cases += 1
-        log.cut_short += trial.cut_short
-        sample = np.nan_to_num(trial.truth.values[:, ::4, ::4], nan=-999).round(2)
+        log.cut_short += case.cut_short
+        sample = np.nan_to_num(case.truth.values[:, ::4, ::4], nan=-999).round(2)
         log.checksum = zlib.crc32(sample.tobytes(), log.checksum)
-        del trial, truth  # They hold the whole event.
+        del case, truth  # They hold the whole event.
     if not log.cases:
         raise InputError(f"{schedule.source.title} has nothing to score. {schedule.first_fault}")
     return log
@@ -156,12 +161,12 @@ class _Runner:
         self.cases, self.seconds = 0, 0.0
 
     def run(
-        self, trial: Trial, truth: RadarSequence, scoring: Scoring, unit: tuple[int, int]
+        self, case: ForecastCase, truth: RadarSequence, scoring: Scoring, unit: tuple[int, int]
     ) -> None:
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ForecastWarning):
             forecast = nowcast(
-                trial.past,
+                case.past,
                 self.model,
                 len(truth),
                 members=self.members,
@@ -170,8 +175,8 @@ class _Runner:
             )
         self.cases += 1
         # The first forecast pays for imports and warming up, so the second replaces it.
-        self.seconds = self.seconds * (self.cases > 2) + time.perf_counter() - start
-        if len(self.warnings) < MOST_WARNINGS:
+        self.seconds = (self.seconds if self.cases > 2 else 0) + time.perf_counter() - start
+        if len(self.warnings) < MAX_WARNINGS:
             self.warnings |= dict.fromkeys(forecast.warnings)
         one = tally(
             forecast,
@@ -183,33 +188,33 @@ class _Runner:
         self.total = one if self.total is None else self.total + one
         sums = {name: each for name, each in one.pooled.items() if name not in DIAGRAMS.values()}
         _add(self.units.setdefault(unit, {}), sums)
-        self._note_extremes(trial, one)
+        self._note_extremes(case, one)
 
-    def _note_extremes(self, trial: Trial, one: Tally) -> None:
+    def _note_extremes(self, case: ForecastCase, one: Tally) -> None:
         thresholds = one.scoring.thresholds
         score = primary_score(thresholds)
         value = one.value(score)
         if math.isnan(value):
             return
         happened = one.pooled["counts"][:, [0, 2]].sum(axis=1).max() if thresholds else math.inf
-        case = ScoredCase(trial.event, trial.issue, trial.past.label(-1), value)
+        scored = ScoredCase(case.event, case.issue, case.past.label(-1), value)
         for sign in (1, -1):
             merit = sign * float(score_named(score).merit(np.array(value)))
             claim = (bool(happened >= WET_SHARE * one.pixels), merit)
             if sign not in self.extremes or claim > self.extremes[sign][0]:
-                self.extremes[sign] = claim, case
+                self.extremes[sign] = claim, scored
 
-    def entrant(self, source: EventSource, scored: Scored, by_event: bool) -> Entrant:
+    def model_result(self, source: EventSource, scored: Scored, by_event: bool) -> ModelResult:
         assert self.total
         units: dict[object, dict[str, Sums]] = {}
         for (group, block), sums in self.units.items():
             _add(units.setdefault(group if by_event else (group, block), {}), sums)
         best, worst = (self.extremes[sign][1] if self.extremes else None for sign in (1, -1))
-        return Entrant(
+        return ModelResult(
             self.name,
             self.model,
             self.title,
-            replace(self.total, notes=self.total.notes[:MOST_NOTES]),
+            replace(self.total, notes=self.total.notes[:MAX_NOTES]),
             {name: np.array([unit[name] for unit in units.values()]) for name in sums},
             self.seconds / max(self.cases - 1, 1),
             best,
@@ -262,12 +267,14 @@ def _scoring(
 ) -> Scoring:
     levels = first.thresholds if thresholds is None else tuple(thresholds)
     if metrics is None:
-        metrics = (RADAR_METRICS if levels else DIGIT_METRICS) + ("crps", "brier") * bool(members)
+        metrics = RADAR_METRICS if levels else DIGIT_METRICS
+        if members:
+            metrics = (*metrics, "crps", "brier")
     return Scoring(first.quantity.unit, levels, (primary_score(levels), *metrics))
 
 
-def _notes(schedule: Schedule, log: _Log, runners: list[_Runner]) -> tuple[str, ...]:
-    notes = [note for one in runners if one.total for note in one.total.notes[:MOST_NOTES]]
+def _notes(schedule: CaseSchedule, log: _Log, runners: list[_Runner]) -> tuple[str, ...]:
+    notes = [note for one in runners if one.total for note in one.total.notes[:MAX_NOTES]]
     if schedule.source.simulated:
         notes.insert(0, "Simulated data.")
     if log.cut_short:

@@ -20,7 +20,7 @@ from echocast.training.runs import list_runs
 
 
 @dataclass(frozen=True)
-class Request:
+class ComparisonRequest:
     """The arguments of `compare`, with the source's name and read options in place of it."""
 
     models: list[str]
@@ -55,7 +55,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardEntry:
     """One comparison on the leaderboard, finished or not."""
 
     folder: Path
@@ -75,10 +75,10 @@ class Entry:
         """Whether `result` will answer."""
         return (self.folder / "result.json").is_file()
 
-    def request(self) -> Request:
+    def request(self) -> ComparisonRequest:
         """What was asked for."""
         with stored_json(self.folder / "request.json", FORMAT_VERSION) as stored:
-            return Request(**stored["request"])
+            return ComparisonRequest(**stored["request"])
 
     def describe(self) -> str:
         """The models and the data, without the folders that they lie in."""
@@ -107,24 +107,24 @@ class Entry:
 _STAMP = "%Y%m%d-%H%M%S-%f"
 
 
-def create_entry(request: Request) -> Entry:
+def create_entry(request: ComparisonRequest) -> LeaderboardEntry:
     """Store a request, without starting it."""
     folder = home() / "comparisons" / f"{datetime.now(UTC):{_STAMP}}-{uuid.uuid4().hex[:4]}"
     write_json(
         folder / "request.json", {"format_version": FORMAT_VERSION, "request": asdict(request)}
     )
-    return Entry(folder)
+    return LeaderboardEntry(folder)
 
 
-def list_entries() -> list[Entry]:
+def list_entries() -> list[LeaderboardEntry]:
     """Newest first."""
     requests = (home() / "comparisons").glob("????????-??????-??????-????/request.json")
-    return [Entry(path.parent) for path in sorted(requests, reverse=True)]
+    return [LeaderboardEntry(path.parent) for path in sorted(requests, reverse=True)]
 
 
 def work(folder: Path, progress: Progress) -> None:
     """The background job."""
-    entry = Entry(folder)
+    entry = LeaderboardEntry(folder)
     entry.keep(entry.request().run(progress))
 
 

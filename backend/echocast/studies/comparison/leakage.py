@@ -39,7 +39,7 @@ class Scored:
             )
         if same_source:
             tuned = self.events.intersection(source.ids("validation"))
-            return "was validated on scored events, which may flatter it." * bool(tuned)
+            return "was validated on scored events, which may flatter it." if tuned else ""
         days = {event: _DAY.search(event) for event in trained}
         alike = sorted(
             name for name, day in days.items() if day and "".join(day.groups()) in self.days
@@ -61,4 +61,4 @@ def describe_training(card: ModelCard | None) -> str:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")

@@ -14,7 +14,7 @@ from echocast.scores.metrics.pair import Sums
 from echocast.scores.tally import Scoring, Tally
 
 FORMAT_VERSION = 1
-Verdict = Literal["better", "worse", "within noise", "too little data"]
+RankingVerdict = Literal["better", "worse", "within noise", "too little data"]
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ class Protocol:
             for name in ours
             if name not in ("scoring", "checksum") and ours[name] != theirs[name]
         ]
-        return found or ["the observations themselves"] * (self.checksum != other.checksum)
+        return found or (["the observations themselves"] if self.checksum != other.checksum else [])
 
 
 @dataclass(frozen=True)
 class ScoredCase:
-    """One forecast of an entrant. `issue` indexes the event's last input frame."""
+    """One forecast of a model. `issue` indexes the event's last input frame."""
 
     event: str
     issue: int
@@ -59,7 +59,7 @@ class ScoredCase:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class ModelResult:
     """One model's results.
 
     Attributes:
@@ -87,7 +87,7 @@ class Entrant:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Entrants scored on the same cases. Methods take a score's name; `primary` by default.
+    """Models scored on the same cases. Methods take a score's name; `primary` by default.
 
     Attributes:
         title, split_rule: The data's, for people. The title names any crop or other selection.
@@ -95,22 +95,22 @@ class Comparison:
     """
 
     protocol: Protocol
-    entrants: tuple[Entrant, ...]
+    entrants: tuple[ModelResult, ...]
     title: str
     split_rule: str
     resampled: Literal["events", "blocks of time"]
     seed: int = 0
     notes: tuple[str, ...] = ()
 
-    def __getitem__(self, name: str) -> Entrant:
-        for entrant in self.entrants:
-            if entrant.name == name:
-                return entrant
+    def __getitem__(self, name: str) -> ModelResult:
+        for model_result in self.entrants:
+            if model_result.name == name:
+                return model_result
         raise InputError(f"{name!r} is not one of {[one.name for one in self.entrants]}.")
 
     @property
     def primary(self) -> str:
-        """The score that ranks the entrants unless another is chosen."""
+        """The score that ranks the models unless another is chosen."""
         return primary_score(self.protocol.scoring.thresholds)
 
     @property
@@ -119,7 +119,7 @@ class Comparison:
         return len(self.entrants[0].units["pixels"])
 
     def interval(self, name: str, score: str = "", threshold: float | None = None) -> Interval:
-        """An entrant's score and its interval."""
+        """A model's score and its interval."""
         value, resampled = self._resampled(name, score, threshold)
         return bootstrap.interval(value, resampled, self.unit_count)
 
@@ -141,14 +141,14 @@ class Comparison:
 
     def verdict(
         self, name: str, other: str, score: str = "", threshold: float | None = None
-    ) -> Verdict:
+    ) -> RankingVerdict:
         """How `name` stands to `other`, by the paired interval."""
         gain = self.gain(name, other, score, threshold)
         if math.isnan(gain.low):
             return "too little data"
         return "better" if gain.low > 0 else "worse" if gain.high < 0 else "within noise"
 
-    def ranking(self, score: str = "", threshold: float | None = None) -> list[Entrant]:
+    def ranking(self, score: str = "", threshold: float | None = None) -> list[ModelResult]:
         """Best first, and those with an undefined score last."""
         score = score or self.primary
         values = np.array([one.tally.value(score, threshold) for one in self.entrants])
@@ -156,7 +156,7 @@ class Comparison:
         return [self.entrants[index] for index in order]
 
     def by_lead(self, score: str = "", threshold: float | None = None) -> dict[str, Sums]:
-        """Each entrant's score at each lead. All average the same thresholds in the mean CSI."""
+        """Each model's score at each lead. All average the same thresholds in the mean CSI."""
         tallies = [one.tally for one in self.entrants]
         return {
             one.name: one.tally.by_lead(score or self.primary, threshold, beside=tallies)
@@ -164,22 +164,22 @@ class Comparison:
         }
 
     def _resampled(self, name: str, score: str, threshold: float | None) -> tuple[float, Sums]:
-        entrant, score = self[name], score or self.primary
-        value = entrant.tally.value(score, threshold)
+        model_result, score = self[name], score or self.primary
+        value = model_result.tally.value(score, threshold)
         statistic = score_named(score).statistic
-        sums = {statistic: bootstrap.resample(entrant.units[statistic])}
+        sums = {statistic: bootstrap.resample(model_result.units[statistic])}
         return value, self.protocol.scoring.evaluate(sums, score, threshold)
 
     def describe_intervals(self) -> str:
         """How far the intervals can be trusted."""
         events, count = self.protocol.events, self.unit_count
         if self.resampled == "events":
-            drawn = f"{events} events" + f" in {count} groups" * (count < events)
+            drawn = f"{events} events" + (f" in {count} groups" if count < events else "")
             return f"Intervals are 95%, from a paired bootstrap of {drawn}."
         few = f"{events} event{'s are' if events > 1 else ' is'} too few to resample"
-        if count < bootstrap.FEWEST_UNITS:
+        if count < bootstrap.MIN_UNITS:
             return (
-                f"No intervals: {few}, and the data hold fewer than {bootstrap.FEWEST_UNITS} "
+                f"No intervals: {few}, and the data hold fewer than {bootstrap.MIN_UNITS} "
                 "separate blocks of time. Any difference may be noise."
             )
         return (
@@ -205,7 +205,7 @@ class Comparison:
         return found + [f"{one.title}: {text}" for one in self.entrants for text in one.warnings]
 
     def merge(self, other: "Comparison") -> "Comparison":
-        """Both sets of entrants in one ranking; ours stands where a name is in both."""
+        """Both sets of models in one ranking; ours stands where a name is in both."""
         differences = self.protocol.differences(other.protocol)
         if self.protocol.data == other.protocol.data and self.title != other.title:
             differences.append(f'the data as read ("{self.title}" and "{other.title}")')
@@ -239,7 +239,7 @@ class Comparison:
         protocol = stored["protocol"] | {"scoring": Scoring(**stored["protocol"]["scoring"])}
         restored: dict[str, Any] = {
             "protocol": Protocol(**protocol),
-            "entrants": tuple(map(_entrant, stored["entrants"])),
+            "entrants": tuple(map(_model_result, stored["entrants"])),
             "notes": tuple(stored["notes"]),
         }
         return cls(**{field.name: stored[field.name] for field in fields(cls)} | restored)
@@ -250,7 +250,7 @@ def primary_score(thresholds: tuple[float, ...]) -> str:
     return "mean_csi" if thresholds else "mse_frame"
 
 
-def _entrant(stored: dict[str, Any]) -> Entrant:
+def _model_result(stored: dict[str, Any]) -> ModelResult:
     restored: dict[str, Any] = {
         "tally": Tally.from_json(stored["tally"]),
         "units": {name: np.array(sums) for name, sums in stored["units"].items()},
@@ -258,4 +258,4 @@ def _entrant(stored: dict[str, Any]) -> Entrant:
         "worst": stored["worst"] and ScoredCase(**stored["worst"]),
         "warnings": tuple(stored["warnings"]),
     }
-    return Entrant(**stored | restored)
+    return ModelResult(**stored | restored)

@@ -19,7 +19,7 @@ EVENTS_TRIED = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ForecastCase:
     """One issue time of one event.
 
     Attributes:
@@ -59,12 +59,12 @@ def first_frame(source: EventSource, events: list[str]) -> RadarSequence:
 
 
 @dataclass
-class Schedule:
+class CaseSchedule:
     """Walks through events, holding one at a time.
 
     Attributes:
         every: Frames between issue times.
-        skipped: How many events gave no trial; `first_fault` says why the first did not.
+        skipped: How many events gave no case; `first_fault` says why the first did not.
     """
 
     source: EventSource
@@ -76,8 +76,8 @@ class Schedule:
     skipped: int = field(default=0, init=False)
     first_fault: str = field(default="", init=False)
 
-    def trials(self, progress: Progress) -> Iterator[Trial]:
-        """Every trial, with `most` shared evenly among the events."""
+    def forecast_cases(self, progress: Progress) -> Iterator[ForecastCase]:
+        """Every forecast case, with `most` shared evenly among the events."""
         left, total = self.most, len(self.events) * PARTS_PER_EVENT
         for number, event in enumerate(self.events):
             progress(number * PARTS_PER_EVENT, total)
@@ -92,7 +92,7 @@ class Schedule:
                 issues = _spread(issues, math.ceil(left / (len(self.events) - number)))
                 left -= len(issues)
             for done, (issue, stop) in enumerate(issues, start=1):
-                yield self._trial(event, number, radar[:stop], issue)
+                yield self._forecast_case(event, number, radar[:stop], issue)
                 progress(number * PARTS_PER_EVENT + done * PARTS_PER_EVENT // len(issues), total)
             del radar  # Before the next is read.
 
@@ -108,11 +108,13 @@ class Schedule:
             raise InputError(f"It has no {self.frames_in + 1} frames in a row without a gap.")
         return issues
 
-    def _trial(self, event: str, number: int, radar: RadarSequence, issue: int) -> Trial:
+    def _forecast_case(
+        self, event: str, number: int, radar: RadarSequence, issue: int
+    ) -> ForecastCase:
         past, future = radar[: issue + 1], radar.values[issue + 1 : issue + 1 + self.steps]
         if absent := self.steps - len(future):
             future = np.pad(future, [(0, absent), (0, 0), (0, 0)], constant_values=np.nan)
-        return Trial(event, number, issue, past, following(past, future), absent > 0)
+        return ForecastCase(event, number, issue, past, following(past, future), absent > 0)
 
 
 def _spread(items: Sequence[T], most: int | None) -> list[T]:

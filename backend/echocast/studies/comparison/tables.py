@@ -7,7 +7,7 @@ from typing import Any
 from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.scores.formatting import number, records, score_label, scores_csv
-from echocast.studies.comparison.results import Comparison, Entrant
+from echocast.studies.comparison.results import Comparison, ModelResult
 
 
 def describe_protocol(comparison: Comparison) -> str:
@@ -36,7 +36,7 @@ def conclusion(comparison: Comparison, score: str = "", threshold: float | None 
         return f"{opening}, but there is too little data to tell whether that is noise."
     if close := [one.title for one, verdict in verdicts.items() if verdict != "better"]:
         return f"{opening}, but its lead over {' and '.join(close)} is within noise."
-    scope = " in this weather" * (comparison.resampled != "events")
+    scope = " in this weather" if comparison.resampled != "events" else ""
     return f"{opening}, and its lead is larger than the noise{scope}."
 
 
@@ -48,33 +48,34 @@ def ranking_rows(
     ranked = comparison.ranking(score, threshold)
     label = score_label(score, threshold, comparison.protocol.scoring.unit)
 
-    def against(entrant: Entrant, other: str) -> str:
-        if entrant.name == other:
+    def against(model_result: ModelResult, other: str) -> str:
+        if model_result.name == other:
             return "-"
-        gap = comparison.difference(entrant.name, other, score, threshold)
-        verdict = comparison.verdict(entrant.name, other, score, threshold)
+        gap = comparison.difference(model_result.name, other, score, threshold)
+        verdict = comparison.verdict(model_result.name, other, score, threshold)
         return f"{number(gap.value, '+')}{_ends(gap, '+', ' ({})')}, {verdict}"
 
     rivals = {"Against the leader": ranked[0].name}
     if ranked[0].name != "persistence" and any(one.name == "persistence" for one in ranked):
         rivals["Against persistence"] = "persistence"
     rows = []
-    for place, entrant in enumerate(ranked, start=1):
-        found = comparison.interval(entrant.name, score, threshold)
+    for place, model_result in enumerate(ranked, start=1):
+        found = comparison.interval(model_result.name, score, threshold)
         rows.append(
             {
-                "Model": f"{place}. {entrant.title}" + " (flagged)" * bool(entrant.leak),
+                "Model": f"{place}. {model_result.title}"
+                + (" (flagged)" if model_result.leak else ""),
                 label: number(found.value),
                 "95% interval": _ends(found, "", "{}") or "n/a",
-                **{heading: against(entrant, rival) for heading, rival in rivals.items()},
-                "Time per case": f"{entrant.seconds * 1000:,.{int(entrant.seconds < 0.01)}f} ms",
+                **{heading: against(model_result, rival) for heading, rival in rivals.items()},
+                "Time per case": _milliseconds(model_result.seconds),
             }
         )
     return rows
 
 
 def distinct_titles(comparison: Comparison) -> dict[str, str]:
-    """Each entrant's title by its name; the name is added where two share a title."""
+    """Each model's title by its name; the name is added where two share a title."""
     titles = [one.title for one in comparison.entrants]
     return {
         one.name: one.title if titles.count(one.title) == 1 else f"{one.title} ({one.name})"
@@ -100,46 +101,50 @@ def report(comparison: Comparison) -> dict[str, Any]:
         "conclusion": conclusion(comparison),
         "intervals": comparison.describe_intervals(),
         "cautions": comparison.cautions(),
-        "models": [_entrant_report(comparison, one, ranked[0]) for one in ranked],
+        "models": [_model_report(comparison, one, ranked[0]) for one in ranked],
     }
 
 
-def _entrant_report(comparison: Comparison, entrant: Entrant, leader: Entrant) -> dict[str, Any]:
-    gap = comparison.difference(entrant.name, leader.name)
-    verdict = "leader" if entrant is leader else comparison.verdict(entrant.name, leader.name)
+def _model_report(
+    comparison: Comparison, model_result: ModelResult, leader: ModelResult
+) -> dict[str, Any]:
+    gap = comparison.difference(model_result.name, leader.name)
+    verdict = (
+        "leader" if model_result is leader else comparison.verdict(model_result.name, leader.name)
+    )
     return {
-        "name": entrant.name,
-        "title": entrant.title,
+        "name": model_result.name,
+        "title": model_result.title,
         "cases": comparison.protocol.cases,
-        "seconds_per_case": entrant.seconds,
-        "trained_on_scored_events": bool(entrant.leak),
+        "seconds_per_case": model_result.seconds,
+        "trained_on_scored_events": bool(model_result.leak),
         "against_leader": records([asdict(gap)])[0] | {"verdict": verdict},
-        "best_case": entrant.best and asdict(entrant.best),
-        "worst_case": entrant.worst and asdict(entrant.worst),
-        "scores": records(_pooled_rows(comparison, entrant)),
+        "best_case": model_result.best and asdict(model_result.best),
+        "worst_case": model_result.worst and asdict(model_result.worst),
+        "scores": records(_pooled_rows(comparison, model_result)),
     }
 
 
-def _pooled_rows(comparison: Comparison, entrant: Entrant) -> list[dict[str, Any]]:
+def _pooled_rows(comparison: Comparison, model_result: ModelResult) -> list[dict[str, Any]]:
     return [
         {"score": score, "threshold": threshold}
-        | asdict(comparison.interval(entrant.name, score, threshold))
+        | asdict(comparison.interval(model_result.name, score, threshold))
         for score, threshold in comparison.protocol.scoring.columns()
     ]
 
 
 def comparison_csv(comparison: Comparison) -> bytes:
-    """Every entrant's scores by lead, with intervals on the rows pooled over all leads."""
+    """Every model's scores by lead, with intervals on the rows pooled over all leads."""
     tables, titles = {}, distinct_titles(comparison)
-    for entrant in comparison.ranking():
-        table = entrant.tally.table()
-        rows = _pooled_rows(comparison, entrant)
+    for model_result in comparison.ranking():
+        table = model_result.tally.table()
+        rows = _pooled_rows(comparison, model_result)
         for end in ("low", "high"):
             table.loc[table["lead"].isna(), end] = [row[end] for row in rows]
-        flags = [f"{entrant.title} {entrant.leak}"] * bool(entrant.leak)
-        notes = comparison.describe_intervals(), entrant.tally.describe_mean_by_lead()
+        flags = [f"{model_result.title} {model_result.leak}"] if model_result.leak else []
+        notes = comparison.describe_intervals(), model_result.tally.describe_mean_by_lead()
         table.attrs["notes"] = [*flags, *filter(None, notes), *comparison.notes]
-        tables[titles[entrant.name]] = table
+        tables[titles[model_result.name]] = table
     return scores_csv(describe_protocol(comparison), tables)
 
 
@@ -149,5 +154,9 @@ def _ends(found: Interval, sign: str, form: str) -> str:
     return form.format(f"{number(found.low, sign)} to {number(found.high, sign)}")
 
 
+def _milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{1 if seconds < 0.01 else 0}f} ms"
+
+
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' if count != 1 else ''}"

@@ -1,14 +1,14 @@
-"""The four source papers' experiments, as data. An entrant with no changes is a shipped design."""
+"""The four source papers' experiments, as data. A model with no changes is a shipped variant."""
 
 from dataclasses import replace
 
 from echocast.errors import InputError
 from echocast.networks.registry import NETWORKS
-from echocast.studies.cached.training import Design
-from echocast.studies.papers.specs import Claim, Experiment, Study
-from echocast.training.settings import REMEDIES
+from echocast.studies.cached.training import ModelVariant
+from echocast.studies.papers.specs import Claim, Experiment, PaperStudy
+from echocast.training.settings import AUXILIARY_LOSSES
 
-_CONVLSTM = Design("convlstm")
+_CONVLSTM = ModelVariant("convlstm")
 _SHI_BUDGET = "RMSProp on cross-entropy until validation stops improving"
 _ONE, _TWO, _THREE = "1 layer", "2 layers", "3 layers"
 _TWO_FLAT, _THREE_FLAT = "2 layers, 1 x 1 state", "3 layers, 1 x 1 state"
@@ -17,12 +17,12 @@ _FLAT = {"input_kernel": 5, "kernel": 1}
 _DEPTH = Experiment(
     "Depth and kernel, on digits",
     {
-        _ONE: Design("convlstm", options={"hidden": (64,)}),
+        _ONE: ModelVariant("convlstm", options={"hidden": (64,)}),
         _TWO: _CONVLSTM,
-        _THREE: Design("convlstm", options={"hidden": (32, 16, 16)}),
-        _TWO_FLAT: Design("convlstm", options=_FLAT),
-        _THREE_FLAT: Design("convlstm", options={"hidden": (32, 16, 16)} | _FLAT),
-        "FC-LSTM": Design("fc-lstm"),
+        _THREE: ModelVariant("convlstm", options={"hidden": (32, 16, 16)}),
+        _TWO_FLAT: ModelVariant("convlstm", options=_FLAT),
+        _THREE_FLAT: ModelVariant("convlstm", options={"hidden": (32, 16, 16)} | _FLAT),
+        "FC-LSTM": ModelVariant("fc-lstm"),
     },
     (
         Claim(_TWO, "FC-LSTM", "mse_frame", None, "Cross-entropy 3734 against 4832"),
@@ -41,7 +41,7 @@ _DEPTH = Experiment(
 
 _RADAR = Experiment(
     "Against FC-LSTM and ROVER, on radar",
-    {"ConvLSTM": _CONVLSTM, "FC-LSTM": Design("fc-lstm"), "ROVER": "rover"},
+    {"ConvLSTM": _CONVLSTM, "FC-LSTM": ModelVariant("fc-lstm"), "ROVER": "rover"},
     (
         Claim("ConvLSTM", "ROVER", "csi", 20, "CSI at 0.5 mm/h 0.577 against 0.522"),
         Claim("ConvLSTM", "ROVER", "mse", None, "Rain MSE 1.420 against 1.684"),
@@ -55,27 +55,30 @@ _RADAR = Experiment(
     thresholds=(20,),
 )
 
-_TUNED = Design("convlstm", start=_CONVLSTM)
+_TUNED = ModelVariant("convlstm", start=_CONVLSTM)
 _BLUR = Experiment(
     "Three remedies for blur",
     {"Pixel loss alone": _TUNED}
-    | {f"+ {name}": replace(_TUNED, remedies={name: weight}) for name, weight in REMEDIES.items()},
+    | {
+        f"+ {name}": replace(_TUNED, remedies={name: weight})
+        for name, weight in AUXILIARY_LOSSES.items()
+    },
     tuple(
         Claim(f"+ {name}", "Pixel loss alone", score, None, "Suggested, with no measurement")
-        for name in REMEDIES
+        for name in AUXILIARY_LOSSES
         for score in ("sharpness", "csi_pool16")
     ),
     paper_data="None: the remedies are suggestions",
     paper_budget="None",
-    departures="All three terms are reconstructed, and their weights are not tuned. Each entrant "
+    departures="All three terms are reconstructed, and their weights are not tuned. Each model "
     "fine-tunes the same trained ConvLSTM. Sharpness is the fine end of the power spectrum.",
     about_loss=True,
 )
 
 
-def _vae(*switches: str) -> Design:
+def _vae(*switches: str) -> ModelVariant:
     every = ("inverted_residuals", "attention", "quantise")
-    return Design("vae", options={name: False for name in every if name not in switches})
+    return ModelVariant("vae", options={name: False for name in every if name not in switches})
 
 
 _IRA, _SA, _VQ = "+ inverted residuals", "+ attention", "+ quantisation"
@@ -85,9 +88,9 @@ _VAE = Experiment(
         "Plain VAE": _vae(),
         _IRA: _vae("inverted_residuals"),
         _SA: _vae("inverted_residuals", "attention"),
-        _VQ: Design("vae"),
-        "SimVP": Design("simvp"),
-        "PhyDNet": Design("phydnet"),
+        _VQ: ModelVariant("vae"),
+        "SimVP": ModelVariant("simvp"),
+        "PhyDNet": ModelVariant("phydnet"),
     },
     (
         Claim(_IRA, "Plain VAE", "mean_csi", None, "Reported to help"),
@@ -111,15 +114,15 @@ _VAE = Experiment(
     "codebook are reconstructed. LPIPS is left out, as it needs a download.",
 )
 
-_PLAIN = Design("adaptive-convlstm", options={"links": 0})
-_ADAPTIVE = Design("adaptive-convlstm")
+_PLAIN = ModelVariant("adaptive-convlstm", options={"links": 0})
+_ADAPTIVE = ModelVariant("adaptive-convlstm")
 _ROTATION = Experiment(
     "Rotating digits",
     {
         "ConvLSTM": _PLAIN,
-        "PredNet": Design("prednet"),
+        "PredNet": ModelVariant("prednet"),
         "Adaptive, L = 9": _ADAPTIVE,
-        "Adaptive, L = 17": Design("adaptive-convlstm", "small-17"),
+        "Adaptive, L = 17": ModelVariant("adaptive-convlstm", "small-17"),
     },
     (
         *(
@@ -164,7 +167,7 @@ _ABLATION = Experiment(
 _RIVALS = ("u-lstm", "convlstm", "convgru", "trajgru", "predrnn", "predrnn-pp")
 _INCEPTION = Experiment(
     "UI-LSTM against six recurrent networks",
-    {NETWORKS[name].title: Design(name) for name in ("ui-lstm", *_RIVALS)},
+    {NETWORKS[name].title: ModelVariant(name) for name in ("ui-lstm", *_RIVALS)},
     (
         Claim("UI-LSTM", "U-LSTM", "csi", 5, "Reported as better"),
         Claim("U-LSTM", "UI-LSTM", "csi", 20, "UI-LSTM is reported as worse here"),
@@ -191,25 +194,25 @@ _INCEPTION = Experiment(
 )
 
 STUDIES = {
-    "convlstm": Study(
+    "convlstm": PaperStudy(
         "ConvLSTM",
         "Do convolution, depth and a moving state beat a plain LSTM and optical flow?",
         NETWORKS["convlstm"].paper,
         (_DEPTH, _RADAR, _BLUR),
     ),
-    "vae": Study(
+    "vae": PaperStudy(
         "VAE",
         "Do inverted residuals, attention and quantisation each improve a VAE's forecast?",
         NETWORKS["vae"].paper,
         (_VAE,),
     ),
-    "adaptive-convlstm": Study(
+    "adaptive-convlstm": PaperStudy(
         "Adaptive ConvLSTM",
         "Does learning where to sample follow rotation better, and do weights and routing help?",
         NETWORKS["adaptive-convlstm"].paper,
         (_ROTATION, _ABLATION),
     ),
-    "ui-lstm": Study(
+    "ui-lstm": PaperStudy(
         "UI-LSTM",
         "Does a U of Inception cells forecast light and heavy rain best?",
         NETWORKS["ui-lstm"].paper,
@@ -218,7 +221,7 @@ STUDIES = {
 }
 
 
-def study_named(name: str) -> Study:
+def study_named(name: str) -> PaperStudy:
     """The study with this name."""
     if name not in STUDIES:
         raise InputError(f"Unknown study {name!r:.60}. Use one of: {', '.join(STUDIES)}.")

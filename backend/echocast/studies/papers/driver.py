@@ -1,4 +1,4 @@
-"""The one driver that trains a study's entrants, scores them and weighs the paper's claims."""
+"""The one driver that trains a study's models, scores them and weighs the paper's claims."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,29 +9,29 @@ from pathlib import Path
 
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
-from echocast.jobs.pool import Crew, require_finished
+from echocast.jobs.pool import WorkerPool, require_finished
 from echocast.progress import Progress, silent
 from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.storage.paths import home
-from echocast.studies.cached.evaluation import Exam, Model, beats_persistence, floor_score
+from echocast.studies.cached.evaluation import Evaluation, Model, baseline_score, beats_persistence
 from echocast.studies.cached.training import (
     FINE_TUNING_SHARE,
     Budget,
     Data,
-    Order,
-    place,
+    TrainingSpec,
     training_tasks,
+    weights_files,
 )
 from echocast.studies.comparison.results import Comparison
 from echocast.studies.papers.catalogue import study_named
 from echocast.studies.papers.findings import (
     PERSISTENCE,
+    ClaimResult,
     Estimate,
     Findings,
+    ModelSummary,
     Outcome,
-    Standing,
-    Test,
 )
 from echocast.studies.papers.specs import Claim, Experiment
 from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
@@ -39,12 +39,12 @@ from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
 TRAINING_SHARE = 0.8
 """Of the progress bar; scoring has the rest."""
 BLACK_SHARE = 0.9
-"""An untrained network's even haze already beats black by 5%, so entrants must gain more."""
+"""An untrained network's even haze already beats black by 5%, so models must gain more."""
 Column = tuple[str, float | None]
 
 
 @dataclass(frozen=True)
-class Sitting:
+class ExperimentRun:
     """One experiment with its data and budget chosen."""
 
     experiment: Experiment
@@ -53,36 +53,39 @@ class Sitting:
     cases: int | None = None
 
     @property
-    def orders(self) -> dict[str, Order]:
-        """What must be trained, by entrant."""
-        designs = self.experiment.designs
-        return {title: Order(design, self.data, self.budget) for title, design in designs.items()}
+    def specs(self) -> dict[str, TrainingSpec]:
+        """What must be trained, by model."""
+        variants = self.experiment.variants
+        return {
+            title: TrainingSpec(variant, self.data, self.budget)
+            for title, variant in variants.items()
+        }
 
     @property
-    def exam(self) -> Exam:
+    def evaluation(self) -> Evaluation:
         """The scores that the claims and the floor need."""
         floor = "mse_frame" if self.experiment.digits else "csi"
         metrics = dict.fromkeys([floor, *(claim.score for claim in self.experiment.claims)])
-        return Exam(self.data, tuple(metrics), self.experiment.thresholds, self.cases)
+        return Evaluation(self.data, tuple(metrics), self.experiment.thresholds, self.cases)
 
     def models(self, files: Mapping[str, Path]) -> dict[str, Model]:
-        """Every entrant's weights file or baseline, by title."""
-        orders = self.orders
+        """Every model's weights file or baseline, by title."""
+        specs = self.specs
         return {
-            title: one if isinstance(one, str) else files[orders[title].stamp]
-            for title, one in self.experiment.entrants.items()
+            title: one if isinstance(one, str) else files[specs[title].fingerprint]
+            for title, one in self.experiment.models.items()
         } | {PERSISTENCE: "persistence"}
 
 
 def plan_study(
     name: str, data: Data | None, budget: Budget, cases: int | None = None
-) -> list[Sitting]:
+) -> list[ExperimentRun]:
     """Give `data` to the experiments that suit its kind, and bundled data to the others."""
     experiments = study_named(name).experiments
     if data and all(one.domain != data.domain for one in experiments):
         raise InputError(f"The {name} study needs radar, and {data.label} holds digits.")
     return [
-        Sitting(
+        ExperimentRun(
             one,
             data if data and data.domain == one.domain else _bundled(one.digits or "sample"),
             replace(budget, radar_loss=None) if one.about_loss else budget,
@@ -97,41 +100,45 @@ def _bundled(name: str) -> Data:
     return Data.named(name)
 
 
-def orders_of(sittings: Iterable[Sitting]) -> list[Order]:
+def training_specs(experiment_runs: Iterable[ExperimentRun]) -> list[TrainingSpec]:
     """All that must be trained, with the networks that others start from."""
-    orders = [order for sitting in sittings for order in sitting.orders.values()]
-    return orders + [order.parent for order in orders if order.parent]
+    specs = [spec for experiment_run in experiment_runs for spec in experiment_run.specs.values()]
+    return specs + [spec.parent for spec in specs if spec.parent]
 
 
 def run_studies(
-    plans: Mapping[str, Sequence[Sitting]],
+    plans: Mapping[str, Sequence[ExperimentRun]],
     *,
     weights: Path | None = None,
-    crew: Crew | None = None,
+    pool: WorkerPool | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Findings]:
     """Train what is not yet trained, score what is not yet scored, and judge.
 
     Args:
-        weights: Where entrants are looked for, besides the shipped ones, and new ones are kept.
+        weights: Where models are looked for, besides the shipped ones, and new ones are kept.
     """
-    folder, crew = weights or home() / "entrants", crew or Crew()
-    sittings = [sitting for plan in plans.values() for sitting in plan]
-    orders = orders_of(sittings)
+    folder, pool = weights or home() / "entrants", pool or WorkerPool()
+    experiment_runs = [experiment_run for plan in plans.values() for experiment_run in plan]
+    specs = training_specs(experiment_runs)
     known = [*(one.path for one in SHIPPED), *folder.rglob("[!.]*.safetensors")]
-    files = place(orders, folder, known)
-    training = training_tasks(orders, files, device)
-    require_finished(crew.run(training, _part(progress, 0, TRAINING_SHARE)))
+    files = weights_files(specs, folder, known)
+    training = training_tasks(specs, files, device)
+    require_finished(pool.run(training, _part(progress, 0, TRAINING_SHARE)))
     scoring = [
         task
-        for sitting in sittings
-        for task in sitting.exam.tasks(sitting.models(files).values(), device)
+        for experiment_run in experiment_runs
+        for task in experiment_run.evaluation.tasks(experiment_run.models(files).values(), device)
     ]
-    require_finished(crew.run(scoring, _part(progress, TRAINING_SHARE, 1)))
+    require_finished(pool.run(scoring, _part(progress, TRAINING_SHARE, 1)))
     today = f"{datetime.now(UTC):%Y-%m-%d}"
     return [
-        Findings(name, today, [_judge(sitting, sitting.models(files)) for sitting in plan])
+        Findings(
+            name,
+            today,
+            [_outcome(experiment_run, experiment_run.models(files)) for experiment_run in plan],
+        )
         for name, plan in plans.items()
     ]
 
@@ -140,25 +147,30 @@ def _part(progress: Progress, start: float, end: float) -> Progress:
     return lambda done, total: progress(int(1000 * (start + (end - start) * done / total)), 1000)
 
 
-def _judge(sitting: Sitting, models: dict[str, Model]) -> Outcome:
-    result, claims = sitting.exam.results(models), sitting.experiment.claims
-    blank = BLACK_SHARE * sitting.exam.blank_error() if sitting.experiment.digits else math.nan
+def _outcome(experiment_run: ExperimentRun, models: dict[str, Model]) -> Outcome:
+    result, claims = experiment_run.evaluation.results(models), experiment_run.experiment.claims
+    blank = (
+        BLACK_SHARE * experiment_run.evaluation.blank_error()
+        if experiment_run.experiment.digits
+        else math.nan
+    )
     trained = {title: beats_persistence(result, title, PERSISTENCE, blank) for title in models}
     columns = list(
-        dict.fromkeys([*(_column(result, claim) for claim in claims), floor_score(result)])
+        dict.fromkeys([*(_column(result, claim) for claim in claims), baseline_score(result)])
     )
-    standings = [
-        _standing(result, title, model, columns, trained[title]) for title, model in models.items()
+    summaries = [
+        _model_summary(result, title, model, columns, trained[title])
+        for title, model in models.items()
     ]
-    floor = f"persistence in {_label(result, floor_score(result))}"
+    floor = f"persistence in {_label(result, baseline_score(result))}"
     tally = result[PERSISTENCE].tally
     return Outcome(
-        sitting.experiment.title,
-        standings,
-        [_test(result, claim, trained[claim.winner]) for claim in claims],
+        experiment_run.experiment.title,
+        summaries,
+        [_claim_result(result, claim, trained[claim.winner]) for claim in claims],
         list(tally.leads),
         tally.lead_unit,
-        _differences(sitting, result, standings, models),
+        _differences(experiment_run, result, summaries, models),
         floor if math.isnan(blank) else f"{floor}, and an all-black forecast by a tenth",
         [result.describe_intervals(), *(f"{e.title} {e.leak}" for e in result.entrants if e.leak)],
     )
@@ -177,12 +189,12 @@ def _label(result: Comparison, column: Column) -> str:
     return score_named(score).title + at
 
 
-def _standing(
+def _model_summary(
     result: Comparison, title: str, model: Model, columns: list[Column], trained: bool
-) -> Standing:
+) -> ModelSummary:
     network = model if isinstance(model, Path) else None
     notes = read_card(network).notes if network else ()
-    return Standing(
+    return ModelSummary(
         title,
         parameter_count(network) if network else 0,
         {_label(result, one): _estimate(result.interval(title, *one)) for one in columns},
@@ -192,10 +204,12 @@ def _standing(
     )
 
 
-def _test(result: Comparison, claim: Claim, trained: bool) -> Test:
+def _claim_result(result: Comparison, claim: Claim, trained: bool) -> ClaimResult:
     column = _column(result, claim)
     gain = _estimate(result.gain(claim.winner, claim.rival, *column))
-    return Test(claim.winner, claim.rival, _label(result, column), claim.quoted, gain, trained)
+    return ClaimResult(
+        claim.winner, claim.rival, _label(result, column), claim.quoted, gain, trained
+    )
 
 
 def _estimate(interval: Interval) -> Estimate:
@@ -211,29 +225,34 @@ def _span(counts: list[int]) -> str:
 
 
 def _differences(
-    sitting: Sitting, result: Comparison, standings: list[Standing], models: dict[str, Model]
+    experiment_run: ExperimentRun,
+    result: Comparison,
+    summaries: list[ModelSummary],
+    models: dict[str, Model],
 ) -> list[list[str]]:
-    experiment, source = sitting.experiment, sitting.data.open()
+    experiment, source = experiment_run.experiment, experiment_run.data.open()
     cards = [read_card(model) for model in models.values() if isinstance(model, Path)]
-    simulated = "Simulated. " * (source.simulated and not experiment.digits)
+    simulated = "Simulated. " if source.simulated and not experiment.digits else ""
     data = (
         f"{simulated}{len(source.ids('train')):,} training events, {cards[0].frames_in} frames in; "
         f"{describe_test(result)}"
     )
-    sizes = [one.parameters for one in standings if one.parameters]
-    budget = f"{sitting.budget} each"
-    if any(design.start for design in experiment.designs.values()):
-        budget = f"{sitting.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
-    if sitting.budget.minutes:
+    sizes = [one.parameters for one in summaries if one.parameters]
+    budget = f"{experiment_run.budget} each"
+    if any(variant.start for variant in experiment.variants.values()):
+        budget = f"{experiment_run.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
+    if experiment_run.budget.minutes:
         steps = [card.steps for card in cards]
         budget += f" (the weights kept had {_span(steps)} steps)"
-    if sitting.budget.batch:
-        budget += f", in batches of {sitting.budget.batch}"
-    if sitting.data.domain == "radar" and sitting.budget.radar_loss:
-        budget += f", with the {sitting.budget.radar_loss} loss"
+    if experiment_run.budget.batch:
+        budget += f", in batches of {experiment_run.budget.batch}"
+    if experiment_run.data.domain == "radar" and experiment_run.budget.radar_loss:
+        budget += f", with the {experiment_run.budget.radar_loss} loss"
     devices = ", ".join(dict.fromkeys(card.device for card in cards))
     budget += f", on {devices}; {_span(sizes)} parameters"
-    seeds = f"One ({sitting.budget.seed}). The intervals cover the test data, not another seed."
+    seeds = (
+        f"One ({experiment_run.budget.seed}). The intervals cover the test data, not another seed."
+    )
     return [
         ["Data", experiment.paper_data, data],
         ["Budget", experiment.paper_budget, budget],

@@ -11,14 +11,14 @@ from echocast.storage.versioned import stored_json
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent / "results"
 PERSISTENCE = "Persistence"
-Verdict = Literal["held", "did not hold", "inconclusive"]
+ClaimVerdict = Literal["held", "did not hold", "inconclusive"]
 Estimate = list[float | None]
 """A value and the ends of its 95% interval; None where undefined."""
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One entrant's scores.
+class ModelSummary:
+    """One model's scores.
 
     Attributes:
         scores, by_lead: By the score's label.
@@ -35,13 +35,13 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Test:
+class ClaimResult:
     """One claim and our measurement of it.
 
     Attributes:
         score: The score's label.
         gain: How much better the claimed winner scored, with a paired interval.
-        winner_trained: Its `Standing.trained`.
+        winner_trained: Its `ModelSummary.trained`.
     """
 
     winner: str
@@ -52,7 +52,7 @@ class Test:
     winner_trained: bool
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ClaimVerdict:
         """Held or not, only if the whole interval lies to one side and the winner has learned."""
         _, low, high = self.gain
         if not self.winner_trained or low is None or high is None or low <= 0 <= high:
@@ -75,12 +75,12 @@ class Outcome:
 
     Attributes:
         differences: Rows of (aspect, the paper, ours).
-        floor: What an entrant had to beat to count as trained.
+        floor: What a model had to beat to count as trained.
     """
 
     title: str
-    standings: list[Standing]
-    tests: list[Test]
+    standings: list[ModelSummary]
+    tests: list[ClaimResult]
     leads: list[float]
     lead_unit: str
     differences: list[list[str]]
@@ -125,9 +125,10 @@ def read_findings(folder: Path, study: str) -> Findings:
 
 def _outcome(stored: dict[str, Any]) -> Outcome:
     tests = [
-        Test(**{key: row[key] for key in Test.__dataclass_fields__}) for row in stored["tests"]
+        ClaimResult(**{key: row[key] for key in ClaimResult.__dataclass_fields__})
+        for row in stored["tests"]
     ]
-    standings = [Standing(**row) for row in stored["standings"]]
+    standings = [ModelSummary(**row) for row in stored["standings"]]
     return replace(Outcome(**stored), tests=tests, standings=standings)
 
 
@@ -147,10 +148,10 @@ def claim_text(winner: str, rival: str, score: str) -> str:
 
 def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
     """The table of claims, as text."""
-    scores = {standing.title: standing.scores for standing in outcome.standings}
+    scores = {summary.title: summary.scores for summary in outcome.standings}
 
-    def value(entrant: str, score: str) -> str:
-        return show([scores[entrant][score][0], None, None])
+    def value(model_result: str, score: str) -> str:
+        return show([scores[model_result][score][0], None, None])
 
     return [
         {
@@ -158,16 +159,16 @@ def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
             "Paper (quoted)": test.quoted,
             "Measured": f"{value(test.winner, test.score)} against {value(test.rival, test.score)}",
             "Gain (95% interval)": show(test.gain, "+"),
-            "Verdict": test.verdict + f": {test.reason}" * bool(test.reason),
+            "Verdict": test.verdict + (f": {test.reason}" if test.reason else ""),
         }
         for test in outcome.tests
     ]
 
 
-def standing_rows(outcome: Outcome) -> list[dict[str, str]]:
-    """The table of entrants, as text."""
+def model_rows(outcome: Outcome) -> list[dict[str, str]]:
+    """The table of models, as text."""
     return [
-        {"Entrant": one.title, "Parameters": f"{one.parameters:,}"}
+        {"Model": one.title, "Parameters": f"{one.parameters:,}"}
         | {label: show(estimate) for label, estimate in one.scores.items()}
         | {"Beats the baseline": "" if one.title == PERSISTENCE else "yes" if one.trained else "no"}
         for one in outcome.standings

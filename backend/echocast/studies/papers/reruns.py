@@ -16,7 +16,7 @@ from echocast.studies.cached.training import RADAR_LOSS, STEPS, Budget, Data, di
 from echocast.studies.papers.findings import FORMAT_VERSION, Findings, read_findings
 
 if TYPE_CHECKING:
-    from echocast.studies.papers.driver import Sitting
+    from echocast.studies.papers.driver import ExperimentRun
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Rerun:
 
     Attributes:
         data, options: A source's name or path, and its read options; no name keeps the defaults.
-        cases: The most forecasts that each entrant is scored on.
+        cases: The most forecasts that each model is scored on.
     """
 
     study: str
@@ -58,17 +58,17 @@ class Rerun:
 
     @property
     def budget(self) -> Budget:
-        """What each entrant gets."""
+        """What each model gets."""
         return Budget(self.steps, self.batch, self.seed, self.radar_loss, self.minutes)
 
-    def plan(self) -> list["Sitting"]:
+    def plan(self) -> list["ExperimentRun"]:
         """Its experiments, ready for `run_studies`. Unusable data or budgets are refused here."""
-        from echocast.studies.papers.driver import orders_of, plan_study
+        from echocast.studies.papers.driver import plan_study, training_specs
 
         data = Data.named(self.data, ReadOptions.from_dict(self.options)) if self.data else None
-        sittings = plan_study(self.study, data, self.budget, self.cases)
-        orders_of(sittings)
-        return sittings
+        experiment_runs = plan_study(self.study, data, self.budget, self.cases)
+        training_specs(experiment_runs)
+        return experiment_runs
 
     def save(self) -> None:
         """List it on the Studies page."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from echocast.studies.cached.training import Design
+from echocast.studies.cached.training import ModelVariant
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Claim:
 
 @dataclass(frozen=True)
 class Experiment:
-    """Entrants that get the same data and budget, and the claims that their scores test.
+    """Models that get the same data and budget, and the claims that their scores test.
 
     Attributes:
-        entrants: A design to train or a baseline's name, by title. Persistence always joins them.
+        models: A variant to train or a baseline's name, by title. Persistence always joins them.
         digits: The digit set that it runs on by default; empty if it runs on radar.
         thresholds: In dBZ; None takes the data's own.
         paper_data, paper_budget: What the paper used.
@@ -36,7 +36,7 @@ class Experiment:
     """
 
     title: str
-    entrants: Mapping[str, Design | str]
+    models: Mapping[str, ModelVariant | str]
     claims: tuple[Claim, ...]
     paper_data: str
     paper_budget: str
@@ -51,13 +51,13 @@ class Experiment:
         return "mnist" if self.digits else "radar"
 
     @property
-    def designs(self) -> dict[str, Design]:
-        """The entrants that are trained."""
-        return {title: one for title, one in self.entrants.items() if isinstance(one, Design)}
+    def variants(self) -> dict[str, ModelVariant]:
+        """The models that are trained."""
+        return {title: one for title, one in self.models.items() if isinstance(one, ModelVariant)}
 
 
 @dataclass(frozen=True)
-class Study:
+class PaperStudy:
     """One paper's experiments."""
 
     title: str

@@ -39,7 +39,7 @@ Codes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class EncodedEvent:
     """One event on the training grid.
 
     Attributes:
@@ -77,7 +77,7 @@ class Encoding:
     pixel_km: float | None = None
     least_side: int = 64
 
-    def encode(self, radar: RadarSequence) -> Event:
+    def encode(self, radar: RadarSequence) -> EncodedEvent:
         """Coarsen, convert, scale and round an event."""
         coarse = radar.coarsen(self._factor(radar))
         quantity = self._quantity(radar.quantity)
@@ -97,7 +97,7 @@ class Encoding:
                 cv2.resize(one, cells, interpolation=cv2.INTER_AREA) for one in codes[block]
             ]
             codes[block][missing] = MISSING_CODE
-        return Event(
+        return EncodedEvent(
             codes,
             echo,
             spans=[list(stretch) for stretch in coarse.stretches()],
@@ -131,20 +131,20 @@ class EventStore:
         identity = (source.name, source.title, source.simulated, source.ids("test"))
         key = repr((identity, fingerprint(source.name), encoding, options))
         self.folder = home() / "cache" / "training" / _digest(key)
-        self._held: dict[str, Event] = {}
+        self._held: dict[str, EncodedEvent] = {}
         self._drop_unused_caches()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_held": {}}
 
-    def __getitem__(self, event_id: str) -> Event:
+    def __getitem__(self, event_id: str) -> EncodedEvent:
         event = self._held.pop(event_id, None) or self._fetch(event_id)
         self._held[event_id] = event
         if len(self._held) > HELD_EVENTS:
             del self._held[next(iter(self._held))]
         return event
 
-    def _fetch(self, event_id: str) -> Event:
+    def _fetch(self, event_id: str) -> EncodedEvent:
         stem = self.folder / _digest(event_id)
         with suppress(OSError, ValueError):
             return _read(stem)
@@ -163,7 +163,7 @@ class EventStore:
                     shutil.rmtree(folder)
 
 
-def _write(event: Event, stem: Path) -> None:
+def _write(event: EncodedEvent, stem: Path) -> None:
     facts = dict(vars(event))
     for name in ("codes", "echo"):
         array, path = facts.pop(name), stem.with_suffix(f".{name}.npy")
@@ -178,10 +178,10 @@ def _write(event: Event, stem: Path) -> None:
     write_json(stem.with_suffix(".json"), facts)  # Last: it marks the event as whole.
 
 
-def _read(stem: Path) -> Event:
+def _read(stem: Path) -> EncodedEvent:
     facts = json.loads(stem.with_suffix(".json").read_bytes())
     codes = np.asarray(np.load(stem.with_suffix(".codes.npy"), mmap_mode="r"))
-    return Event(codes, np.load(stem.with_suffix(".echo.npy")), **facts)
+    return EncodedEvent(codes, np.load(stem.with_suffix(".echo.npy")), **facts)
 
 
 def _digest(text: str) -> str:

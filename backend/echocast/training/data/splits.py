@@ -62,10 +62,10 @@ class TrainingSource(EventSource):
     def describe(self) -> str:
         """How many events train, validate and test, by what rule, and what is left out."""
         train, validation, test = (len(self._ids[split]) for split in SPLITS)
-        label = " (simulated)" * (self.simulated and "simulated" not in self.title.lower())
+        label = " (simulated)" if self.simulated and "simulated" not in self.title.lower() else ""
         summary = (
             f"{self.title}{label}: {train:,} training, {validation:,} validation and {test:,} test "
-            f"event{'s' * (test != 1)}. {self.split_rule} "
+            f"event{'s' if test != 1 else ''}. {self.split_rule} "
             "Test events are never used for training or stopping."
         )
         return " ".join([summary, *explain(self.left_out)])

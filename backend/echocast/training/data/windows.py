@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from echocast.data.datasets.mnist import SLOW_PACE, MovingDigits
 from echocast.errors import InputError
 from echocast.networks.recipe import Recipe
-from echocast.training.data.events import CELL, MISSING_CODE, TOP_CODE, Codes, Event, EventStore
+from echocast.training.data.events import (
+    CELL,
+    MISSING_CODE,
+    TOP_CODE,
+    Codes,
+    EncodedEvent,
+    EventStore,
+)
 
 ANYWHERE_SHARE = 0.1
 """The share of crops placed without regard to echo, so that networks also see dry weather."""
@@ -46,7 +53,7 @@ class WindowShape:
         """Input and future frames together."""
         return self.frames_in + self.frames_out
 
-    def starts(self, event: Event, stride: int = 1) -> list[tuple[int, int, int]]:
+    def starts(self, event: EncodedEvent, stride: int = 1) -> list[tuple[int, int, int]]:
         """(first start, last start + 1, end of the frames) for each span that holds a window.
 
         A window starts at its first input frame that is not optional.
@@ -95,7 +102,9 @@ class Windows:
     def _fill(self, window: Codes, rng: np.random.Generator, step: int) -> None:
         self._cut(self._draw_event(rng), rng, window)
 
-    def typical(self, fact: Callable[[Event], float | None], quantile: float = 0.5) -> float | None:
+    def typical(
+        self, fact: Callable[[EncodedEvent], float | None], quantile: float = 0.5
+    ) -> float | None:
         """A quantile of a fact over the windows drawn, among the events that state it."""
         ids = self.ids if self.balanced else self.ids[:1]
         shares = np.diff(self._cumulative, prepend=0)
@@ -121,14 +130,14 @@ class Windows:
             ]
         )
 
-    def _draw_event(self, rng: np.random.Generator) -> Event:
+    def _draw_event(self, rng: np.random.Generator) -> EncodedEvent:
         for _ in range(MAX_REDRAWS):
             event = self.store[self.ids[_draw(self._cumulative, rng)]]
             if self.shape.starts(event):
                 return event
         raise self._too_short()
 
-    def _cut(self, event: Event, rng: np.random.Generator, window: Codes) -> None:
+    def _cut(self, event: EncodedEvent, rng: np.random.Generator, window: Codes) -> None:
         stride = self.shape.strides[rng.integers(len(self.shape.strides))]
         if not (spans := self.shape.starts(event, stride)):
             stride, spans = 1, self.shape.starts(event)

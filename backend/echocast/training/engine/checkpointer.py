@@ -1,4 +1,4 @@
-"""Everything that a run writes while it trains. Only the first process has a keeper."""
+"""Everything that a run writes while it trains. Only the first process has a checkpointer."""
 
 import io
 import json
@@ -15,11 +15,11 @@ from echocast.forecasting.weights import load_weights, save_weights
 from echocast.storage import writing
 from echocast.training.engine.step import Stepper
 from echocast.training.engine.validation import Validation
-from echocast.training.plan import Plan
+from echocast.training.plan import TrainingPlan
 from echocast.training.runs import ROW_KEYS, UNCHANGED_NOTE, Run
 
 LONGEST_UNCHECKED_STEPS = 2000
-LEAST_STEPS_A_CHECK = 10
+MIN_STEPS_A_CHECK = 10
 CHECKPOINT_SECONDS = 30
 
 
@@ -40,13 +40,13 @@ class Position:
     checked_step: int = 0
     checked_done: float = 0.0
 
-    def done(self, plan: Plan) -> float:
+    def done(self, plan: TrainingPlan) -> float:
         """The share of the budget that is spent."""
         return min(max(self.step / plan.steps, self.seconds / plan.seconds), 1.0)
 
 
 def read_checkpoint(run: Run) -> dict[str, Any] | None:
-    """What `Keeper.save_checkpoint` stored. Nothing but tensors and plain values is unpickled."""
+    """What `save_checkpoint` stored. Nothing but tensors and plain values is unpickled."""
     if not run.checkpoint.is_file():
         return None
     try:
@@ -68,11 +68,11 @@ def _labelled(scores: dict[str, float]) -> dict[str, float]:
     return {f"validation_{name}": scores[name] for name in scores if name not in ROW_KEYS}
 
 
-class Keeper:
+class Checkpointer:
     """Logs, validates, keeps the best weights and checkpoints, each when it is due."""
 
     def __init__(
-        self, run: Run, plan: Plan, stepper: Stepper, position: Position, device_name: str
+        self, run: Run, plan: TrainingPlan, stepper: Stepper, position: Position, device_name: str
     ) -> None:
         self.run, self.plan, self.stepper, self.position = run, plan, stepper, position
         self.card = replace(plan.card, device=device_name)
@@ -137,7 +137,7 @@ class Keeper:
         return (
             done >= 1
             or unchecked >= LONGEST_UNCHECKED_STEPS
-            or (stage != last_stage and unchecked >= LEAST_STEPS_A_CHECK)
+            or (stage != last_stage and unchecked >= MIN_STEPS_A_CHECK)
         )
 
     def _validate(self) -> None:

@@ -22,14 +22,18 @@ from echocast.training.engine.cluster import LaunchedEnvironment, process_group_
 from echocast.training.engine.launch import Launch, find_launch
 from echocast.training.engine.module import Training
 from echocast.training.engine.step import reseed
-from echocast.training.losses.auxiliary import AutoencoderPerceptual, Perceptual, build_remedies
+from echocast.training.losses.auxiliary import (
+    AutoencoderPerceptual,
+    Perceptual,
+    build_auxiliary_losses,
+)
 from echocast.training.losses.objective import Objective
-from echocast.training.plan import Plan, device_note, make_plan, training_device
+from echocast.training.plan import TrainingPlan, device_note, make_plan, training_device
 from echocast.training.runs import Run
 from echocast.training.signals import stopping_on
 
 
-def train_here(run: Run, progress: Progress) -> None:
+def train_in_process(run: Run, progress: Progress) -> None:
     """Train from the checkpoint, if there is one, to the end. Raises `Stopped` if stopped."""
     with _quiet_and_repeatable(), _explaining_failures(run):
         trainer = _trainer(run, find_launch())
@@ -49,7 +53,7 @@ def train_here(run: Run, progress: Progress) -> None:
         raise Stopped
 
 
-def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> Objective:
+def _objective(run: Run, plan: TrainingPlan, saved: dict[str, torch.Tensor] | None) -> Objective:
     reseed(torch.device("cpu"), [plan.settings.seed])
     network = build_network(plan.card.architecture, plan.card.config)
     if plan.settings.init:
@@ -61,11 +65,11 @@ def _objective(run: Run, plan: Plan, saved: dict[str, torch.Tensor] | None) -> O
                 "Leave the options as they were trained."
             ) from error
     use_vgg = any(".vgg." in name for name in saved) if saved else vgg.is_downloaded()
-    remedies = build_remedies(plan.settings.remedies, plan.card, use_vgg)
-    objective = Objective(network, plan.recipe, remedies)
+    auxiliary_losses = build_auxiliary_losses(plan.settings.remedies, plan.card, use_vgg)
+    objective = Objective(network, plan.recipe, auxiliary_losses)
     if saved:
         objective.load_state_dict(saved)
-    elif isinstance(perceptual := remedies.get("perceptual"), AutoencoderPerceptual):
+    elif isinstance(perceptual := auxiliary_losses.get("perceptual"), AutoencoderPerceptual):
         perceptual.learn(plan.training)
     return objective
 

@@ -13,18 +13,18 @@ from echocast.errors import Stopped
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS
 from echocast.training.data.batches import Augmentation, Batches
-from echocast.training.engine.checkpointer import Keeper, Position
+from echocast.training.engine.checkpointer import Checkpointer, Position
 from echocast.training.engine.step import Stepper, reseed
 from echocast.training.losses.objective import Objective
-from echocast.training.plan import Plan
+from echocast.training.plan import TrainingPlan
 from echocast.training.runs import Run
 
 PROGRESS_PARTS = 1000
-MOST_WORKERS = 6
+MAX_WORKERS = 6
 
 
 class Training(LightningModule):
-    """Lightning places and launches; a `Stepper` trains; the first process's `Keeper` decides.
+    """Lightning places and launches; a `Stepper` trains; rank 0's `Checkpointer` decides.
 
     Attributes:
         outcome: Why training ended: "budget", "patience" or "stop".
@@ -33,7 +33,7 @@ class Training(LightningModule):
     def __init__(
         self,
         run: Run,
-        plan: Plan,
+        plan: TrainingPlan,
         objective: Objective,
         checkpoint: dict[str, Any] | None,
         progress: Progress,
@@ -44,7 +44,7 @@ class Training(LightningModule):
         self.position = Position(**checkpoint["position"]) if checkpoint else Position()
         self.outcome = ""
         self._checkpoint = checkpoint
-        self._keeper: Keeper | None = None
+        self._checkpointer: Checkpointer | None = None
         self._hosts: Any = None
 
     def configure_optimizers(self) -> None:
@@ -54,7 +54,7 @@ class Training(LightningModule):
         """Cutting windows from mapped files is quick; only decoding for a GPU needs workers."""
         plan, workers, cuda = self.plan, 0, self.device.type == "cuda"
         if cuda and not plan.training.balanced:
-            workers = min(MOST_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
+            workers = min(MAX_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
         batches = Batches(
             plan.training, plan.recipe.batch, plan.settings.seed, self.global_rank, cuda
         )
@@ -82,10 +82,12 @@ class Training(LightningModule):
         if shared:
             self._hosts = distributed.new_group(backend="gloo")
         if self.trainer.is_global_zero:
-            self._keeper = Keeper(self.run, plan, self.stepper, self.position, self._device_name())
+            self._checkpointer = Checkpointer(
+                self.run, plan, self.stepper, self.position, self._device_name()
+            )
             self._record_facts()
-            self._keeper.begin(checkpoint["log_bytes"] if checkpoint else 0)
-            self.outcome = self._keeper.outcome()
+            self._checkpointer.begin(checkpoint["log_bytes"] if checkpoint else 0)
+            self.outcome = self._checkpointer.outcome()
         self._agree()
 
     def on_train_batch_start(self, batch: Tensor, batch_idx: int) -> int | None:
@@ -103,20 +105,20 @@ class Training(LightningModule):
 
     def on_train_batch_end(self, outputs: object, batch: Tensor, batch_idx: int) -> None:
         """Keep the books, and let every process know whether to go on."""
-        if self._keeper:
+        if self._checkpointer:
             stop = self.run.job.stop_requested or self.trainer.received_sigterm
             try:
                 self.progress(int(self.position.done(self.plan) * PROGRESS_PARTS), PROGRESS_PARTS)
             except Stopped:
                 stop = True
-            self.outcome = self._keeper.after_step(stop)
+            self.outcome = self._checkpointer.after_step(stop)
             if self.outcome:
                 self._record_facts()
         self._agree()
 
     def release(self) -> None:
         """Free the graph's memory now: Lightning's objects live on in reference cycles."""
-        self._keeper = None
+        self._checkpointer = None
         if stepper := vars(self).pop("stepper", None):
             vars(stepper).clear()
 
@@ -144,4 +146,4 @@ class Training(LightningModule):
             "seconds": self.position.seconds,
             "outcome": self.outcome,
         }
-        self.run.record("facts", facts)
+        self.run.write_json("facts", facts)

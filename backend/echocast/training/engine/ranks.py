@@ -22,7 +22,7 @@ from echocast.training.signals import stopping_on
 
 def train_in_ranks(run: Run, progress: Progress) -> None:
     """Start one process for each device of this machine, and wait for them."""
-    run.record("failure", {})
+    run.write_json("failure", {})
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -33,8 +33,8 @@ def train_in_ranks(run: Run, progress: Progress) -> None:
         raise Stopped
     if any(codes):
         killed = "A training process was killed, perhaps for lack of memory."
-        raise InputError(run.recall("failure").get("message", killed))
-    if run.recall("facts").get("outcome", "stop") == "stop":
+        raise InputError(run.read_json("failure").get("message", killed))
+    if run.read_json("facts").get("outcome", "stop") == "stop":
         raise Stopped
 
 
@@ -87,21 +87,21 @@ def _exit_with(parent: psutil.Process) -> None:
     os._exit(1)
 
 
-def _be_a_rank(run: Run, parent: psutil.Process) -> None:
+def _run_rank(run: Run, parent: psutil.Process) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent, which asks to stop.
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    from echocast.training.engine.loop import train_here
+    from echocast.training.engine.loop import train_in_process
 
     try:
         with suppress(Stopped):
-            train_here(run, silent)
+            train_in_process(run, silent)
     except Exception as error:
-        if not run.recall("failure"):  # The other ranks then fail only for lack of this one.
-            run.record("failure", {"message": describe_failure(error)})
+        if not run.read_json("failure"):  # The other ranks then fail only for lack of this one.
+            run.write_json("failure", {"message": describe_failure(error)})
             if not isinstance(error, InputError):
                 traceback.print_exc()
         os._exit(1)
 
 
 if __name__ == "__main__":
-    _be_a_rank(Run.read(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])))
+    _run_rank(Run.read(Path(sys.argv[1])), psutil.Process(int(sys.argv[2])))

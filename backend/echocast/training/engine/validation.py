@@ -10,7 +10,7 @@ from echocast.quantity import quantity_named
 from echocast.storage import writing
 from echocast.training.data.batches import decode
 from echocast.training.engine.step import Stepper, reseed
-from echocast.training.plan import Plan
+from echocast.training.plan import TrainingPlan
 
 SEED = 0
 """The same for every run, so that runs on the same data and window are scored on the same cases."""
@@ -19,7 +19,7 @@ SEED = 0
 class Validation:
     """Scores on the [0, 1] scale and the training grid. The leaderboard scores real forecasts."""
 
-    def __init__(self, plan: Plan, stepper: Stepper) -> None:
+    def __init__(self, plan: TrainingPlan, stepper: Stepper) -> None:
         self.stepper, self.frames_in = stepper, plan.card.frames_in
         codes = torch.from_numpy(plan.validation.batch(plan.settings.validation_windows, [SEED]))
         self.batches = codes.to(stepper.device).split(plan.recipe.batch)
@@ -38,7 +38,9 @@ class Validation:
             past, future = frames[:, : self.frames_in], frames[:, self.frames_in :]
             with self.stepper.autocast():
                 forecast = network(past, future.shape[1]).float()
-                losses.append(self.stepper.objective.judge(network, past, future, forecast))
+                losses.append(
+                    self.stepper.objective.validation_loss(network, past, future, forecast)
+                )
             sums.append(self._sums(forecast, future))
             baseline.append(self._sums(past[:, -1:].nan_to_num(0), future))
             if codes is self.batches[0]:

@@ -27,7 +27,7 @@ from echocast.training.losses.pixel import masked_mean, mse
 AUTOENCODER_STEPS = 150
 
 
-class Remedy(nn.Module):
+class AuxiliaryLoss(nn.Module):
     """A term that is added to the pixel loss, times `weight`."""
 
     graph_safe = True
@@ -37,7 +37,7 @@ class Remedy(nn.Module):
         self.weight = weight
 
 
-class Adversarial(Remedy):
+class Adversarial(AuxiliaryLoss):
     """Hinge losses of a patch discriminator that sees the input and future frames together."""
 
     def __init__(self, weight: float, frames: int) -> None:
@@ -50,17 +50,17 @@ class Adversarial(Remedy):
     def forward(self, past: Tensor, forecast: Tensor, truth: Tensor) -> Tensor:
         self.requires_grad_(False)
         try:
-            return -self._mean(self._judge(past, _visible(forecast, truth)), truth)
+            return -self._mean(self._discriminate(past, _visible(forecast, truth)), truth)
         finally:
             self.requires_grad_(True)
 
     def own_loss(self, past: Tensor, forecast: Tensor, truth: Tensor) -> Tensor:
         """What the discriminator minimises."""
         both = torch.cat([truth.nan_to_num(0), _visible(forecast.detach(), truth)])
-        real, fake = self._judge(torch.cat([past, past]), both).chunk(2)
+        real, fake = self._discriminate(torch.cat([past, past]), both).chunk(2)
         return self._mean((1 - real).relu() + (1 + fake).relu(), truth)
 
-    def _judge(self, past: Tensor, future: Tensor) -> Tensor:
+    def _discriminate(self, past: Tensor, future: Tensor) -> Tensor:
         frames = torch.cat([past.nan_to_num(0), future], dim=1).squeeze(2)
         frames = functional.pad(frames, (0, -frames.shape[3] % 8, 0, -frames.shape[2] % 8))
         # Spectral norm keeps its vectors in float32 and updates them in place.
@@ -72,7 +72,7 @@ class Adversarial(Remedy):
         return _observed_mean(patches, (~truth.isnan()).any(dim=1))
 
 
-class Perceptual(Remedy):
+class Perceptual(AuxiliaryLoss):
     """L1 distance between the features of a frozen network."""
 
     note: str
@@ -133,7 +133,7 @@ class AutoencoderPerceptual(Perceptual):
         self.requires_grad_(False).zero_grad()
 
 
-class Advection(Remedy):
+class Advection(AuxiliaryLoss):
     """How far each forecast frame is from the one before it, moved along the inputs' motion."""
 
     graph_safe = False  # OpenCV finds the motion, on the CPU.
@@ -157,9 +157,9 @@ class Advection(Remedy):
         return torch.from_numpy(np.stack(fields)).permute(0, 3, 1, 2).to(past.device)
 
 
-def build_remedies(
+def build_auxiliary_losses(
     weights: Mapping[str, float], card: ModelCard, use_vgg: bool
-) -> dict[str, Remedy]:
+) -> dict[str, AuxiliaryLoss]:
     """The terms that have a weight, for a network with this card."""
     builders = {
         "adversarial": lambda weight: Adversarial(weight, card.frames_in + card.frames_out),

@@ -1,4 +1,4 @@
-"""What training minimises: a pixel loss or likelihood, the network's penalties, and remedies."""
+"""What training minimises: a pixel loss or likelihood, penalties and auxiliary losses."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from echocast.networks.base import Network, Teacher
 from echocast.networks.recipe import Recipe
-from echocast.training.losses.auxiliary import Adversarial, Remedy
+from echocast.training.losses.auxiliary import Adversarial, AuxiliaryLoss
 from echocast.training.losses.pixel import PIXEL_LOSSES
 from echocast.training.settings import LIKELIHOOD
 
@@ -16,11 +16,14 @@ class Objective(nn.Module):
     """A network with its loss. Frames are (batch, time, 1, y, x) in [0, 1], NaN where missing."""
 
     def __init__(
-        self, network: Network, recipe: Recipe, remedies: Mapping[str, Remedy] | None = None
+        self,
+        network: Network,
+        recipe: Recipe,
+        auxiliary_losses: Mapping[str, AuxiliaryLoss] | None = None,
     ) -> None:
         super().__init__()
         self.network, self.recipe = network, recipe
-        self.remedies = nn.ModuleDict(remedies)
+        self.remedies = nn.ModuleDict(auxiliary_losses)
 
     @property
     def adversary(self) -> Adversarial | None:
@@ -49,8 +52,8 @@ class Objective(nn.Module):
         for index, other in enumerate(rollout.others):
             terms[f"other_{index}"] = pixel_loss(other, future)
         terms |= rollout.penalties
-        for name, remedy in self.remedies.items():
-            terms[name] = remedy.weight * remedy(past, rollout.frames, future)
+        for name, auxiliary in self.remedies.items():
+            terms[name] = auxiliary.weight * auxiliary(past, rollout.frames, future)
         loss = torch.stack([term.float() for term in terms.values()]).sum()
         figures = {"loss": loss, **terms, **rollout.measures}
         if self.adversary is None:
@@ -59,14 +62,16 @@ class Objective(nn.Module):
         discriminator = self.adversary.own_loss(past, rollout.frames, future)
         return loss + discriminator, figures | {"discriminator": discriminator}
 
-    def judge(self, network: Network, past: Tensor, future: Tensor, forecast: Tensor) -> Tensor:
+    def validation_loss(
+        self, network: Network, past: Tensor, future: Tensor, forecast: Tensor
+    ) -> Tensor:
         """The validation loss. It leaves out the adversary, whose standard keeps changing."""
         if self.recipe.loss == LIKELIHOOD:
             return self._likelihood(network, past, future)
         loss = PIXEL_LOSSES[self.recipe.loss](forecast, future)
-        for remedy in self.remedies.values():
-            if remedy is not self.adversary:
-                loss = loss + remedy.weight * remedy(past, forecast, future)
+        for auxiliary in self.remedies.values():
+            if auxiliary is not self.adversary:
+                loss = loss + auxiliary.weight * auxiliary(past, forecast, future)
         return loss
 
     def _teacher(self, future: Tensor, chance: Tensor | float) -> Teacher | None:

@@ -15,7 +15,7 @@ INTENSITY_WEIGHTS = (0.3, 0.3, 0.4)
 RAIN_EDGES = tuple(DBZ.scale(convert([2, 5, 10, 30], RAIN_RATE, DBZ)).tolist())
 RAIN_WEIGHTS = (1.0, 2.0, 5.0, 10.0, 30.0)
 """TrajGRU's classes, which part at 2, 5, 10 and 30 mm/h."""
-LEAST_PROBABILITY = 1e-3
+MIN_PROBABILITY = 1e-3
 THRESHOLD_GROWTH, TOP_THRESHOLD = 0.08 * 80, 50 / 80
 """A threshold's weight grows by 8% a dB up to 50 dBZ, as high thresholds are seldom reached."""
 FALSE_ALARM_SHARE, FALSE_ALARM_DECAY = 0.62, 0.03 * 80
@@ -115,8 +115,8 @@ def _exponential_integral(values: Tensor, growth: float) -> Tensor:
 
 def _log(probability: Tensor) -> Tensor:
     """The logarithm, continued by its tangent, so a forecast outside (0, 1) is still pulled in."""
-    below = (probability - LEAST_PROBABILITY).clamp(max=0)
-    return probability.clamp(LEAST_PROBABILITY, 1).log() + below / LEAST_PROBABILITY
+    below = (probability - MIN_PROBABILITY).clamp(max=0)
+    return probability.clamp(MIN_PROBABILITY, 1).log() + below / MIN_PROBABILITY
 
 
 def _class_weights(truth: Tensor, edges: tuple[float, ...], weights: tuple[float, ...]) -> Tensor:

@@ -57,12 +57,12 @@ def answer_form(questions: tuple[Question, ...]) -> None:
 
 
 def _field(option: str, question: Question | None, value: str | None, *, needed: bool) -> None:
-    label = LABELS[option] + " (needed)" * needed
+    label = LABELS[option] + (" (needed)" if needed else "")
     choices = question.choices if question else _CHOICES.get(option, ())
     common: dict[str, Any] = {"width": 190, "help": plain(_HELP.get(option, "")) or None}
     if choices and option not in ("missing", "no_echo"):
         listed = list(dict.fromkeys([*choices[:5000], *filter(None, [value])]))
-        tied = _tied(option, value, lambda text: {option: text})
+        binding = _bind_option(option, value, lambda text: {option: text})
         free = option == "axes"
         st.selectbox(
             label,
@@ -71,15 +71,15 @@ def _field(option: str, question: Question | None, value: str | None, *, needed:
             placeholder="Choose",
             accept_new_options=free,
             **common,
-            **tied,
+            **binding,
         )
     else:
         hint = " or ".join(choices) or ("" if needed else "optional")
-        tied = _tied(option, value or "", lambda text: {option: text.strip() or None})
-        st.text_input(label, placeholder=hint, **common, **tied)
+        binding = _bind_option(option, value or "", lambda text: {option: text.strip() or None})
+        st.text_input(label, placeholder=hint, **common, **binding)
 
 
-def _tied(name: str, shown: Any, changes: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+def _bind_option(name: str, shown: Any, changes: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     """Arguments that make a widget show `shown`, and write what it is set to into the case."""
     key = f"form.{name}"
     st.session_state[key] = shown
@@ -104,28 +104,28 @@ def selection_controls(whole: RadarSequence, window: tuple[slice, slice]) -> Non
             "Frames to keep",
             1,
             count,
-            **_tied("frames", (min(start + 1, count), min(stop, count)), _frames(count)),
+            **_bind_option("frames", (min(start + 1, count), min(stop, count)), _frames(count)),
         )
     crop = (*window[0].indices(rows)[:2], *window[1].indices(columns)[:2])
     for name, size, at in (("Rows to keep", rows, 0), ("Columns to keep", columns, 2)):
-        tied = _tied(name, crop[at : at + 2], _crop(crop, at, (0, rows, 0, columns)))
-        st.slider(name, 0, size, **tied)
+        binding = _bind_option(name, crop[at : at + 2], _crop(crop, at, (0, rows, 0, columns)))
+        st.slider(name, 0, size, **binding)
     factor = options.coarsen or fitting_factor(crop[1] - crop[0], crop[3] - crop[2])
     st.number_input(
         "Coarsen by",
         1,
         100,
         help="Averages blocks of this many pixels a side, as rain rate. Large grids start coarse.",
-        **_tied("coarsen", factor, lambda value: {"coarsen": value}),
+        **_bind_option("coarsen", factor, lambda value: {"coarsen": value}),
     )
     if whole.quantity in (DBZ, RAIN_RATE):
         a, b = map(float, options.zr or (whole.zr.a, whole.zr.b))
         meaning = "In Z = a R^b, which converts between dBZ and mm/h."
         left, right = st.columns(2)
-        tied_a = _tied("a", a, lambda value: {"zr": (value, b)})
-        left.number_input("Z-R a", 0.1, 1e4, step=10.0, format="%g", help=meaning, **tied_a)
-        tied_b = _tied("b", b, lambda value: {"zr": (a, value)})
-        right.number_input("Z-R b", 0.1, 1e4, step=0.1, format="%g", help=meaning, **tied_b)
+        binding_a = _bind_option("a", a, lambda value: {"zr": (value, b)})
+        left.number_input("Z-R a", 0.1, 1e4, step=10.0, format="%g", help=meaning, **binding_a)
+        binding_b = _bind_option("b", b, lambda value: {"zr": (a, value)})
+        right.number_input("Z-R b", 0.1, 1e4, step=0.1, format="%g", help=meaning, **binding_b)
 
 
 def _frames(count: int) -> Callable[[tuple[int, int]], dict[str, Any]]:

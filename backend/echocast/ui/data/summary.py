@@ -6,8 +6,8 @@ import streamlit as st
 
 from echocast.data.cases import Case
 from echocast.data.files.left_out import other_notes
-from echocast.data.loading.lazy_sequence import Record, window_of
-from echocast.data.loading.summary import Sample, describe, sample
+from echocast.data.loading.lazy_sequence import LazySequence, window_of
+from echocast.data.loading.summary import FrameStatistics, describe, frame_statistics
 from echocast.data.options import NO_OPTIONS
 from echocast.data.readers.base.header import Unanswered
 from echocast.errors import InputError
@@ -24,18 +24,18 @@ _GAP_RULE = (
     "Frames are absent. For a forecast, a single one is estimated from its neighbours; "
     "after a longer gap the models wait for enough new frames."
 )
-_samples: SharedResults[Sample] = SharedResults(1_000_000, lambda _: 0)
+_samples: SharedResults[FrameStatistics] = SharedResults(1_000_000, lambda _: 0)
 _frames: SharedResults[RadarSequence] = SharedResults(400_000_000, lambda r: r.values.nbytes)
 
 
-def findings() -> None:
+def case_summary() -> None:
     """What the case holds, or the questions that must be answered before that can be said."""
     case = current_case()
     heading = st.container(horizontal=True, vertical_alignment="center")
     heading.subheader(plain(case.title), anchor=False, width="stretch")
     form = st.container()
     try:
-        _account(case)
+        _summary(case)
         if heading.button("Forecast", type="primary", icon=":material/play_arrow:"):
             with heading, st.spinner("Reading frames"):
                 load_case(case)
@@ -67,33 +67,35 @@ def _ask(error: Unanswered) -> None:
         picture.caption("The first frame's numbers as stored, first row on top.")
 
 
-def _account(case: Case) -> None:
+def _summary(case: Case) -> None:
     everything = {"frames": None, "crop": None, "bbox": None, "coarsen": 1}
     whole_case = replace(case, options=case.options.updated(everything))
     whole = scan_case(whole_case)
-    window = window_of(whole.outline, case.options)
+    window = window_of(whole.metadata, case.options)
     with st.sidebar:
-        selection_controls(whole.outline, window)
-    record = scan_case(case)
-    statistics = _samples.get((case, version(case.source)), lambda: sample(record))
-    facts = describe(record, statistics)
+        selection_controls(whole.metadata, window)
+    lazy = scan_case(case)
+    statistics = _samples.get((case, version(case.source)), lambda: frame_statistics(lazy))
+    facts = describe(lazy, statistics)
     left_out_notice(statistics.left_out, _GAP_RULE if facts["Gaps"] != "none" else "")
     picture, words = st.columns(2, gap="medium")
     with picture:
         start = case.options.frames[0] if case.options.frames else 0
         cropped = case.options.crop or case.options.bbox
-        _preview(whole_case, whole, range(start, start + len(record)), window if cropped else None)
+        _preview(whole_case, whole, range(start, start + len(lazy)), window if cropped else None)
     with words:
         st.table({name: plain(text) for name, text in facts.items()}, border="horizontal")
         if statistics.counts.any():
-            st.plotly_chart(histogram(statistics, record.outline.quantity), config=_QUIET)
+            st.plotly_chart(histogram(statistics, lazy.metadata.quantity), config=_QUIET)
     with picture:
-        for note in other_notes(record.outline):
+        for note in other_notes(lazy.metadata):
             st.caption(plain(note))
 
 
 @st.fragment
-def _preview(case: Case, whole: Record, kept: range, window: tuple[slice, slice] | None) -> None:
+def _preview(
+    case: Case, whole: LazySequence, kept: range, window: tuple[slice, slice] | None
+) -> None:
     picture, index = st.container(), kept[len(kept) // 2]
     if len(kept) > 1:
         index = st.slider("Frame shown", kept.start + 1, kept.stop, index + 1) - 1
@@ -104,7 +106,7 @@ def _preview(case: Case, whole: Record, kept: range, window: tuple[slice, slice]
         picture.error(plain(error), icon=":material/error:")
         return
     picture.plotly_chart(frame_preview(frame, window), config=_QUIET)
-    label = whole.outline.label(index)
-    if whole.frames and whole.frames[index].contents.path in {one.path for one in frame.left_out}:
+    label = whole.metadata.label(index)
+    if whole.frames and whole.frames[index].header.path in {one.path for one in frame.left_out}:
         label = f"The file of {label} cannot be read, so this is a frame beside it"
     picture.caption(f"{label}. Grey was not measured; clear is dry.")

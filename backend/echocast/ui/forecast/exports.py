@@ -25,17 +25,17 @@ def export_panel(scene: Scene) -> None:
     row = st.container(horizontal=True)
     for suffix, kind in exports.FORMATS.items():
         if suffix != unsuited:
-            obstacle = _obstacle(exhibit, suffix)
+            reason = _why_unavailable(exhibit, suffix)
             row.download_button(
                 kind.title,
                 partial(kind.make, exhibit),
                 exhibit.file_name(suffix),
                 kind.mime,
                 key=f"export{suffix}",
-                help=plain(obstacle or kind.about),
+                help=plain(reason or kind.about),
                 on_click="ignore",
                 icon=":material/download:",
-                disabled=bool(obstacle),
+                disabled=bool(reason),
             )
     st.caption(plain(f"Each file names what it shows: {exhibit.caption}."))
 
@@ -54,7 +54,7 @@ def _with_choices(exhibit: Exhibit) -> Exhibit:
     return replace(exhibit, lead=lead or None, strip=not lead, borders=borders, arrows=arrows)
 
 
-def _obstacle(exhibit: Exhibit, suffix: str) -> str:
+def _why_unavailable(exhibit: Exhibit, suffix: str) -> str:
     if suffix == ".csv" and not is_observed(exhibit):
         return "Nothing was observed after this issue time, so there are no scores."
     try:

@@ -13,7 +13,7 @@ from echocast.ui.state import saved_cases
 from echocast.ui.state.cases import current_case, load_case
 from echocast.ui.state.scene import Scene, fit, set_scene
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 _NOTES, _BOX, _OWN, _MESSAGE = "saved.notes", "saved.box", "saved.own", "saved.message"
 
 
@@ -68,11 +68,11 @@ def _list() -> None:
                 cases.append(case)
     if not cases:
         st.caption("No cases have been saved yet.")
-    if len(cases) > MOST_LISTED:
-        label = f"The latest {MOST_LISTED} of {len(cases)}. Find others by name or notes"
+    if len(cases) > MAX_LISTED:
+        label = f"The latest {MAX_LISTED} of {len(cases)}. Find others by name or notes"
         wanted = st.text_input(label).casefold()
         cases = [case for case in cases if wanted in f"{case.name}\n{case.notes}".casefold()]
-    for case in cases[:MOST_LISTED]:
+    for case in cases[:MAX_LISTED]:
         with st.container(border=True, key=f"saved-{case.path.stem}"), user_errors():
             _card(case)
 

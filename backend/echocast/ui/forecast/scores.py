@@ -28,15 +28,15 @@ def sentence(review: Review) -> None:
         st.markdown("Nothing was observed after this issue time, so the forecast has no score yet.")
         return
     scores, tallies = _tallies(review)
-    *titles, yardstick = tallies
+    *titles, persistence = tallies
 
     def merit(title: str) -> float:
         if scores.quantity == BRIGHTNESS:
             return -tallies[title].value("mse_frame")
         return tallies[title].value("csi", scores.threshold)
 
-    best = max(titles, key=merit, default=yardstick)
-    baseline = tallies[yardstick] if titles else None
+    best = max(titles, key=merit, default=persistence)
+    baseline = tallies[persistence] if titles else None
     name = f"{best} (best of these)" if len(titles) > 1 else best
     text = describe_skill(name, tallies[best], baseline, scores.threshold)
     if review.scene.box:

@@ -7,7 +7,7 @@ from echocast.ui.shell.layout import user_errors
 from echocast.ui.state.review import Review
 
 
-def desk(review: Review) -> None:
+def review_tabs(review: Review) -> None:
     """Scores, the film strip, exports and saved cases."""
     sections = {
         "Scores": score_table,
@@ -15,7 +15,7 @@ def desk(review: Review) -> None:
         "Export": _export,
         "Saved cases": _saved_cases,
     }
-    tabs = st.tabs(list(sections), key="desk", on_change="rerun")
+    tabs = st.tabs(list(sections), key="review-tabs", on_change="rerun")
     for tab, section in zip(tabs, sections.values(), strict=True):
         if tab.open:
             with tab, user_errors():

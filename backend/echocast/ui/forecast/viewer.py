@@ -5,7 +5,7 @@ import secrets
 import streamlit as st
 
 from echocast.plots.viewer import markup
-from echocast.plots.viewer.animations import Reel
+from echocast.plots.viewer.animations import Animation
 from echocast.plots.viewer.payload import pack
 from echocast.ui.state.cache import SharedResults
 from echocast.ui.state.scene import Scene, change_scene
@@ -20,7 +20,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 }
 """
 
-remember = SharedResults[bytes](PICTURE_BUDGET_BYTES, len).get
+cache = SharedResults[bytes](PICTURE_BUDGET_BYTES, len).get
 """Keeps pictures for all tabs, so that a widget recodes only what it changed."""
 
 _component = st.components.v2.component(
@@ -28,11 +28,11 @@ _component = st.components.v2.component(
 )
 
 
-def play(reel: Reel, scene: Scene) -> None:
-    """Show a reel. Playback and zoom carry over from the last one until the visitor resets."""
+def play(animation: Animation, scene: Scene) -> None:
+    """Show an animation. Playback and zoom carry over from the last one until a reset."""
     visit = st.session_state.setdefault(_VISIT, secrets.token_hex(4))
     page = {"visit": visit, "point": scene.point}
-    _component(key=_KEY, data=pack(reel, page), on_mark_change=lambda: _take_mark(scene))
+    _component(key=_KEY, data=pack(animation, page), on_mark_change=lambda: _take_mark(scene))
 
 
 def _take_mark(scene: Scene) -> None:

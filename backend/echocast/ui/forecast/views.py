@@ -1,4 +1,4 @@
-"""The choice of view above the viewer, and the reel that each view plays."""
+"""The choice of view above the viewer, and the animation that each view plays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,12 +13,12 @@ from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer import animations
 from echocast.quantity import BRIGHTNESS, DBZ, VIL
 from echocast.timing import steps_in
-from echocast.ui.forecast.viewer import remember
+from echocast.ui.forecast.viewer import cache
 from echocast.ui.shell.feed_notice import feed_notice
 from echocast.ui.shell.layout import plain
 from echocast.ui.state.cases import load_case
-from echocast.ui.state.review import Review, attempt, disguised
-from echocast.ui.state.scene import Scene, change_scene, final_frame, tie
+from echocast.ui.state.review import Review, anonymised, attempt
+from echocast.ui.state.scene import Scene, bind_widget, change_scene, final_frame
 from echocast.ui.state.scene_settings import MAX_MEMBERS, VIEWS, map_units
 
 FIRST_MEMBERS = 4
@@ -38,7 +38,9 @@ def display_controls(scene: Scene) -> None:
             st.toggle(
                 "Equivalent dBZ",
                 help="Show VIL as an estimated reflectivity. Scores stay in VIL.",
-                **tie("unit", scene.unit == DBZ.unit, lambda on: DBZ.unit if on else VIL.unit),
+                **bind_widget(
+                    "unit", scene.unit == DBZ.unit, lambda on: DBZ.unit if on else VIL.unit
+                ),
             )
         with st.container(horizontal=True, gap="xsmall"):
             if quantity not in (VIL, BRIGHTNESS):
@@ -49,7 +51,7 @@ def display_controls(scene: Scene) -> None:
         st.toggle(
             "Blind review",
             help="Shuffles the forecasts and hides their names until you have picked the best.",
-            **tie("blind", scene.blind),
+            **bind_widget("blind", scene.blind),
         )
 
 
@@ -58,7 +60,7 @@ def view_choice(scene: Scene) -> None:
     radar = load_case(scene.case)
     views = [view for view in VIEWS if view != "total" or animations.accumulates(radar)]
     view = scene.view if scene.view in views else views[0]
-    members = scene.members or FIRST_MEMBERS * (view == "members")
+    members = scene.members or (FIRST_MEMBERS if view == "members" else 0)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.segmented_control(
             "View",
@@ -66,12 +68,12 @@ def view_choice(scene: Scene) -> None:
             format_func=VIEWS.__getitem__,
             required=True,
             label_visibility="collapsed",
-            **tie("view", view, start={"default": view}),
+            **bind_widget("view", view, start={"default": view}),
         )
         if view == "members":
             st.selectbox(
                 "Ensemble members",
-                format_func=lambda count: f"{count} member{'s' * (count > 1)}",
+                format_func=lambda count: f"{count} member{'s' if count > 1 else ''}",
                 label_visibility="collapsed",
                 width=150,
                 **_choice("members", range(1, MAX_MEMBERS + 1), members),
@@ -84,19 +86,19 @@ def view_choice(scene: Scene) -> None:
 
 
 def _choice(field: str, options: Sequence[Any], shown: Any) -> dict[str, Any]:
-    """`tie` for a select box."""
-    return {"options": options, **tie(field, shown, start={"index": options.index(shown)})}
+    """`bind_widget` for a select box."""
+    return {"options": options, **bind_widget(field, shown, start={"index": options.index(shown)})}
 
 
-def reel_of(review: Review) -> animations.Reel:
+def animation_of(review: Review) -> animations.Animation:
     """What the viewer plays in the scene's view."""
     exhibit, view = review.exhibit, review.scene.view
     if view == "total":
-        return animations.accumulation_reel(exhibit, remember)
+        return animations.accumulation_animation(exhibit, cache)
     if view == "issues":
-        return animations.issue_reel(exhibit, _successive_issues(review), remember)
-    return animations.forecast_reel(
-        exhibit, remember, chances=view == "chance", members=view == "members"
+        return animations.issue_animation(exhibit, _successive_issues(review), cache)
+    return animations.forecast_animation(
+        exhibit, cache, chances=view == "chance", members=view == "members"
     )
 
 
@@ -115,7 +117,7 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
                 forecast = attempt(final_frame, then, model)
             except InputError:  # Just after a gap, say: its panel tells that it has no forecast.
                 continue
-            made[title] = disguised(forecast) if review.hidden else forecast
+            made[title] = anonymised(forecast) if review.hidden else forecast
         latest[later] = made
     bar.empty()
     return latest

@@ -17,7 +17,7 @@ from echocast.ui.shell.feed_notice import feed_notice
 from echocast.ui.shell.layout import plain
 from echocast.ui.state.cache import SharedResults
 from echocast.ui.state.cases import case_picker, load_case
-from echocast.ui.state.scene import Scene, current_scene, forecast_key, model_titles, tie
+from echocast.ui.state.scene import Scene, bind_widget, current_scene, forecast_key, model_titles
 
 if TYPE_CHECKING:
     from echocast.networks.insight import LayerMaps
@@ -147,7 +147,7 @@ def case_controls() -> Scene:
                 "Issue time",
                 range(len(radar)),
                 format_func=radar.label,
-                **tie("issue", scene.issue),
+                **bind_widget("issue", scene.issue),
             )
     feed_notice(radar)
     return scene
@@ -181,12 +181,12 @@ def inside_view(scene: Scene) -> None:
     st.caption(plain(" ".join([*notes, *look.forecast.warnings])))
 
 
-def _weigh(look: Look) -> int:
+def _size_in_bytes(look: Look) -> int:
     layers = look.found if isinstance(look.found, list) else []
     return 3 * look.forecast.values.nbytes + sum(layer.values.nbytes for layer in layers)
 
 
-_looks: SharedResults[Look] = SharedResults(200_000_000, _weigh)
+_looks: SharedResults[Look] = SharedResults(200_000_000, _size_in_bytes)
 
 
 def _trained(scene: Scene, architecture: str) -> dict[str, str]:

@@ -12,12 +12,17 @@ from echocast.forecasting.registry import default_model, domain_of, ready_models
 from echocast.quantity import Quantity
 from echocast.scores.formatting import parse_thresholds
 from echocast.scores.verification import usual_unit
-from echocast.studies.comparison.leaderboard import Entry, Request, create_entry, list_entries
+from echocast.studies.comparison.leaderboard import (
+    ComparisonRequest,
+    LeaderboardEntry,
+    create_entry,
+    list_entries,
+)
 from echocast.studies.comparison.schedule import chosen_events, first_frame
 from echocast.training.runs import list_runs
 from echocast.ui.shell.access import may_read
 from echocast.ui.shell.job_cards import JobCard, job_cards
-from echocast.ui.shell.layout import kept, plain, user_errors
+from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
 from echocast.ui.state.scene_settings import MAX_MEMBERS, MAX_STEPS
 
@@ -39,7 +44,7 @@ def comparison_form() -> None:
             default_model(quantity),
             titles.__getitem__,
             help="Persistence and optical flow are always added as baselines.",
-            **kept(f"leaderboard-models-{domain_of(quantity)}"),
+            **persistent_key(f"leaderboard-models-{domain_of(quantity)}"),
         )
         split = st.selectbox(
             "Score on",
@@ -47,29 +52,29 @@ def comparison_form() -> None:
             0,
             SPLITS.__getitem__,
             help=plain(split_rule),
-            **kept("leaderboard-split"),
+            **persistent_key("leaderboard-split"),
         )
         cases = st.selectbox(
             "Cases",
             CASE_LIMITS,
             1,
             lambda most: f"At most {most:,}" if most else "All",
-            **kept("leaderboard-cases"),
+            **persistent_key("leaderboard-cases"),
         )
         with st.expander("More settings"):
             usual, unit = min(frames_out, MAX_STEPS), usual_unit(quantity)
             steps = st.number_input(
-                "Frames ahead", 1, MAX_STEPS, usual, **kept(f"leaderboard-steps-{usual}")
+                "Frames ahead", 1, MAX_STEPS, usual, **persistent_key(f"leaderboard-steps-{usual}")
             )
             typed = st.text_input(
                 f"Thresholds ({unit})",
                 placeholder="The data's usual ones",
-                **kept(f"leaderboard-thresholds-{unit}"),
+                **persistent_key(f"leaderboard-thresholds-{unit}"),
             )
             members = st.number_input(
-                "Ensemble members", 0, MAX_MEMBERS, 0, **kept("leaderboard-members")
+                "Ensemble members", 0, MAX_MEMBERS, 0, **persistent_key("leaderboard-members")
             )
-        request = Request(
+        request = ComparisonRequest(
             models,
             data,
             options,
@@ -102,10 +107,10 @@ def _source_facts(data: str, options: dict[str, Any]) -> tuple[Quantity, int, st
     )
 
 
-def visible_entries() -> list[Entry]:
+def visible_entries() -> list[LeaderboardEntry]:
     """The comparisons, without those of data that this visitor may not read."""
 
-    def visible(entry: Entry) -> bool:
+    def visible(entry: LeaderboardEntry) -> bool:
         try:
             return may_read(entry.request().data)
         except InputError:

@@ -13,7 +13,7 @@ from echocast.plots.charts import curves
 from echocast.scores.catalogue import score_named
 from echocast.scores.formatting import number, score_label
 from echocast.studies.comparison import tables
-from echocast.studies.comparison.leaderboard import Entry
+from echocast.studies.comparison.leaderboard import LeaderboardEntry
 from echocast.studies.comparison.results import Comparison
 from echocast.studies.shipped import card_rows
 from echocast.ui.leaderboard.form import visible_entries
@@ -62,11 +62,11 @@ def _shipped_scores() -> None:
     text_table(card_rows())
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: LeaderboardEntry) -> str:
     return f"{entry.describe()} ({entry.made:%d %b %H:%M} UTC, {entry.folder.name[-4:]})"
 
 
-def _show(comparison: Comparison, entries: list[Entry]) -> None:
+def _show(comparison: Comparison, entries: list[LeaderboardEntry]) -> None:
     unit = comparison.protocol.scoring.unit
     left, right = st.columns([2, 1], vertical_alignment="bottom")
     columns = {score_label(*one, unit): one for one in tables.rankable_columns(comparison)}
@@ -111,24 +111,24 @@ def _lead_chart(comparison: Comparison, score: str, threshold: float | None, lab
     chart(f"{label} by lead", explanation, figure)
 
 
-def _extremes(comparison: Comparison, entry: Entry) -> None:
+def _extremes(comparison: Comparison, entry: LeaderboardEntry) -> None:
     st.subheader("Best and worst cases", anchor=False)
     st.caption(f"By {score_named(comparison.primary).title}. A click opens the case in the viewer.")
-    for entrant in comparison.ranking():
+    for model_result in comparison.ranking():
         name, *cells = st.columns([1, 2, 2], vertical_alignment="center")
-        name.markdown(plain(entrant.title))
+        name.markdown(plain(model_result.title))
         for cell, kind, case in zip(
-            cells, ("Best", "Worst"), (entrant.best, entrant.worst), strict=True
+            cells, ("Best", "Worst"), (model_result.best, model_result.worst), strict=True
         ):
             if case is None:
                 cell.caption("No events")
                 continue
             when = case.label if case.label.endswith("UTC") else f"{case.event}, {case.label}"
             text = plain(f"{kind}: {when} ({number(case.value)})")
-            if cell.button(text, key=f"{kind}-{entrant.name}", width="stretch"):
+            if cell.button(text, key=f"{kind}-{model_result.name}", width="stretch"):
                 options = ReadOptions.from_dict(entry.request().options)
                 opened = Case(comparison.protocol.data, case.event, options)
-                models = _viewable(opened, entrant.model)
+                models = _viewable(opened, model_result.model)
                 open_in_viewer(opened, case.issue, comparison.protocol.steps, models)
 
 
@@ -142,7 +142,7 @@ def _viewable(case: Case, model: str) -> list[str]:
     raise InputError(f"The viewer cannot run {model}: it is a weights file, or a deleted run.")
 
 
-def _exports(comparison: Comparison, entries: list[Entry]) -> None:
+def _exports(comparison: Comparison, entries: list[LeaderboardEntry]) -> None:
     def report() -> str:
         requests = [asdict(entry.request()) for entry in entries]
         return json.dumps(tables.report(comparison) | {"requests": requests}, indent=2)

@@ -45,7 +45,7 @@ _explorer = st.components.v2.component("echocast_phase", html=_HTML, css=_CSS, j
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
+class PhaseSetup:
     """What the sidebar describes. `movable` says that the phase is free to drag."""
 
     unitary: Unitary
@@ -86,7 +86,7 @@ def view_choice() -> str:
     return view
 
 
-def experiment_controls() -> Experiment:
+def setup_controls() -> PhaseSetup:
     """Draw the sidebar. A typing error is raised only once every widget is there to fix it."""
     with st.sidebar:
         gate = st.selectbox("Gate U", [PHASE_GATE, *PRESETS, TYPED], **setting("gate", ""))
@@ -131,7 +131,7 @@ def experiment_controls() -> Experiment:
             icon=":material/download:",
         )
     movable = movable and abs(state[1]) > 1e-6
-    return Experiment(unitary, state, qubits, shots, draw, noise / 100, movable)
+    return PhaseSetup(unitary, state, qubits, shots, draw, noise / 100, movable)
 
 
 def _eigenstate(unitary: Unitary) -> int:
@@ -148,23 +148,21 @@ def _take_phase() -> None:
         st.session_state["phase"] = repr(float(phase))
 
 
-def outcomes(experiment: Experiment) -> None:
+def outcomes(setup: PhaseSetup) -> None:
     """The distribution as bars and on the unit circle, above the circuit that gives it."""
     counts = np.zeros(0, int)
-    if experiment.shots:
-        chances = distribution(
-            experiment.spectrum, experiment.qubits, readout_error=experiment.readout_error
-        )
-        counts = sample(chances, experiment.shots, seed=experiment.draw)
+    if setup.shots:
+        chances = distribution(setup.spectrum, setup.qubits, readout_error=setup.readout_error)
+        counts = sample(chances, setup.shots, seed=setup.draw)
     data = {
-        "spectrum": experiment.spectrum,
-        "qubits": experiment.qubits,
-        "readoutError": experiment.readout_error,
-        "shots": experiment.shots,
+        "spectrum": setup.spectrum,
+        "qubits": setup.qubits,
+        "readoutError": setup.readout_error,
+        "shots": setup.shots,
         "seen": np.flatnonzero(counts).tolist(),
         "counts": counts[counts > 0].tolist(),
-        "movable": bool(experiment.movable),
+        "movable": bool(setup.movable),
         "resets": st.session_state.get(_RESETS, 0),
     }
     _explorer(key=_EXPLORER, data=data, on_phase_change=_take_phase)
-    st.markdown(phase_circuit_svg(experiment.qubits), unsafe_allow_html=True)
+    st.markdown(phase_circuit_svg(setup.qubits), unsafe_allow_html=True)

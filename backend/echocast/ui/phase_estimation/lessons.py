@@ -10,7 +10,7 @@ from echocast.quantum.phase_circuit import phase_circuit
 from echocast.quantum.phase_estimation.precision import plan_by_confidence, plan_by_resolution
 from echocast.quantum.phase_estimation.shift import read_shift, shifted
 from echocast.quantum.unitary import Unitary
-from echocast.ui.phase_estimation.controls import DEFAULTS, Experiment, setting
+from echocast.ui.phase_estimation.controls import DEFAULTS, PhaseSetup, setting
 from echocast.ui.shell.chart_row import show_charts
 
 STEP_QUBITS = 6
@@ -27,10 +27,10 @@ def _go_to(stage: int) -> None:
     st.session_state["stage"] = stage
 
 
-def step_through(experiment: Experiment) -> None:
+def step_through(setup: PhaseSetup) -> None:
     """The counting register after each stage, from a gate-by-gate simulation."""
-    qubits = min(experiment.qubits, STEP_QUBITS)
-    circuit = phase_circuit(experiment.unitary, experiment.state, qubits)
+    qubits = min(setup.qubits, STEP_QUBITS)
+    circuit = phase_circuit(setup.unitary, setup.state, qubits)
     last = len(circuit.stages) - 1
     with st.container(horizontal=True, vertical_alignment="center"):
         back, forth = st.container(width="content"), st.container(width="content")
@@ -55,7 +55,7 @@ def step_through(experiment: Experiment) -> None:
     st.markdown(f"##### {title}: {_STAGES.get(title, kick)}")
     with st.spinner("Starting the simulator"):
         states = circuit.simulate()
-    _register(experiment.unitary, states[0][:, 0], states[stage])
+    _register(setup.unitary, states[0][:, 0], states[stage])
     if stage == last:
         chances = np.square(np.abs(states[-1])).sum(0)
         listed = (f"**{bits(m, qubits)}**: {chances[m]:.1%}" for m in likeliest(chances, 4))
@@ -63,7 +63,7 @@ def step_through(experiment: Experiment) -> None:
     limit = f" Shown for {qubits} counting qubits, so that every dial fits."
     st.caption(
         "Under each dial: the amplitude's size and its phase. Simulated gate by gate."
-        + limit * (qubits < experiment.qubits)
+        + (limit if qubits < setup.qubits else "")
     )
 
 
@@ -80,9 +80,9 @@ def _register(unitary: Unitary, start: np.ndarray, amplitudes: np.ndarray) -> No
         st.markdown(dials, unsafe_allow_html=True)
 
 
-def how_sure(experiment: Experiment) -> None:
+def how_sure(setup: PhaseSetup) -> None:
     """Chance and error against phase, qubits, repetitions and amplification."""
-    phase, qubits = experiment.spectrum[0][0], experiment.qubits
+    phase, qubits = setup.spectrum[0][0], setup.qubits
     st.markdown(f"For an eigenstate of phase **{phase:.6g}**, **{qubits}** qubits and no noise.")
     show_charts(charts.best_chance_chart(phase, qubits), charts.error_chart(phase, qubits))
     show_charts(charts.repetition_chart(phase, qubits), charts.amplification_chart(phase, qubits))
@@ -93,7 +93,7 @@ def how_sure(experiment: Experiment) -> None:
     )
 
 
-def planner(experiment: Experiment) -> None:
+def planner(setup: PhaseSetup) -> None:
     """From precision and confidence to counting qubits, by both rules."""
     left, right = st.columns(2)
     precision = left.number_input(
@@ -140,7 +140,7 @@ def _storm_frames() -> tuple[Floats, Floats]:
     return earlier, later
 
 
-def storm_shift(experiment: Experiment) -> None:
+def storm_shift(setup: PhaseSetup) -> None:
     """A shifted image is a phase change in Fourier space."""
     st.markdown(
         "**A shifted image is a phase change in Fourier space.** Moving an N-pixel image by d "

@@ -13,11 +13,11 @@ from cachetools import LRUCache
 
 from echocast.plots.charts.biogas import loss_chart
 from echocast.quantum import plants
-from echocast.quantum.biogas import Watcher
+from echocast.quantum.biogas import EpochCallback
 from echocast.quantum.cnn.columns import default_target, rank_inputs, with_columns
 from echocast.quantum.settings import MAX_EPOCHS, MAX_SEEDS, WINDOW_DAYS, Settings
 from echocast.quantum.table import MAX_MEGABYTES, PlantTable, parse_table, read_table
-from echocast.ui.shell.layout import kept, plain
+from echocast.ui.shell.layout import persistent_key, plain
 
 T = TypeVar("T")
 _RESULTS, _OWN = "biogas.results", "biogas.own"
@@ -30,7 +30,7 @@ _simulated = st.cache_data(show_spinner=False)(plants.simulated_plant)
 def table_choice() -> PlantTable | None:
     """The record chosen in the sidebar, or None while the visitor has yet to supply it."""
     sources = ["Simulated plant", "Public record", "Your table"]
-    source = st.sidebar.radio("Record", sources, **kept("biogas-source"))
+    source = st.sidebar.radio("Record", sources, **persistent_key("biogas-source"))
     if source == sources[0]:
         return _simulated()
     if source == sources[1]:
@@ -66,25 +66,36 @@ def settings_controls(table: PlantTable) -> Settings:
     usual = names.index(default_target(table))
     with st.sidebar:
         target = st.selectbox(
-            "Target", names, usual, **kept(f"biogas-target-{hash((*names, usual))}")
+            "Target", names, usual, **persistent_key(f"biogas-target-{hash((*names, usual))}")
         )
         inputs = _input_choice(table, target)
         hint = "Off: the inputs of a single day."
-        window = st.toggle("Three-day window", True, help=hint, **kept("biogas-window"))
+        window = st.toggle("Three-day window", True, help=hint, **persistent_key("biogas-window"))
         hint = "Off: estimate the inputs' own day."
-        next_day = st.toggle("Forecast the next day", help=hint, **kept("biogas-next-day"))
+        next_day = st.toggle(
+            "Forecast the next day", help=hint, **persistent_key("biogas-next-day")
+        )
         hint = "It takes the fifth qubit."
-        lagged = st.toggle("Input yesterday's output", help=hint, **kept("biogas-lagged"))
-        change = st.toggle("Predict the day's change", **kept("biogas-change"))
+        lagged = st.toggle("Input yesterday's output", help=hint, **persistent_key("biogas-lagged"))
+        change = st.toggle("Predict the day's change", **persistent_key("biogas-change"))
         with st.expander("Training"):
             label = "Weight of today in smoothing"
-            smoothing = st.slider(label, 0.05, 1.0, Settings.smoothing, 0.05, **kept("biogas-ema"))
+            smoothing = st.slider(
+                label, 0.05, 1.0, Settings.smoothing, 0.05, **persistent_key("biogas-ema")
+            )
             hint = "Parameter shift runs two circuits for every gate, as hardware must: far slower."
             methods = ["Autograd", "Parameter shift"]
-            shift = st.radio("Gradients", methods, help=hint, **kept("biogas-shift")) != methods[0]
-            shots = st.number_input("Shots (0 is exact)", 0, 10**6, 0, 100, **kept("biogas-shots"))
-            seeds = st.number_input("Seeds", 1, MAX_SEEDS, 5, **kept("biogas-seeds"))
-            epochs = st.number_input("Most epochs", 1, MAX_EPOCHS, 100, **kept("biogas-epochs"))
+            shift = (
+                st.radio("Gradients", methods, help=hint, **persistent_key("biogas-shift"))
+                != methods[0]
+            )
+            shots = st.number_input(
+                "Shots (0 is exact)", 0, 10**6, 0, 100, **persistent_key("biogas-shots")
+            )
+            seeds = st.number_input("Seeds", 1, MAX_SEEDS, 5, **persistent_key("biogas-seeds"))
+            epochs = st.number_input(
+                "Most epochs", 1, MAX_EPOCHS, 100, **persistent_key("biogas-epochs")
+            )
     days = WINDOW_DAYS if window else 1
     chosen = Settings(
         target,
@@ -112,7 +123,7 @@ def _input_choice(table: PlantTable, target: str) -> tuple[str, ...]:
                 [*usable, ""],
                 index,
                 lambda name: name or "Unused",
-                **kept(f"biogas-qubit-{qubit}-{hash((*usable, index))}"),
+                **persistent_key(f"biogas-qubit-{qubit}-{hash((*usable, index))}"),
             )
             for qubit, index in enumerate(suggested)
         ]
@@ -129,7 +140,7 @@ def other_window(settings: Settings) -> Settings:
     return replace(settings, days=1 if settings.days > 1 else WINDOW_DAYS)
 
 
-def trained(label: str, key: Hashable, train: Callable[[Watcher], T]) -> T | None:
+def trained(label: str, key: Hashable, train: Callable[[EpochCallback], T]) -> T | None:
     """What `train` gave for this key in this session; until then, a button that runs it live."""
     results: LRUCache[Hashable, Any] = st.session_state.setdefault(_RESULTS, LRUCache(16))
     if (label, key) not in results:
@@ -143,7 +154,7 @@ def trained(label: str, key: Hashable, train: Callable[[Watcher], T]) -> T | Non
     return results[label, key]
 
 
-def _live_view() -> Watcher:
+def _live_view() -> EpochCallback:
     bar, curves = st.progress(0.0, "Filling gaps and starting the simulator"), st.empty()
     drawn = 0.0
 

@@ -8,7 +8,7 @@ import streamlit as st
 from echocast.plots.charts import biogas as charts
 from echocast.plots.charts.circuits import filter_svg
 from echocast.quantum import plants
-from echocast.quantum.biogas import MODELS, Study, challenge_persistence, run_studies
+from echocast.quantum.biogas import MODELS, BiogasStudy, challenge_persistence, run_studies
 from echocast.quantum.cnn.columns import autocorrelation, rank_inputs, split_days
 from echocast.quantum.cnn.layouts import LAYOUTS
 from echocast.quantum.cnn.samples import filled_inputs, smooth
@@ -126,7 +126,7 @@ def results_view(table: PlantTable, settings: Settings) -> None:
     )
 
 
-def _score_table(study: Study, scores: pd.DataFrame) -> None:
+def _score_table(study: BiogasStudy, scores: pd.DataFrame) -> None:
     validation = study.scores("validation")["accuracy"]
     rows = []
     for model, row in scores.iterrows():
@@ -148,7 +148,7 @@ def _score_table(study: Study, scores: pd.DataFrame) -> None:
     st.caption(
         "Accuracy is 100 less the mean percentage error; ± is the standard deviation over seeds. "
         "Kappa is Cohen's, on the training days' tertiles. The paper's figures are for the public "
-        f"record{', not this one' * elsewhere}. Its models do not see yesterday's output, "
+        f"record{', not this one' if elsewhere else ''}. Its models do not see yesterday's output, "
         "and repeating that output beats every one of its figures there."
     )
 
@@ -175,7 +175,8 @@ def challenge_view(table: PlantTable, settings: Settings) -> None:
                 "Days of input": str(row["days"]),
                 "Yesterday's output as input": "yes" if row["lagged_output"] else "no",
                 "Target": "the day's change" if row["predict_change"] else "the output",
-                "Validation accuracy": f"{row['validation_accuracy']:.2f}%{' (chosen)' * (not n)}",
+                "Validation accuracy": f"{row['validation_accuracy']:.2f}%"
+                + ("" if n else " (chosen)"),
             }
             for n, row in enumerate(attempt.candidates.to_dict("records"))
         ]

@@ -16,7 +16,7 @@ from echocast.scores.metrics import vgg
 from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
 from echocast.ui.shell.layout import plain, text_table, user_errors
-from echocast.ui.state.scene import Scene, change_scene, tie
+from echocast.ui.state.scene import Scene, bind_widget, change_scene
 from echocast.ui.state.scene_scores import SceneScores, useful_until
 from echocast.ui.state.scene_settings import MAX_MEMBERS
 
@@ -45,7 +45,7 @@ def summary(scene: Scene, scores: SceneScores) -> None:
     level, unit, names = scores.threshold, scores.quantity, _usual(scores)
     tallies = scores.tallies(BASIC + names)
     title, first = next(iter(tallies.items()))
-    baseline = None if title == curves.YARDSTICK else tallies.get(curves.YARDSTICK)
+    baseline = None if title == curves.BASELINE_TITLE else tallies.get(curves.BASELINE_TITLE)
     st.markdown(f"**{plain(describe_skill(title, first, baseline, level))}**")
     text_table(
         {"Model": title} | {_heading(name, one): number(one.value(name, level)) for name in names}
@@ -54,7 +54,7 @@ def summary(scene: Scene, scores: SceneScores) -> None:
     for title, forecast in scores.forecasts.items():
         for warning in forecast.warnings:
             st.warning(plain(f"{title}: {warning}"), icon=":material/warning:")
-    at = f"Over all leads, at {level:g} {unit.unit}. " * (unit != BRIGHTNESS)
+    at = f"Over all leads, at {level:g} {unit.unit}. " if unit != BRIGHTNESS else ""
     st.caption(plain(at + " ".join(first.notes)))
 
 
@@ -145,7 +145,7 @@ def ensemble_section(scene: Scene, scores: SceneScores) -> None:
         0,
         MAX_MEMBERS,
         help="For the models that draw an ensemble. 0 means none.",
-        **tie("members", scene.members),
+        **bind_widget("members", scene.members),
     )
     uncertain = [title for title, one in scores.forecasts.items() if one.has_chances]
     drawn = [title for title, one in scores.forecasts.items() if one.members is not None]

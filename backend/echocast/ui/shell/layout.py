@@ -126,7 +126,7 @@ def showing(key: str, shown: Any, start: Mapping[str, Any] | None = None) -> dic
     return {"key": key, **(start or {"value": shown})}
 
 
-def kept(key: str) -> dict[str, Any]:
+def persistent_key(key: str) -> dict[str, Any]:
     """Arguments that make a widget keep its value while the visitor is on another page.
 
     The key alone then identifies it: where its default varies, so must the key.

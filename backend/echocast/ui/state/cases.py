@@ -16,11 +16,11 @@ from echocast.data.selections import describe_selection, without_selection
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 from echocast.ui.shell.access import check_readable, checked_path, served_to_network
-from echocast.ui.shell.layout import kept, once_a_run, plain
+from echocast.ui.shell.layout import once_a_run, persistent_key, plain
 from echocast.ui.state.cache import SharedResults
 
 if TYPE_CHECKING:
-    from echocast.data.loading.lazy_sequence import Record
+    from echocast.data.loading.lazy_sequence import LazySequence
 
 BUDGET_BYTES = 2_000_000_000
 """For all loaded cases together, and so for the largest one."""
@@ -30,8 +30,8 @@ _CURRENT, _OPENED, _PICKER = "case.current", "case.opened", "case.picker"
 _OTHER_PATH = "Another folder or file…"
 
 _sequences: SharedResults[RadarSequence] = SharedResults(BUDGET_BYTES, lambda r: r.values.nbytes)
-_records: "SharedResults[Record]" = SharedResults(
-    BUDGET_BYTES // 4, lambda r: 2000 * len(r) if r.frames else r.outline.values.nbytes
+_scans: "SharedResults[LazySequence]" = SharedResults(
+    BUDGET_BYTES // 4, lambda r: 2000 * len(r) if r.frames else r.metadata.values.nbytes
 )
 
 
@@ -92,10 +92,16 @@ def source_picker(key: str, *, from_case: bool = False) -> str:
     first = list(titles).index(opened) if from_case and opened in titles else 0
     key += f"-{hash(opened)}" if first else ""  # Another case starts it afresh.
     source = st.selectbox(
-        "Data", [*titles, _OTHER_PATH], first, lambda name: titles.get(name, name), **kept(key)
+        "Data",
+        [*titles, _OTHER_PATH],
+        first,
+        lambda name: titles.get(name, name),
+        **persistent_key(key),
     )
     if source == _OTHER_PATH:
-        typed = st.text_input("Path", placeholder="A folder, file or zip", **kept(f"{key}.path"))
+        typed = st.text_input(
+            "Path", placeholder="A folder, file or zip", **persistent_key(f"{key}.path")
+        )
         source = str(checked_path(typed))
     check_readable(source, shared=True)
     return source
@@ -111,17 +117,17 @@ def source_options(source: str, key: str) -> ReadOptions:
     if (selection := describe_selection(options.to_dict())) and st.checkbox(
         plain(f"As on the Data page: {selection}"),
         help="Otherwise the whole grid is used, with the files' own pixels and Z-R relation.",
-        **kept(f"{key}-selection-{source}-{selection}"),
+        **persistent_key(f"{key}-selection-{source}-{selection}"),
     ):
         return options
     return without_selection(options)
 
 
-def scan_case(case: Case) -> "Record":
+def scan_case(case: Case) -> "LazySequence":
     """A case's headers, if this visitor may read it, with a large grid set to be coarsened."""
     check_readable(case.source)
     if case.options.coarsen is None:
-        factor = fitting_factor(*_scan(case).outline.shape[1:])
+        factor = fitting_factor(*_scan(case).metadata.shape[1:])
         if factor > 1:
             case = replace(case, options=case.options.updated({"coarsen": factor}))
     return _scan(case)
@@ -132,10 +138,10 @@ def fitting_factor(rows: int, columns: int) -> int:
     return math.ceil(math.sqrt(rows * columns / PLAYABLE_PIXELS))
 
 
-def _scan(case: Case) -> "Record":
+def _scan(case: Case) -> "LazySequence":
     """Headers are read once, whichever part of the frames is then chosen."""
     whole = replace(case, options=without_selection(case.options))
-    return _records.get((whole, version(case.source)), whole.scan).narrowed(case.options)
+    return _scans.get((whole, version(case.source)), whole.scan).narrowed(case.options)
 
 
 def load_case(case: Case) -> RadarSequence:
@@ -148,14 +154,14 @@ def _load(case: Case) -> RadarSequence:
     from echocast.data.readers.base.header import Unanswered
 
     try:
-        record = scan_case(case)
-        if (size := record.outline.values.nbytes) > BUDGET_BYTES:
+        lazy = scan_case(case)
+        if (size := lazy.metadata.values.nbytes) > BUDGET_BYTES:
             raise InputError(
                 f"{case.title} takes {size / 1e9:.1f} GB, past the app's limit of "
                 f"{BUDGET_BYTES / 1e9:g} GB. On the Data page, choose fewer frames, "
                 "crop or coarsen."
             )
-        return record.load()
+        return lazy.load()
     except Unanswered as error:
         raise InputError(
             f"{error.subject} does not say all that is needed to read it. "

@@ -18,7 +18,7 @@ from echocast.ui.state.scene import Scene, change_scene, model_titles, scene_exh
 
 _SALT, _PICKS = "review.salt", "review.picks"
 _log = logging.getLogger(__name__)
-_disguises: WeakKeyDictionary[Forecast, Forecast] = WeakKeyDictionary()
+_aliases: WeakKeyDictionary[Forecast, Forecast] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def gather(scene: Scene) -> Review:
         titles = letters if hidden else {m: f"{letters[m]}: {titles[m]}" for m in letters}
     titles = {model: titles[model] for model in scene.models}
     if hidden:
-        forecasts = {model: disguised(forecast) for model, forecast in forecasts.items()}
+        forecasts = {model: anonymised(forecast) for model, forecast in forecasts.items()}
     exhibit = scene_exhibit(scene, {title: forecasts[model] for model, title in titles.items()})
     return Review(scene, exhibit, titles, failures, hidden)
 
@@ -75,16 +75,16 @@ def attempt(run: Callable[[Scene, str], Forecast], scene: Scene, model: str) -> 
         raise InputError(f"it stopped with {type(error).__name__}: {error}") from error
 
 
-def disguised(forecast: Forecast) -> Forecast:
+def anonymised(forecast: Forecast) -> Forecast:
     """The forecast without whatever would tell which model made it.
 
     It is the same object each time, since pictures are kept by the identity of their forecast.
     """
     bare = Forecast(**vars(forecast.plain()), issued=forecast.issued, uncovered=forecast.uncovered)
-    return _disguises.setdefault(forecast, bare)
+    return _aliases.setdefault(forecast, bare)
 
 
-def _trial(scene: Scene) -> str:
+def _pick_key(scene: Scene) -> str:
     """What one blind pick is about."""
     return repr((scene.case, scene.issue, sorted(scene.models)))
 
@@ -92,13 +92,13 @@ def _trial(scene: Scene) -> str:
 def _letters(scene: Scene) -> dict[str, str]:
     """The models in an order that is new for each visitor and each trial."""
     salt = st.session_state.setdefault(_SALT, secrets.token_hex(8))
-    order = random.Random(salt + _trial(scene)).sample(sorted(scene.models), len(scene.models))
+    order = random.Random(salt + _pick_key(scene)).sample(sorted(scene.models), len(scene.models))
     return {model: f"Model {letter}" for model, letter in zip(order, ascii_uppercase, strict=False)}
 
 
 def picked(scene: Scene) -> str | None:
     """The model that this visitor judged best, if they have."""
-    return st.session_state.get(_PICKS, {}).get(_trial(scene))
+    return st.session_state.get(_PICKS, {}).get(_pick_key(scene))
 
 
 def hold_back_scores(scene: Scene) -> None:
@@ -126,4 +126,4 @@ def blind_choice(review: Review) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown("Which forecast is best? Your pick reveals the names.", width="content")
             for model, title in review.titles.items():
-                st.button(title, on_click=picks.__setitem__, args=(_trial(scene), model))
+                st.button(title, on_click=picks.__setitem__, args=(_pick_key(scene), model))

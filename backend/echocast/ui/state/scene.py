@@ -11,7 +11,7 @@ import streamlit as st
 from echocast.data.cases import Case
 from echocast.forecast import Forecast
 from echocast.forecasting.registry import load_forecaster, model_version, ready_models
-from echocast.plots.exhibit import Exhibit, judged_quantity
+from echocast.plots.exhibit import Exhibit, quantity_to_score
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert
 from echocast.sequence import RadarSequence, minutes
 from echocast.ui.shell.layout import HOME_PAGE, page_file, showing
@@ -25,7 +25,7 @@ from echocast.ui.state.scene_settings import (
     Scene,
     carried_over,
     fit,
-    most_steps,
+    max_steps,
 )
 
 _STATE = "scene"
@@ -62,13 +62,13 @@ def open_in_viewer(case: Case, issue: int, steps: int, models: Iterable[str]) ->
     st.switch_page(page_file(HOME_PAGE))
 
 
-def _weigh(forecast: Forecast) -> int:
+def _size_in_bytes(forecast: Forecast) -> int:
     logits = forecast.exceedance.logits if forecast.exceedance else None
     arrays = (forecast.values, forecast.members, forecast.inflow, logits)
     return sum(array.nbytes for array in arrays if array is not None)
 
 
-_forecasts = SharedResults(FORECAST_BUDGET_BYTES, _weigh)
+_forecasts = SharedResults(FORECAST_BUDGET_BYTES, _size_in_bytes)
 
 
 def forecast_key(scene: Scene, model: str) -> Hashable:
@@ -144,13 +144,13 @@ def scene_controls() -> Scene:
             list(titles),
             format_func=titles.__getitem__,
             max_selections=MAX_MODELS,
-            **tie("models", list(scene.models), tuple, start={"default": scene.models}),
+            **bind_widget("models", list(scene.models), tuple, start={"default": scene.models}),
         )
         _threshold_control(scene, radar)
     return scene
 
 
-def tie(
+def bind_widget(
     field: str,
     shown: Any,
     parse: Callable[[Any], Any] = lambda value: value,
@@ -171,15 +171,15 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
             range(len(radar)),
             format_func=lambda index: _short_label(radar, index),
             help="The last frame that the models see. Nothing later feeds the forecast.",
-            **tie("issue", scene.issue),
+            **bind_widget("issue", scene.issue),
         )
-    longest, step = most_steps(scene, radar), radar.step_at(scene.issue)
+    longest, step = max_steps(scene, radar), radar.step_at(scene.issue)
     if longest > 1:
         st.select_slider(
             "Horizon",
             range(1, longest + 1),
             format_func=lambda steps: _lead_label(step, steps),
-            **tie("steps", scene.steps),
+            **bind_widget("steps", scene.steps),
         )
     if longest < MAX_STEPS and scene.steps == longest:
         st.caption(
@@ -189,7 +189,7 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
 
 
 def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
-    quantity = judged_quantity(radar, scene.unit)
+    quantity = quantity_to_score(radar, scene.unit)
     small = quantity in (RAIN_RATE, BRIGHTNESS)
     lowest, highest = 0.01 if small else 1.0, float(quantity.high)
     shown = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
@@ -206,7 +206,7 @@ def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
         step={RAIN_RATE: 0.5, BRIGHTNESS: 0.1}.get(quantity, 1.0),
         format="%g",
         help="Values at or above this count as an event in hits and misses, chances and arrivals.",
-        **tie("threshold", min(max(shown, lowest), highest), parse),
+        **bind_widget("threshold", min(max(shown, lowest), highest), parse),
     )
 
 
@@ -221,5 +221,5 @@ def _short_label(radar: RadarSequence, index: int) -> str:
 def _lead_label(step: timedelta | None, steps: int) -> str:
     """A number of steps as minutes or, where the step is unknown, as frames."""
     if step is None:
-        return f"{steps} frame{'s' * (abs(steps) != 1)}"
+        return f"{steps} frame{'s' if abs(steps) != 1 else ''}"
     return f"{round(minutes(step * steps), 1):g} min"

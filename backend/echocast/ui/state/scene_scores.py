@@ -107,8 +107,8 @@ def useful_until(one: Tally, score: str, threshold: float) -> str:
     if not one.value("hits", threshold) + one.value("misses", threshold):
         return "no events"
     values, useful = one.by_lead(score, threshold), one.by_lead("useful_fss", threshold)
-    failed, judged = np.flatnonzero(values < useful), np.flatnonzero(np.isfinite(values))
+    failed, defined = np.flatnonzero(values < useful), np.flatnonzero(np.isfinite(values))
     if not len(failed):
-        return f"{one.leads[judged[-1]]:g} {one.lead_unit} or more"
-    held = judged[judged < failed[0]]
+        return f"{one.leads[defined[-1]]:g} {one.lead_unit} or more"
+    held = defined[defined < failed[0]]
     return f"{one.leads[held[-1]]:g} {one.lead_unit}" if len(held) else "never"

@@ -126,7 +126,7 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
     )
     observed = len(radar) - 1 - fitted.issue
     steps = scene.steps if scene.steps > 0 else min(observed or USUAL_STEPS, USUAL_STEPS)
-    return replace(fitted, steps=min(steps, most_steps(fitted, radar)))
+    return replace(fitted, steps=min(steps, max_steps(fitted, radar)))
 
 
 def carried_over(scene: Scene, case: Case, radar: RadarSequence) -> Scene:
@@ -153,7 +153,7 @@ def _is_box(box: tuple[int, ...] | None, rows: int, columns: int) -> bool:
     return 0 <= top < bottom <= rows and 0 <= left < right <= columns
 
 
-def most_steps(scene: Scene, radar: RadarSequence) -> int:
+def max_steps(scene: Scene, radar: RadarSequence) -> int:
     """The longest horizon at which all the scene's forecasts stay in memory together."""
     # Masks and odds add about half to a forecast, and persistence is always scored beside it.
     fields = len(scene.models) * (1.5 + scene.members) + 1

@@ -9,7 +9,7 @@ from echocast.studies.papers.catalogue import STUDIES
 from echocast.studies.papers.reruns import Rerun, list_reruns
 from echocast.ui.shell.access import may_read
 from echocast.ui.shell.job_cards import JobCard, job_cards
-from echocast.ui.shell.layout import kept, plain, user_errors
+from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
 
 QUICK_STEPS = 300
@@ -41,30 +41,30 @@ def rerun_form(study: str) -> None:
         data = source_picker("study-data")
         options = source_options(data, "study")
         steps = st.number_input(
-            "Steps for each entrant",
+            "Steps for each model",
             1,
             1_000_000,
             QUICK_STEPS,
             100,
             help=f"`echocast study` takes {STEPS:,}. With few, most verdicts are inconclusive.",
-            **kept("study-steps"),
+            **persistent_key("study-steps"),
         )
         with st.expander("More settings"):
-            seed = st.number_input("Seed", 0, 2**31 - 1, 0, **kept("study-seed"))
+            seed = st.number_input("Seed", 0, 2**31 - 1, 0, **persistent_key("study-seed"))
             cases = st.number_input(
                 "Most test forecasts",
                 1,
                 100_000,
                 None,
                 placeholder="The usual",
-                **kept("study-cases"),
+                **persistent_key("study-cases"),
             )
         rerun = Rerun(study, data, options.to_dict(), steps, seed=seed, cases=cases)
         if st.button("Run study", type="primary", width="stretch", icon=":material/play_arrow:"):
             with st.spinner("Reading the data"):
                 rerun.plan()
             rerun.start()
-        networks = sum(len(experiment.designs) for experiment in STUDIES[study].experiments)
+        networks = sum(len(experiment.variants) for experiment in STUDIES[study].experiments)
         st.caption(
             f"It trains {networks} networks, one after another. An experiment that needs digits "
             "when you chose radar, or the reverse, uses bundled data."

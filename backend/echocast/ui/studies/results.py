@@ -13,8 +13,8 @@ from echocast.studies.papers.findings import (
     Findings,
     Outcome,
     claim_rows,
+    model_rows,
     read_findings,
-    standing_rows,
 )
 from echocast.ui.shell.layout import plain, text_table
 from echocast.ui.studies.form import describe_rerun, visible_reruns
@@ -66,7 +66,7 @@ def _outcome(outcome: Outcome, key: str) -> None:
     heads = ("Aspect", "Paper (quoted)", "Here")
     text_table(dict(zip(heads, row, strict=True)) for row in outcome.differences)
 
-    st.subheader("The entrants", anchor=False)
+    st.subheader("The models", anchor=False)
     label = st.selectbox("Score", list(outcome.standings[0].scores), key=f"score-{key}", width=320)
     found = {
         one.title: Interval(*(math.nan if end is None else end for end in one.scores[label]))
@@ -77,7 +77,7 @@ def _outcome(outcome: Outcome, key: str) -> None:
     values = {one.title: one.by_lead[label] for one in outcome.standings}
     by_lead = curves.stored_by_lead(values, outcome.leads, outcome.lead_unit, label)
     right.plotly_chart(by_lead, key=f"leads-{key}")
-    text_table(standing_rows(outcome))
+    text_table(model_rows(outcome))
     notes = [f"{one.title}: {note}" for one in outcome.standings for note in one.notes]
-    with st.expander("Each entrant's training"):
+    with st.expander("Each model's training"):
         st.text("\n".join(notes))

@@ -12,8 +12,8 @@ from echocast.scores.metrics import vgg
 from echocast.studies.fine_tuning import fine_tune_settings
 from echocast.training.data.splits import TrainingSource
 from echocast.training.runs import Kind, create_run
-from echocast.training.settings import LOSSES, MAX_NAME_LENGTH, REMEDIES, RunSettings
-from echocast.ui.shell.layout import kept, plain, user_errors
+from echocast.training.settings import AUXILIARY_LOSSES, LOSSES, MAX_NAME_LENGTH, RunSettings
+from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
 from echocast.ui.train.run_panel import choose_run, visible_runs
 
@@ -30,7 +30,7 @@ def start_form() -> None:
             list(KINDS),
             format_func=KINDS.__getitem__,
             label_visibility="collapsed",
-            **kept("train-task"),
+            **persistent_key("train-task"),
         )
         settings, name = _training_choices() if kind == "training" else _fine_tuning_choices()
         st.caption(plain(_split(settings.data, settings.reading, kind)))
@@ -45,7 +45,11 @@ def start_form() -> None:
 def _training_choices() -> tuple[RunSettings, str]:
     first = list(NETWORKS).index("convlstm")
     model = st.selectbox(
-        "Network", list(NETWORKS), first, lambda one: NETWORKS[one].title, **kept("train-network")
+        "Network",
+        list(NETWORKS),
+        first,
+        lambda one: NETWORKS[one].title,
+        **persistent_key("train-network"),
     )
     data = source_picker("train-data", from_case=True)
     preset = st.selectbox(
@@ -53,12 +57,15 @@ def _training_choices() -> tuple[RunSettings, str]:
         NETWORKS[model].presets,
         help="small suits a laptop. paper is the published size and recipe, and wide a larger "
         "small one. Both want a GPU.",
-        **kept("train-size"),
+        **persistent_key("train-size"),
     )
     chosen: dict[str, Any] = {"reading": source_options(data, "train"), **_budget()}
     with st.expander("More settings"):
         name = st.text_input(
-            "Name", max_chars=MAX_NAME_LENGTH, placeholder="Automatic", **kept("train-name")
+            "Name",
+            max_chars=MAX_NAME_LENGTH,
+            placeholder="Automatic",
+            **persistent_key("train-name"),
         )
         chosen |= _window_choices() | _loss_choices(model) | _recipe_choices()
         weights = _weights_of(model)
@@ -68,11 +75,11 @@ def _training_choices() -> tuple[RunSettings, str]:
             None,
             weights.__getitem__,
             placeholder="Random weights",
-            **kept(f"train-{model}-start"),
+            **persistent_key(f"train-{model}-start"),
         )
         typed = {
             option: st.text_input(
-                option, placeholder=PRESET, **kept(f"train-{model}-option-{option}")
+                option, placeholder=PRESET, **persistent_key(f"train-{model}-option-{option}")
             )
             for option in NETWORKS[model].options
         }
@@ -83,17 +90,21 @@ def _training_choices() -> tuple[RunSettings, str]:
 def _budget() -> dict[str, Any]:
     left, right = st.columns(2)
     unit = right.selectbox(
-        "Unit", ("minutes", "steps"), label_visibility="hidden", **kept("train-unit")
+        "Unit", ("minutes", "steps"), label_visibility="hidden", **persistent_key("train-unit")
     )
     if unit == "steps":
-        return {"steps": left.number_input("Train for", 1, 10**9, 500, **kept("train-steps"))}
-    minutes = left.number_input("Train for", 0.1, 1e5, 2.0, 1.0, "%g", **kept("train-minutes"))
+        return {
+            "steps": left.number_input("Train for", 1, 10**9, 500, **persistent_key("train-steps"))
+        }
+    minutes = left.number_input(
+        "Train for", 0.1, 1e5, 2.0, 1.0, "%g", **persistent_key("train-minutes")
+    )
     return {"minutes": minutes}
 
 
 def _optional(name: str, otherwise: str = PRESET) -> dict[str, Any]:
     """Arguments for a number that may be left empty."""
-    return {"value": None, "placeholder": otherwise, **kept(f"train-{name}")}
+    return {"value": None, "placeholder": otherwise, **persistent_key(f"train-{name}")}
 
 
 def _window_choices() -> dict[str, Any]:
@@ -109,14 +120,14 @@ def _loss_choices(model: str) -> dict[str, Any]:
         return {}
     meanings = "\n".join(f"- **{name}**: {meaning}" for name, meaning in LOSSES.items())
     loss = st.selectbox(
-        "Loss", LOSSES, None, placeholder=PRESET, help=meanings, **kept("train-loss-name")
+        "Loss", LOSSES, None, placeholder=PRESET, help=meanings, **persistent_key("train-loss-name")
     )
     added = st.multiselect(
         "Against blur",
-        REMEDIES,
+        AUXILIARY_LOSSES,
         placeholder="Nothing",
         help="Best added to trained weights.",
-        **kept("train-remedies"),
+        **persistent_key("train-remedies"),
     )
     if "perceptual" in added:
         features = "VGG16" if vgg.is_downloaded() else "a small autoencoder, as VGG16 is not here"
@@ -126,10 +137,10 @@ def _loss_choices(model: str) -> dict[str, Any]:
             f"Weight of {name}",
             0.0,
             100.0,
-            REMEDIES[name],
+            AUXILIARY_LOSSES[name],
             0.01,
             "%g",
-            **kept(f"train-weight-{name}"),
+            **persistent_key(f"train-weight-{name}"),
         )
         for name in added
     }
@@ -144,9 +155,11 @@ def _recipe_choices() -> dict[str, Any]:
     }
     return {
         "recipe": {name: value for name, value in recipe.items() if value is not None},
-        "seed": st.number_input("Seed", 0, 2**32 - 1, 0, **kept("train-seed")),
-        "augment": st.checkbox("Flip and vary the radar", True, **kept("train-augment")),
-        "device": st.selectbox("Device", ("auto", "cpu", "cuda", "mps"), **kept("train-device")),
+        "seed": st.number_input("Seed", 0, 2**32 - 1, 0, **persistent_key("train-seed")),
+        "augment": st.checkbox("Flip and vary the radar", True, **persistent_key("train-augment")),
+        "device": st.selectbox(
+            "Device", ("auto", "cpu", "cuda", "mps"), **persistent_key("train-device")
+        ),
     }
 
 
@@ -154,8 +167,12 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
     data = source_picker("fine-tune-data", from_case=True)
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
     first = list(models).index("echonet")
-    model = st.selectbox("Model", models, first, models.__getitem__, **kept("fine-tune-model"))
-    minutes = st.number_input("Minutes", 0.1, 1e5, 5.0, 1.0, "%g", **kept("fine-tune-minutes"))
+    model = st.selectbox(
+        "Model", models, first, models.__getitem__, **persistent_key("fine-tune-model")
+    )
+    minutes = st.number_input(
+        "Minutes", 0.1, 1e5, 5.0, 1.0, "%g", **persistent_key("fine-tune-minutes")
+    )
     return fine_tune_settings(data, minutes, model, source_options(data, "fine-tune")), ""
 
 

@@ -38,7 +38,7 @@ def all_runs() -> None:
             st.warning(plain(caution), icon=":material/warning:")
         histories = {labels[one]: runs[one].history("validation") for one in chosen}
         baselines = {rows[0].get("persistence_mse") for rows in histories.values() if rows}
-        st.plotly_chart(validation_curves(histories, yardstick=len(baselines) == 1))
+        st.plotly_chart(validation_curves(histories, show_persistence=len(baselines) == 1))
     st.caption(
         "These scores come from validation crops, with values scaled to 0-1. "
         "The Leaderboard compares whole forecasts of the test events."

@@ -132,7 +132,7 @@ def _panel(run: Run) -> None:
         st.warning(sentence, icon=":material/warning:")
     else:
         st.markdown(sentence)
-    skill = run.recall("skill") if status.state == "finished" else {}
+    skill = run.read_json("skill") if status.state == "finished" else {}
     if verdict := skill.get("verdict") or describe_scores(run):
         st.markdown(f"**{plain(verdict)}**")
     if skill:
@@ -177,12 +177,12 @@ def _curves(run: Run) -> None:
 def _sample(run: Run) -> None:
     from echocast.plots.charts import training as figures
 
-    card = run.recall("facts").get("card")
+    card = run.read_json("facts").get("card")
     try:
         with np.load(run.sample) as stored:
             frames = dict(stored)
     except FileNotFoundError:
-        st.caption("A sample forecast comes with the first validation." * (card is not None))
+        st.caption("A sample forecast comes with the first validation." if card is not None else "")
         return
     if card:
         st.caption("The latest weights on a validation window")

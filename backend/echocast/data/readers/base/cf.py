@@ -26,7 +26,7 @@ from echocast.data.readers.base.coding import (
     without,
 )
 from echocast.data.readers.base.hdf5 import plain
-from echocast.data.readers.base.header import Contents, LazyArray, choose_array, unlabelled
+from echocast.data.readers.base.header import FileHeader, LazyArray, choose_array, unlabelled
 from echocast.errors import InputError
 from echocast.quantity import ZR
 from echocast.sequence import as_utc
@@ -44,7 +44,7 @@ _BARE_ARRAY = (
     'the whole Dataset, or open it with decode_coords="all".'
 )
 _LIMITS = ("valid_range", "valid_min", "valid_max")
-_LEAST_VALUE = -90.0
+_MIN_VALUE = -90.0
 """Below any measurement, and above the usual codes such as -99."""
 _PACKING = ("scale_factor", "add_offset", "_Unsigned")
 _START_NAMES = ("start_time", "time_start", "starttime")
@@ -54,7 +54,7 @@ _SHORT_OF_DEFAULT_FILL = {"f4": (-9e36, 9e36), "f8": (-9e36, 9e36), "i2": (-3276
 
 def scan_variables(
     variables: Variables, about: Mapping[str, Any], options: ReadOptions
-) -> Contents:
+) -> FileHeader:
     """Choose the field and describe it. `about` holds the file's own attributes."""
     name = _choose(variables, options)
     field = variables[name]
@@ -69,20 +69,20 @@ def scan_variables(
         signed, unsigned = array, np.dtype(array.dtype.str.replace("i", "u"))
         array = LazyArray(signed.shape, unsigned, lambda index: signed[index].view(unsigned))
     axes = _axes(field, variables)
-    contents = Contents(array, coding, axes) if axes else unlabelled(array, coding, options)
-    contents = replace(contents, **placement(field, contents.axes, variables, about))
-    times, periods = _times(field, contents, variables)
-    contents = replace(contents, times=times, periods=periods, name=name)
+    header = FileHeader(array, coding, axes) if axes else unlabelled(array, coding, options)
+    header = replace(header, **placement(field, header.axes, variables, about))
+    times, periods = _times(field, header, variables)
+    header = replace(header, times=times, periods=periods, name=name)
     mapping = field.text("grid_mapping").partition(":")[0]
-    if mapping and not contents.notes and not (contents.grid and contents.grid.crs):
+    if mapping and not header.notes and not (header.grid and header.grid.crs):
         fault = "cannot be understood" if mapping in variables else "is absent"
-        contents = replace(contents, notes=(f"No map: the grid mapping {mapping!r} {fault}.",))
+        header = replace(header, notes=(f"No map: the grid mapping {mapping!r} {fault}.",))
     if OWN_ATTRIBUTE in field.attributes:
-        return _with_own_description(contents, field)
-    return replace(contents, issued=_issued(contents, variables))
+        return _with_own_description(header, field)
+    return replace(header, issued=_issued(header, variables))
 
 
-def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions) -> Contents:
+def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions) -> FileHeader:
     """Describe an xarray object as if it were the file that it may have come from."""
     import xarray
 
@@ -100,14 +100,14 @@ def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions)
         }
         attributes |= _unpacked_limits(attributes, each.encoding)
         variables[str(name)] = Variable(tuple(map(str, each.dims)), attributes, each)
-    contents = scan_variables(variables, dataset.attrs, options)
-    unplaced = contents.grid and not contents.grid.crs and OWN_ATTRIBUTE not in data.attrs
+    header = scan_variables(variables, dataset.attrs, options)
+    unplaced = header.grid and not header.grid.crs and OWN_ATTRIBUTE not in data.attrs
     if isinstance(data, xarray.DataArray) and unplaced:
-        contents = replace(contents, notes=(*contents.notes, _BARE_ARRAY))
-    if contents.first_row is None and options.first_row is None:
+        header = replace(header, notes=(*header.notes, _BARE_ARRAY))
+    if header.first_row is None and options.first_row is None:
         note = "The array has no y coordinate: row 0 is taken as north."
-        return replace(contents, first_row="north", notes=(*contents.notes, note))
-    return contents
+        return replace(header, first_row="north", notes=(*header.notes, note))
+    return header
 
 
 def _unpacked_limits(attributes: dict[str, Any], encoding: Mapping[Any, Any]) -> dict[str, Any]:
@@ -144,7 +144,7 @@ def declared_coding(name: str, attributes: Mapping[str, Any], dtype: np.dtype[An
     # xarray unpacks values but leaves their range packed. A true range has the values' own type.
     range_is_packed = not _are_floats(attributes) or (unit == "dBZ" and 200 < high < np.inf)
     if dtype.kind == "f" and not packed and range_is_packed:
-        low = min(low, _LEAST_VALUE)
+        low = min(low, _MIN_VALUE)
     missing, no_echo = codes("_FillValue", "missing_value"), codes("_Undetect", "undetect")
     if unit == "dBZ" and {MRMS_NO_ECHO_DBZ, MRMS_NO_COVERAGE_DBZ} <= set(missing):
         no_echo += (MRMS_NO_ECHO_DBZ,)  # Converters of MRMS's GRIB2 call both of its codes missing.
@@ -167,11 +167,11 @@ def _are_floats(attributes: Mapping[str, Any]) -> bool:
 
 def _unit(name: str, attributes: Mapping[str, Any]) -> tuple[str | None, float]:
     standard_name = str(attributes.get("standard_name", ""))
-    spelled = str(attributes.get("units") or attributes.get("unit") or "")
-    if spelled == "kg" and standard_name.endswith("_amount"):  # RADKLIM's slip for kg m-2.
-        spelled = "mm"
+    unit_text = str(attributes.get("units") or attributes.get("unit") or "")
+    if unit_text == "kg" and standard_name.endswith("_amount"):  # RADKLIM's slip for kg m-2.
+        unit_text = "mm"
     is_rain = _RAIN.search(f"{name} {standard_name} {attributes.get('long_name', '')}")
-    return parse_unit(spelled, is_rain=bool(is_rain))
+    return parse_unit(unit_text, is_rain=bool(is_rain))
 
 
 def _choose(variables: Variables, options: ReadOptions) -> str:
@@ -208,26 +208,26 @@ def _axes(field: Variable, variables: Variables) -> str | None:
 
 
 def _times(
-    field: Variable, contents: Contents, variables: Variables
+    field: Variable, header: FileHeader, variables: Variables
 ) -> tuple[tuple[datetime, ...] | None, tuple[timedelta, ...] | None]:
     """Each frame's valid time and, for sums, its period."""
-    dims = (field.dims[contents.axes.index("t")],) if "t" in contents.axes else ()
+    dims = (field.dims[header.axes.index("t")],) if "t" in header.axes else ()
     clocks = {
         name: each
         for name, each in variables.items()
-        if (each.dims == dims or (contents.length("t") == 1 and each.array.shape in ((), (1,))))
+        if (each.dims == dims or (header.length("t") == 1 and each.array.shape in ((), (1,))))
         and each.is_time
     }
     start = next((clocks.pop(name) for name in _START_NAMES if name in clocks), None)
     ranked = sorted(clocks, key=lambda name: ("valid" not in name, (name,) != dims, name != "time"))
     ranked = [name for name in ranked if not re.search("reference|reftime|analysis|creat", name)]
-    stated = _stated_period(field) if contents.coding.unit in ("mm", None) else None
-    periods = (stated,) * contents.length("t") if stated else None
+    stated = _stated_period(field) if header.coding.unit in ("mm", None) else None
+    periods = (stated,) * header.length("t") if stated else None
     if not ranked:
         return None, periods
     clock = clocks[ranked[0]]
     times, starts = moments(clock), None
-    if contents.coding.unit in ("mm", None):
+    if header.coding.unit in ("mm", None):
         if bounds := variables.get(clock.text("bounds")):
             edges = moments(bounds, like=clock)
             starts, times = edges[::2], edges[1::2]
@@ -238,14 +238,14 @@ def _times(
     return tuple(times), periods
 
 
-def _issued(contents: Contents, variables: Variables) -> datetime | None:
+def _issued(header: FileHeader, variables: Variables) -> datetime | None:
     """A forecast's reference time. An analysis may give the start of its sum as one."""
     for name, each in variables.items():
         is_reference = "forecast_reference_time" in (name, each.text("standard_name"))
-        if is_reference and each.is_time and contents.times:
+        if is_reference and each.is_time and header.times:
             references = moments(each)
-            period = contents.periods[-1] if contents.periods else timedelta(0)
-            if max(references) < max(contents.times) - period:
+            period = header.periods[-1] if header.periods else timedelta(0)
+            if max(references) < max(header.times) - period:
                 return max(references)
     return None
 
@@ -258,12 +258,12 @@ def _stated_period(field: Variable) -> timedelta | None:
     return timedelta(minutes=count if (found[2] or "h").lower() == "min" else 60 * count)
 
 
-def _with_own_description(contents: Contents, field: Variable) -> Contents:
+def _with_own_description(header: FileHeader, field: Variable) -> FileHeader:
     """Add what EchoCast records in its own files."""
     own = json.loads(field.text(OWN_ATTRIBUTE))
     return replace(
-        contents,
-        first_row=contents.first_row or "north",
+        header,
+        first_row=header.first_row or "north",
         step=own["step_seconds"] and timedelta(seconds=own["step_seconds"]),
         zr=ZR(*own["zr"]),
         notes=tuple(own["notes"]),

@@ -167,7 +167,7 @@ def _clock(units: str, calendar: str) -> tuple[float, float]:
 def placement(
     field: Variable, axes: str, variables: Variables, about: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The `Contents` fields that say where a field lies and which way up it is."""
+    """The `FileHeader` fields that say where a field lies and which way up it is."""
     dims = [field.dims[axes.index(axis)] for axis in "yx"]
     rows, columns = (field.array.shape[axes.index(axis)] for axis in "yx")
     y, x = (_along(dim, axis, variables) for dim, axis in zip(dims, "yx", strict=True))

@@ -57,7 +57,7 @@ class Question:
     suggestion: str | None = None
 
     def __str__(self) -> str:
-        choices = "|".join(self.choices[:12]) + "|..." * (len(self.choices) > 12)
+        choices = "|".join(self.choices[:12]) + ("|..." if len(self.choices) > 12 else "")
         return f"{self.text} ({flag(self.option)} {choices or self.suggestion or 'NUMBER'})"
 
 
@@ -79,7 +79,7 @@ class Unanswered(InputError):
 
 
 @dataclass(frozen=True)
-class Contents:
+class FileHeader:
     """One file's frames, not yet decoded. None marks what the file does not state.
 
     Attributes:
@@ -155,7 +155,7 @@ class Contents:
         stored = stored.reshape(-1, *stored.shape[-2:])
         return stored[:, :: -1 if flips["y"] else 1, :: -1 if flips["x"] else 1]
 
-    def asking(self, question: Question) -> "Contents":
+    def asking(self, question: Question) -> "FileHeader":
         """A copy that also has this question."""
         return replace(self, questions=(*self.questions, question))
 
@@ -184,12 +184,12 @@ def choose_array(names: list[str], likely: list[str], options: ReadOptions) -> s
     raise Unanswered("It", (Question("array", "Which array holds the radar field?", ranked),))
 
 
-def unlabelled(array: Stored, coding: Coding, options: ReadOptions) -> Contents:
-    """The contents of an array whose axes have no names, and which may be either way up."""
+def unlabelled(array: Stored, coding: Coding, options: ReadOptions) -> FileHeader:
+    """The header of an array whose axes have no names, and which may be either way up."""
     shape = array.shape
     long = [size for size in shape if size != 1]
     if options.axes and len(options.axes) != len(long):
-        return Contents(array, coding, options.axes, first_row=None)
+        return FileHeader(array, coding, options.axes, first_row=None)
     if not 2 <= len(long) <= 5:
         raise InputError(f"Its array has shape {shape}, but a radar field has rows and columns.")
     orders = {
@@ -201,10 +201,10 @@ def unlabelled(array: Stored, coding: Coding, options: ReadOptions) -> Contents:
     likeliest = max(orders, key=lambda axes: long[axes.index("y")] * long[axes.index("x")])
     letters = iter(options.axes or likeliest)
     axes = "".join("-" if size == 1 else next(letters) for size in shape)
-    contents = Contents(array, coding, axes, first_row=None)
+    header = FileHeader(array, coding, axes, first_row=None)
     if options.axes or len(long) == 2:
-        return contents
+        return header
     text = (
         f"What are the axes of its {' x '.join(map(str, long))} array (t time, e event, c level)?"
     )
-    return contents.asking(Question("axes", text, orders, likeliest))
+    return header.asking(Question("axes", text, orders, likeliest))

@@ -33,7 +33,7 @@ def read_bands(path: Path, driver: str, bands: list[int], index: Index) -> NDArr
 
 
 def placement(raster: "DatasetReader") -> dict[str, Any]:
-    """The `Contents` fields that say where a raster lies and which way up it is."""
+    """The `FileHeader` fields that say where a raster lies and which way up it is."""
     transform, (rows, columns) = raster.transform, raster.shape
     if transform.is_identity:
         return {"first_row": None}

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from echocast.data.readers.base.header import Contents, Stored
+from echocast.data.readers.base.header import FileHeader, Stored
 from echocast.sequence import as_utc
 
 _NAME = re.compile(r"(.*/)?(valid_?|obs_?)?(date|time|datetime|timestamp)s?(_utc)?", re.IGNORECASE)
@@ -15,11 +15,11 @@ _UNIX_SECONDS = (6e8, 4e9)
 """From 1989 to 2096."""
 
 
-def with_times(contents: Contents, others: Mapping[str, Stored]) -> Contents:
+def with_times(header: FileHeader, others: Mapping[str, Stored]) -> FileHeader:
     """Date the frames from the array that has a time for each, or say why it cannot be read."""
-    count = contents.length("t")
-    if count < 2 or contents.length("e") > 1:
-        return contents
+    count = header.length("t")
+    if count < 2 or header.length("e") > 1:
+        return header
     unread = ""
     for name, array in others.items():
         if array.shape != (count,) or not _NAME.fullmatch(name):
@@ -33,11 +33,11 @@ def with_times(contents: Contents, others: Mapping[str, Stored]) -> Contents:
         values = np.asarray(array[(slice(0, count),)])
         if times := _moments(values):
             note = f"Times are read from {name!r} and taken as UTC."
-            return replace(contents, times=times, notes=(*contents.notes, note))
+            return replace(header, times=times, notes=(*header.notes, note))
         steps = np.diff(values.astype(float)) if values.dtype.kind in "iuf" else None
         if steps is None or not np.allclose(steps, steps[0], rtol=0.1):
             unread = f"Its times, in {name!r}, are not datetime64, ISO text or Unix seconds."
-    return replace(contents, unread_times=unread)
+    return replace(header, unread_times=unread)
 
 
 def _moments(values: np.ndarray) -> tuple[datetime, ...] | None:

@@ -7,12 +7,12 @@ const LARGEST_PIXEL = 48;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Camera {
-  constructor(reel) {
-    this.place = reel.place;
-    this.map = reel.map;
-    this.size = reel.size;
-    const [across, down] = reel.map.pixel_km ?? [1, 1];
-    const [left, top, right, bottom] = reel.map.extent;
+  constructor(animation) {
+    this.place = animation.place;
+    this.map = animation.map;
+    this.size = animation.size;
+    const [across, down] = animation.map.pixel_km ?? [1, 1];
+    const [left, top, right, bottom] = animation.map.extent;
     this.span = [right - left, bottom - top];
     this.aspect = (this.span[0] * across) / (this.span[1] * down);
     this.screen = [1, 1];

@@ -7,7 +7,7 @@ class Overlay {
   canvas = document.createElement("canvas");
 
   /** `look` has ink, ground and font; `marks` has box and point, as rows and columns. */
-  draw(reel, camera, switches, marks, look) {
+  draw(animation, camera, switches, marks, look) {
     const [width, height] = camera.screen;
     sizeCanvas(this.canvas, camera.screen);
     const pen = this.canvas.getContext("2d");
@@ -15,7 +15,8 @@ class Overlay {
     Object.assign(pen, { lineJoin: "round", lineCap: "round", font: `13px ${look.font}` });
     Object.assign(this, { pen, camera, look, width, height, taken: [] });
 
-    const { graticule = [], borders = [], coast = [], towns = [], pixel_km, placed } = reel.map;
+    const { graticule = [], borders = [], coast = [], towns = [] } = animation.map;
+    const { pixel_km, placed } = animation.map;
     this.lines(
       graticule.map((line) => line.points),
       0.6,
@@ -24,7 +25,7 @@ class Overlay {
     if (switches.borders) this.lines(borders, 0.9, 0.5);
     this.lines(coast, 2.6, 0.55, look.ground);
     this.lines(coast, 1.1, 0.9);
-    if (switches.motion && reel.motion) this.arrows(reel.motion);
+    if (switches.motion && animation.motion) this.arrows(animation.motion);
     if (placed || (pixel_km && camera.zoom > 1)) this.scaleBar();
     for (const line of graticule) this.edgeLabel(line);
     if (switches.towns) this.towns(towns);

@@ -74,17 +74,18 @@ class Panel {
     pen.drawImage(overlay.canvas, 0, 0);
   }
 
-  paint(shot, { reel, camera, stencil, look, switches }) {
-    this.caption.textContent = shot.caption;
-    const judged = switches.outcome && shot.outcome;
-    const scale = reel.scales[judged ? "outcome" : shot.scale];
-    const [picture, unknown] = [judged || shot.field, shot.unknown].map(reel.picture);
+  paint(image, { animation, camera, stencil, look, switches }) {
+    this.caption.textContent = image.caption;
+    const outcomes = switches.outcome && image.outcome;
+    const scale = animation.scales[outcomes ? "outcome" : image.scale];
+    const [picture, unknown] = [outcomes || image.field, image.unknown].map(animation.picture);
     const { width, height } = this.field;
     const pen = this.field.getContext("2d");
     const [x, y] = camera.toScreen(0, 0);
-    const [across, down] = camera.scale.map((scale) => scale * reel.factor);
+    const [across, down] = camera.scale.map((scale) => scale * animation.factor);
     const ratio = width / camera.screen[0];
-    const place = [x, y, reel.columns * across, reel.rows * down].map((length) => length * ratio);
+    const { columns, rows } = animation;
+    const place = [x, y, columns * across, rows * down].map((length) => length * ratio);
     pen.reset();
     pen.imageSmoothingEnabled = across * ratio < CRISP_FROM_SCALE;
     if (unknown) {
@@ -102,24 +103,24 @@ class Panel {
   }
 
   /** Show the cursor at a screen position, or nowhere, and read the value there. */
-  read(shot, spot, { reel, camera, switches }) {
+  read(image, spot, { animation, camera, switches }) {
     this.cursor.hidden = !spot;
     this.value.textContent = "";
     if (!spot) return;
     this.cursor.style.translate = `${spot[0]}px ${spot[1]}px`;
-    const [x, y] = camera.pixelAt(spot).map((index) => Math.floor(index / reel.factor));
-    const codeIn = (name) => reel.picture(name)?.codes[y * reel.columns + x];
-    const [scale, code] = [reel.scales[shot.scale], codeIn(shot.field)];
+    const [x, y] = camera.pixelAt(spot).map((index) => Math.floor(index / animation.factor));
+    const codeIn = (name) => animation.picture(name)?.codes[y * animation.columns + x];
+    const [scale, code] = [animation.scales[image.scale], codeIn(image.field)];
     let words;
     if (code === undefined) words = ["no frame"];
     else if (code === scale.missing) words = ["no coverage"];
     else if (code === 0) words = [scale.zero];
     else {
-      const { readings } = reel.picture(shot.field);
+      const { readings } = animation.picture(image.field);
       words = scale.units.map((unit, index) => formatReading(readings[index][code], unit));
     }
-    if (codeIn(shot.unknown)) words = code ? [...words, "unknown"] : ["unknown"];
-    const outcome = reel.scales.outcome.ticks.find(([tick]) => tick === codeIn(shot.outcome));
+    if (codeIn(image.unknown)) words = code ? [...words, "unknown"] : ["unknown"];
+    const outcome = animation.scales.outcome.ticks.find(([tick]) => tick === codeIn(image.outcome));
     if (switches.outcome && outcome) words.unshift(outcome[1]);
     this.value.textContent = words.join(" · ");
   }

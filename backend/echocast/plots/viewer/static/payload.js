@@ -15,7 +15,7 @@ function parseJson(bytes) {
 }
 
 /** The header, with `picture(name)` to get at the pictures. `previous` lends what it inflated. */
-async function readReel(bytes, previous) {
+async function readAnimation(bytes, previous) {
   const length = new DataView(bytes.buffer, bytes.byteOffset).getUint32(0, true);
   const header = parseJson(bytes.subarray(4, 4 + length));
   let end = 4 + length;

@@ -35,7 +35,7 @@ function followPointer(map, viewer) {
   map.onpointerdown = (event) => {
     if (event.button) return;
     const spot = spotOf(event);
-    const boxing = viewer.reel.page && (event.shiftKey || viewer.switches.boxing);
+    const boxing = viewer.animation.page && (event.shiftKey || viewer.switches.boxing);
     drag = { spot, position: viewer.camera.toGrid(spot), boxing, moved: false };
     map.setPointerCapture(event.pointerId);
   };

@@ -59,22 +59,22 @@ class Viewer {
 
   /** Play a payload. The old one stays up until the new one is ready, so nothing flickers. */
   async show(bytes) {
-    const reading = (this.reading = readReel(bytes, this.reel));
-    const reel = await reading;
+    const reading = (this.reading = readAnimation(bytes, this.animation));
+    const animation = await reading;
     if (reading !== this.reading) return;
-    if (!kept || kept.visit !== reel.page?.visit) kept = freshState(reel.page?.visit);
-    if (kept.camera?.place !== reel.place) kept.camera = new Camera(reel);
-    this.reel = reel;
-    this.marks = { box: reel.box, point: reel.page?.point };
-    this.stencil = new Stencil(reel.columns, reel.rows);
+    if (!kept || kept.visit !== animation.page?.visit) kept = freshState(animation.page?.visit);
+    if (kept.camera?.place !== animation.place) kept.camera = new Camera(animation);
+    this.animation = animation;
+    this.marks = { box: animation.box, point: animation.page?.point };
+    this.stencil = new Stencil(animation.columns, animation.rows);
     this.setPanels();
     this.describe();
-    this.player.load(reel, kept);
+    this.player.load(animation, kept);
     this.arrange(true);
   }
 
   setPanels() {
-    const wanted = this.reel.panels;
+    const wanted = this.animation.panels;
     for (const panel of this.panels.splice(wanted.length)) panel.figure.remove();
     while (this.panels.length < wanted.length) {
       const panel = new Panel();
@@ -89,36 +89,36 @@ class Viewer {
 
   /** Everything in words: the case, the switches that apply to it, and the legends. */
   describe() {
-    const { reel, switches } = this;
-    const shots = reel.panels.flatMap((panel) => panel.shots);
+    const { animation, switches } = this;
+    const images = animation.panels.flatMap((panel) => panel.images);
     const offered = {
-      outcome: shots.some((shot) => shot.outcome),
-      motion: reel.motion,
-      borders: reel.map.borders?.length,
-      towns: reel.map.towns?.length,
-      boxing: reel.page,
+      outcome: images.some((image) => image.outcome),
+      motion: animation.motion,
+      borders: animation.map.borders?.length,
+      towns: animation.map.towns?.length,
+      boxing: animation.page,
     };
     for (const button of this.root.querySelectorAll("[data-switch]")) {
       button.hidden = !offered[button.dataset.switch];
       button.setAttribute("aria-pressed", switches[button.dataset.switch]);
     }
-    const scales = new Set(shots.map((shot) => shot.scale));
+    const scales = new Set(images.map((image) => image.scale));
     if (offered.outcome && switches.outcome) scales.add("outcome");
     this.find(".legends").replaceChildren(
-      ...[...scales].map((name) => legendOf(reel.scales[name])),
+      ...[...scales].map((name) => legendOf(animation.scales[name])),
     );
-    this.find(".keys").hidden = reel.origin === "Synthetic";
-    this.find(".unknown-key").hidden = !shots.some((shot) => shot.unknown);
-    this.panels[0].origin.textContent = reel.origin;
-    this.panels[0].origin.classList.toggle("made-up", reel.origin !== "Real radar");
-    this.find(".case").textContent = `${reel.title}. Issued ${reel.issued}.`;
-    this.find(".notes").textContent = reel.notes.join(" ");
+    this.find(".keys").hidden = animation.origin === "Synthetic";
+    this.find(".unknown-key").hidden = !images.some((image) => image.unknown);
+    this.panels[0].origin.textContent = animation.origin;
+    this.panels[0].origin.classList.toggle("made-up", animation.origin !== "Real radar");
+    this.find(".case").textContent = `${animation.title}. Issued ${animation.issued}.`;
+    this.find(".notes").textContent = animation.notes.join(" ");
     this.root.classList.toggle("boxing", switches.boxing);
   }
 
   arrange(always = false) {
     const grid = this.find(".panels");
-    if (!this.reel || !grid.clientWidth) return;
+    if (!this.animation || !grid.clientWidth) return;
     const fullscreen = this.root.matches(":fullscreen");
     const { rows, columns, screen } = layOut(
       this.panels.length,
@@ -143,20 +143,20 @@ class Viewer {
     const dark = ink.match(/\d+/g)[1] > 128;
     const ground = dark ? "#080d13" : "#f8fafc";
     this.look = { ink, ground, font, hatching: hatching(ink) };
-    const { field } = this.reel.scales;
+    const { field } = this.animation.scales;
     this.root.style.setProperty("--ground", ground);
     this.root.style.setProperty("--missing", cssColour(field, field.missing));
   }
 
   redraw() {
-    this.overlay.draw(this.reel, this.camera, this.switches, this.marks, this.look);
+    this.overlay.draw(this.animation, this.camera, this.switches, this.marks, this.look);
     for (const panel of this.panels) panel.cover(this.overlay);
     this.root.classList.toggle("zoomed", this.camera.zoom > 1);
     this.paint();
   }
 
-  shot(panel) {
-    return this.reel.panels[panel].shots[this.player.index];
+  image(panel) {
+    return this.animation.panels[panel].images[this.player.index];
   }
 
   paint() {
@@ -165,15 +165,15 @@ class Viewer {
       this.takeTheme();
       return this.redraw();
     }
-    this.panels.forEach((panel, index) => panel.paint(this.shot(index), this));
+    this.panels.forEach((panel, index) => panel.paint(this.image(index), this));
     this.point(this.spot);
   }
 
   /** Move the shared cursor to a screen position, or take it away. */
   point(spot) {
     this.spot = spot;
-    this.panels.forEach((panel, index) => panel.read(this.shot(index), spot, this));
-    const hint = `Scroll to zoom, drag to pan${this.reel.page ? ", click a place" : ""}`;
+    this.panels.forEach((panel, index) => panel.read(this.image(index), spot, this));
+    const hint = `Scroll to zoom, drag to pan${this.animation.page ? ", click a place" : ""}`;
     const pixel = spot && this.camera.pixelAt(spot);
     const position = this.find(".position");
     position.textContent = pixel ? this.motionAt(pixel) + this.camera.describe(pixel) : hint;
@@ -181,7 +181,7 @@ class Viewer {
   }
 
   motionAt(pixel) {
-    const { motion, map } = this.reel;
+    const { motion, map } = this.animation;
     if (!this.switches.motion || !motion?.steps_an_hour || !map.pixel_km) return "";
     const [i, j] = pixel.map((index) => Math.floor(index / motion.spacing));
     const km = this.camera.pixelKm(...pixel);
@@ -193,7 +193,7 @@ class Viewer {
 
   /** Tell the page of a clicked place or a drawn box. */
   pick(mark) {
-    if (!this.reel.page) return;
+    if (!this.animation.page) return;
     Object.assign(this.marks, mark);
     this.switches.boxing = false;
     this.describe();
@@ -202,7 +202,7 @@ class Viewer {
   }
 
   press(event) {
-    const action = this.reel && this.root.isConnected && actionOf(event, this.root);
+    const action = this.animation && this.root.isConnected && actionOf(event, this.root);
     if (!action) return;
     event.preventDefault();
     this.act(action);
