@@ -128,7 +128,7 @@ def _measure(name: str, preset: str, device: torch.device) -> Iterator[Row]:
     seconds, megabytes = _time_and_weigh(lambda: stepper(codes, 0, 0.5), device)
     note = "bfloat16" if stepper.bfloat16 else "float32"
     note += ", CUDA graph" if stepper.captured else ""
-    vars(stepper).clear()
+    stepper.release_graph()
     plain_step = _plain_step(baseline, how)
     peer_seconds, peer_megabytes = _time_and_weigh(lambda: plain_step(codes, 0, 0.5), device)
     target = None if name in NOT_RECURRENT else 3.0 if device.type == "cuda" else 2.0

@@ -78,7 +78,7 @@ def test_growing_windows_get_a_graph_for_each_length(tiny_run):
     assert losses(runs[0]) == pytest.approx(losses(runs[1]), rel=1e-3)
 
 
-def test_a_step_takes_a_batch_that_is_on_the_device_as_under_ddp():
+def test_a_step_takes_a_batch_that_is_on_the_device_already():
     network = build_network("convlstm", {"hidden": [4]}).cuda()
     stepper = Stepper(Objective(network, Recipe(frames_in=2)), Augmentation((8, 8)))
 

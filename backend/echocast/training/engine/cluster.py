@@ -3,7 +3,7 @@
 import os
 
 import torch
-from lightning.pytorch.plugins.environments import ClusterEnvironment, SLURMEnvironment
+from lightning.fabric.plugins.environments import ClusterEnvironment, SLURMEnvironment
 
 from echocast.training.engine.launch import Launch, find_launch
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
-from lightning.pytorch import Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.strategies import DDPStrategy
 
 from echocast.errors import InputError, Stopped, reporting_out_of_memory
 from echocast.forecasting.weights import load_weights
@@ -19,9 +19,9 @@ from echocast.progress import Progress
 from echocast.scores.metrics import vgg
 from echocast.training.engine.checkpointer import read_checkpoint
 from echocast.training.engine.cluster import LaunchedEnvironment, process_group_backend
-from echocast.training.engine.launch import Launch, find_launch
-from echocast.training.engine.module import Training
+from echocast.training.engine.launch import find_launch
 from echocast.training.engine.step import reseed
+from echocast.training.engine.trainer import Trainer
 from echocast.training.losses.auxiliary import (
     AutoencoderPerceptual,
     Perceptual,
@@ -30,26 +30,28 @@ from echocast.training.losses.auxiliary import (
 from echocast.training.losses.objective import Objective
 from echocast.training.plan import TrainingPlan, device_note, make_plan, training_device
 from echocast.training.runs import Run
+from echocast.training.settings import RunSettings
 from echocast.training.signals import stopping_on
 
 
 def train_in_process(run: Run, progress: Progress) -> None:
     """Train from the checkpoint, if there is one, to the end. Raises `Stopped` if stopped."""
     with _quiet_and_repeatable(), _explaining_failures(run):
-        trainer = _trainer(run, find_launch())
+        fabric = _fabric(run.settings)
         plan = make_plan(run, progress)
         checkpoint = read_checkpoint(run)
         objective = _objective(run, plan, checkpoint and checkpoint["objective"])
         notes = [one.note for one in objective.remedies.values() if isinstance(one, Perceptual)]
         notes += filter(None, [device_note(run.settings)])
         plan = replace(plan, card=replace(plan.card, notes=(*plan.card.notes, *notes)))
-        module = Training(run, plan, objective, checkpoint, progress)
-        try:
-            with stopping_on(signal.SIGTERM, run.job):
-                trainer.fit(module)
-        finally:
-            module.release()
-    if module.outcome == "stop":
+        with stopping_on(signal.SIGTERM, run.job):
+            fabric.launch()
+            trainer = Trainer(fabric, run, plan, objective)
+            try:
+                outcome = trainer.fit(checkpoint, progress)
+            finally:
+                trainer.stepper.release_graph()
+    if outcome == "stop":
         raise Stopped
 
 
@@ -74,46 +76,31 @@ def _objective(run: Run, plan: TrainingPlan, saved: dict[str, torch.Tensor] | No
     return objective
 
 
-def _trainer(run: Run, launch: Launch | None) -> Trainer:
-    device = training_device(run.settings, 1)
-    strategy: DDPStrategy | str = "auto"
-    if launch:
-        _check_devices(device, launch.local_size)
-        training_device(run.settings, launch.local_size)
-        # With one frame in or out, some recurrent weights get no gradient.
-        strategy = DDPStrategy(
-            process_group_backend=process_group_backend(device), find_unused_parameters=True
-        )
-    trainer = Trainer(
-        accelerator=device.type,
-        devices=launch.local_size if launch else 1,
-        num_nodes=launch.nodes if launch else 1,
-        strategy=strategy,
-        plugins=LaunchedEnvironment(launch) if launch else LightningEnvironment(),
-        default_root_dir=run.folder,
-        max_epochs=1,
-        use_distributed_sampler=False,
-        barebones=True,
-    )
-    # Lightning's SIGTERM handler broadcasts at once, between the other exchanges of a step, and
-    # may end the loop before the checkpoint is saved. It has no option to be turned off.
-    trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
-    return trainer
-
-
-def _check_devices(device: torch.device, processes: int) -> None:
-    if device.type == "cuda" and processes > (found := torch.cuda.device_count()):
+def _fabric(settings: RunSettings) -> Fabric:
+    device, launch = training_device(settings, 1), find_launch()
+    if launch is None:
+        return Fabric(accelerator=device.type, devices=1, plugins=LightningEnvironment())
+    if device.type == "cuda" and launch.local_size > (found := torch.cuda.device_count()):
         raise InputError(
-            f"{processes} processes were started on this machine, but each sees {found} of its "
-            "GPUs. Start one for each GPU, and with SLURM ask for them with --gpus-per-node."
+            f"{launch.local_size} processes were started on this machine, but each sees {found} of "
+            "its GPUs. Start one for each GPU, and with SLURM ask for them with --gpus-per-node."
         )
+    return Fabric(
+        accelerator=training_device(settings, launch.local_size).type,
+        devices=launch.local_size,
+        num_nodes=launch.nodes,
+        # With one frame in or out, some recurrent weights get no gradient.
+        strategy=DDPStrategy(
+            process_group_backend=process_group_backend(device), find_unused_parameters=True
+        ),
+        plugins=LaunchedEnvironment(launch),
+    )
 
 
 @contextmanager
 def _quiet_and_repeatable() -> Iterator[None]:
     """Lightning's advice is for programmers; cuDNN otherwise may sum in any order."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("lightning.fabric").setLevel(logging.ERROR)
     before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
     try:
         with warnings.catch_warnings():

@@ -1,7 +1,7 @@
 """One optimiser step, written so that it never waits for the GPU and can be captured whole."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
@@ -30,7 +30,7 @@ class Stepper:
     """Trains an objective that is already on its device.
 
     Args:
-        backward: Stands in for `Tensor.backward` where gradients are shared between processes.
+        forward: The objective wrapped so that several processes share their gradients.
     """
 
     def __init__(
@@ -40,9 +40,10 @@ class Stepper:
         *,
         mixed_precision: bool = True,
         cuda_graph: bool = True,
-        backward: Callable[[Tensor], None] = Tensor.backward,
+        forward: nn.Module | None = None,
     ) -> None:
-        self.objective, self.augmentation, self._backward = objective, augmentation, backward
+        self.objective, self.augmentation = objective, augmentation
+        self._forward = objective if forward is None else forward
         self.recipe, network = objective.recipe, objective.network
         self.device = next(network.parameters()).device
         self.bfloat16 = mixed_precision and has_bfloat16(self.device)
@@ -71,7 +72,7 @@ class Stepper:
     def __call__(self, codes: Tensor, step: int, done: float) -> None:
         """Take step number `step` on a batch, with a share `done` of the budget spent."""
         self._set_schedules(step, done)
-        if self.device.type == "cuda" and codes.is_cpu:  # DDP has moved its batch already.
+        if self.device.type == "cuda" and codes.is_cpu:
             codes = codes.pin_memory().to(self.device, non_blocking=True)
         split = self.recipe.frames_in
         assert split
@@ -89,6 +90,10 @@ class Stepper:
             self._in_flight.append(torch.cuda.current_stream().record_event())
             if len(self._in_flight) > STEPS_AHEAD:
                 self._in_flight.popleft().synchronize()
+
+    def release_graph(self) -> None:
+        """Free the graph's memory now: it and the stepper refer to each other."""
+        self._graph, self._window = None, (0, 0)
 
     def take_figures(self) -> dict[str, float]:
         """The mean of the loss and its terms since the last call. This waits for the GPU."""
@@ -136,8 +141,8 @@ class Stepper:
         past, future = self.augmentation.split(codes, self._window[0])
         self.objective.zero_grad()
         with self.autocast():
-            loss, figures = self.objective(past, future, self._teacher_chance)
-        self._backward(loss)
+            loss, figures = self._forward(past, future, self._teacher_chance)
+        loss.backward()
         if self.recipe.clip:
             nn.utils.clip_grad_norm_(self.objective.network.parameters(), self.recipe.clip)
         for optimiser in self._optimisers:
