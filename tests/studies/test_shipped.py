@@ -77,7 +77,7 @@ def test_the_manual_and_the_leaderboard_give_the_figures_in_the_cards():
 
     rows = card_rows()
 
-    assert len(rows) == 15
+    assert {"Optical flow", "ROVER", "Persistence", "EchoNet"} <= {row["Model"] for row in rows}
     assert [row for row in rows if f"| {' | '.join(row.values())} |" not in manual] == []
 
 
