@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import tracemalloc
@@ -148,14 +149,23 @@ def test_rain_rate_is_scored_in_dbz_and_cases_can_be_bounded():
 def test_memory_does_not_grow_with_the_number_of_events(monkeypatch):
     monkeypatch.setattr("echocast.studies.comparison.MAX_GROUPS", 10)
 
+    def release(event, radar):
+        """Python keeps thousands of freed tuples for reuse, and only a collection returns them."""
+        gc.collect()
+        return radar
+
     def peak(events):
+        source = Cells([2] * events, edit=release)
+        gc.freeze()  # So that each collection skips all that other tests have imported.
         tracemalloc.start()
-        result = compare(["persistence"], Cells([2] * events), metrics=[], baselines=())
+        result = compare(["persistence"], source, metrics=[], baselines=())
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        gc.unfreeze()
         assert result.unit_count == 10
         return peak_bytes
 
+    peak(10)  # The first comparison imports modules, which would hide any growth.
     assert peak(10) * 1.3 > peak(100)
 
 
