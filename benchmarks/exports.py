@@ -40,7 +40,9 @@ def _animate(exhibit: Exhibit, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(12.9, 5.5), dpi=120)
-    images = [axes.imshow(exhibit.observed(0), vmin=5, vmax=70) for axes in figure.subplots(1, 3)]
+    images = [
+        axes.imshow(exhibit.panels(0)[0].field, vmin=5, vmax=70) for axes in figure.subplots(1, 3)
+    ]
 
     def show(lead: int) -> None:
         for image, panel in zip(images, exhibit.panels(lead), strict=True):

@@ -15,7 +15,7 @@ import pytest
 import echocast
 from echocast.errors import InputError
 from echocast.forecasting.nowcast import nowcast
-from echocast.plots import exhibit_scores, exports
+from echocast.plots import exports
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.exports import FORMATS, export
 
@@ -134,8 +134,9 @@ def test_exported_scores_always_have_persistence_beside_them():
     radar = echocast.open_radar("sample")[21:27].to("dBZ")
     exhibit = Exhibit(radar, 3, {"Optical flow": echocast.nowcast(radar[:4], "flow", 2)})
 
-    scored = exhibit_scores.tallies(exhibit)
+    rows = rows_of(FORMATS[".csv"].make(exhibit))
 
     last, later = radar.values[3] >= 30, radar.values[4:] >= 30
-    assert list(scored) == ["Optical flow", "Persistence"]
-    assert scored["Persistence"].value("hits", 30) == (last & later).sum()
+    persistence = [row for row in rows if row["model"] == "Persistence"]
+    assert rows[0]["model"] == "Optical flow"
+    assert float(value(persistence, "hits", "30.0", "")) == (last & later).sum()

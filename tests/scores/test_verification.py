@@ -16,7 +16,7 @@ from echocast.cf import read_forecast, write_netcdf
 from echocast.grid import Grid
 from echocast.quantity import DBZ
 from echocast.scores.formatting import parse_thresholds, scores_csv
-from echocast.scores.summary import headline
+from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
 
@@ -190,16 +190,16 @@ def test_tallies_survive_json_and_refuse_other_conventions(storm, storm_forecast
         result + tally(storm_forecast, storm, thresholds=25)
 
 
-def test_the_headline_is_computed(storm, storm_forecast):
-    persistence = nowcast(storm[:25], "persistence", 6)
-    ours, theirs = (tally(one, storm).value("csi", 20) for one in (storm_forecast, persistence))
+def test_the_summary_sentence_gives_pod_and_csi_beside_persistence(fields):
+    observed, asked = [35, 35, 35, 35, 0], {"thresholds": [30, 70], "metrics": "csi"}
+    ours = tally(*fields([35, 35, 35, 0, 35], observed, DBZ), **asked)
+    persistence = tally(*fields([35, 0, 0, 0, 0], observed, DBZ), **asked)
 
-    text = headline(storm_forecast, storm[25:31], persistence)
+    text = describe_skill("flow", ours, persistence, 30)
 
-    assert text.startswith("Over 30 min, flow caught")
-    assert f"{ours:.2f} against {theirs:.2f} for persistence" in text
-    assert "no events" in headline(storm_forecast, storm[25:31], persistence, threshold=79)
-    assert "no observations" in headline(storm_forecast, storm[:0], persistence)
+    assert "flow caught 75% of the area that reached 30 dBZ" in text
+    assert text.endswith("a CSI of 0.60 against 0.25 for persistence.")
+    assert "no events" in describe_skill("flow", ours, persistence, 70)
 
 
 def test_the_csv_names_case_model_and_units_and_runs_no_formula(fields):

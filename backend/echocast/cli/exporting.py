@@ -49,7 +49,7 @@ def export(
     from echocast.plots.colours import PALETTES
     from echocast.plots.exhibit import Exhibit
     from echocast.quantity import convert
-    from echocast.scores.verification import usual_unit
+    from echocast.studies.forecast_case import usual_quantity
 
     names = split_models(models)
     for path in out:
@@ -59,12 +59,12 @@ def export(
     palette = next((one for one in PALETTES if one.lower() == palette.strip().lower()), palette)
     case, issue = _load(radar, out, names, at, steps)
     forecasts = _forecast(case[: issue + 1], names, steps, device)
-    exhibit = Exhibit(case, issue, forecasts, show or usual_unit(case.quantity), palette)
+    exhibit = Exhibit(case, issue, forecasts, show or usual_quantity(case.quantity).unit, palette)
     exhibit = replace(
         exhibit, remarks=notes, lead=lead, strip=strip, borders=borders, arrows=arrows
     )
     if threshold is not None:
-        own = convert(threshold, exhibit.score_quantity, case.quantity, case.zr)
+        own = convert(threshold, exhibit.case.quantity, case.quantity, case.zr)
         exhibit = replace(exhibit, threshold=float(own))
     for path in out:
         exports.export(exhibit, path)

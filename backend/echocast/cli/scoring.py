@@ -55,7 +55,8 @@ def verify(
     """Score a saved forecast against observations."""
     from echocast.cf import read_forecast
     from echocast.scores.formatting import parse_thresholds, records, scores_csv
-    from echocast.scores.verification import tally, usual_unit
+    from echocast.scores.verification import tally
+    from echocast.studies.forecast_case import usual_quantity
 
     levels = parse_thresholds(thresholds, "--thresholds")
     forecast = read_forecast(file)
@@ -67,7 +68,7 @@ def verify(
                 observed,
                 thresholds=levels,
                 metrics=metrics,
-                unit=score_unit or usual_unit(observed.quantity),
+                unit=score_unit or usual_quantity(observed.quantity),
                 strict=strict,
                 progress=progress,
             )

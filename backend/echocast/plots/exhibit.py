@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,8 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.colours import DEFAULT_PALETTE, ColourScale, colour_scale
 from echocast.quantity import EQUIVALENT_DBZ_NOTE, VIL, Field, Quantity, convert, quantity_named
-from echocast.scores.matching import frame_at
 from echocast.sequence import RadarSequence, minutes
-
-OBSERVED = "Observed"
-
-
-def quantity_to_score(radar: RadarSequence, unit: str) -> Quantity:
-    """That of the maps' unit, but VIL is always judged as VIL."""
-    return VIL if radar.quantity == VIL else quantity_named(unit or radar.quantity)
+from echocast.studies.forecast_case import OBSERVED, WHOLE_GRID, ForecastCase, quantity_to_score
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +33,8 @@ class Exhibit:
         radar: The whole case, with whatever was observed after the issue time.
         issue: The index of the last input frame. Leads count steps from it.
         forecasts: By the name to show.
-        unit: The unit on maps, if not the case's own. Scores and data stay in the case's.
-        threshold: A warning threshold in the case's unit, scored beside the usual ones.
+        unit: The unit of maps and scores, if not the radar's own. VIL is always scored as VIL.
+        threshold: A warning threshold in the radar's unit, which is scored beside the usual ones.
         region: The (rows, columns) that are scored.
         remarks: The reviewer's own words, for the report.
         lead, strip: What a still picture shows: one lead, by default the last, or the film strip.
@@ -54,7 +47,7 @@ class Exhibit:
     unit: str = ""
     palette: str = DEFAULT_PALETTE
     threshold: float | None = None
-    region: tuple[slice, slice] = (slice(None), slice(None))
+    region: tuple[slice, slice] = WHOLE_GRID
     remarks: str = ""
     lead: int | None = None
     strip: bool = False
@@ -71,13 +64,14 @@ class Exhibit:
             ):
                 raise InputError(f"The forecast of {name} is not on this case's grid and unit.")
 
-    @property
-    def box(self) -> tuple[int, int, int, int] | None:
-        """The region's (top, left, bottom, right), ends excluded; None for the whole grid."""
-        _, height, width = self.radar.shape
-        rows, columns = range(height)[self.region[0]], range(width)[self.region[1]]
-        box = rows.start, columns.start, rows.stop, columns.stop
-        return None if box == (0, 0, height, width) else box
+    @cached_property
+    def case(self) -> ForecastCase:
+        """The issue time with its observations, from which both maps and scores are made."""
+        radar, threshold = self.radar, self.threshold
+        quantity = quantity_to_score(radar, self.quantity)
+        if threshold is not None:
+            threshold = round(float(convert(threshold, radar.quantity, quantity, radar.zr)), 2)
+        return ForecastCase(radar, self.issue, self.steps, quantity, threshold, self.region)
 
     @property
     def steps(self) -> int:
@@ -85,35 +79,15 @@ class Exhibit:
         return min(map(len, self.forecasts.values()))
 
     @property
-    def step(self) -> timedelta | None:
-        """The time between leads: the case's step at the issue time."""
-        return self.radar.step_at(self.issue)
-
-    @property
     def quantity(self) -> Quantity:
         """What the maps show."""
         return quantity_named(self.unit or self.radar.quantity)
 
     @property
-    def score_quantity(self) -> Quantity:
-        """What thresholds and errors are written in."""
-        return quantity_to_score(self.radar, self.unit)
-
-    @property
-    def score_threshold(self) -> float | None:
-        """The warning threshold in `score_quantity`."""
-        if self.threshold is None:
-            return None
-        radar = self.radar
-        return round(
-            float(convert(self.threshold, radar.quantity, self.score_quantity, radar.zr)), 2
-        )
-
-    @property
     def threshold_label(self) -> str:
         """Such as "30 dBZ"; empty without a threshold."""
-        value = self.score_threshold
-        return "" if value is None else f"{value:g} {self.score_quantity.unit}"
+        value = self.case.threshold
+        return "" if value is None else f"{value:g} {self.case.quantity.unit}"
 
     @property
     def scale(self) -> ColourScale:
@@ -121,17 +95,10 @@ class Exhibit:
         return colour_scale(self.quantity, self.palette)
 
     @property
-    def title(self) -> str:
-        """The case's name, saying so if it is simulated."""
-        name = " ".join(self.radar.name.split()) or "Radar case"
-        unsaid = self.radar.simulated and "simulated" not in name.lower()
-        return f"{name} (simulated)" if unsaid else name
-
-    @property
     def caption(self) -> str:
         """Case, models, unit and issue time in one line, for a file's metadata."""
         return (
-            f"{self.title}; models: {', '.join(self.forecasts)}; "
+            f"{self.case.title}; models: {', '.join(self.forecasts)}; "
             f"unit: {self.quantity.unit}; issued {self.radar.label(self.issue)}"
         )
 
@@ -150,50 +117,22 @@ class Exhibit:
         """A name that is safe on every platform and tells case, issue, models and unit."""
         times = self.radar.times
         issue = f"{times[self.issue]:%Y%m%dT%H%MZ}" if times else f"frame{self.issue + 1}"
-        inside = {".csv": self.score_quantity} | dict.fromkeys((".nc", ".zip"), self.radar.quantity)
+        inside = {".csv": self.case.quantity} | dict.fromkeys((".nc", ".zip"), self.radar.quantity)
         unit = inside.get(suffix, self.quantity).unit
-        parts = (self.title[:30], issue, "-".join(self.forecasts)[:30], unit)
+        parts = (self.case.title[:30], issue, "-".join(self.forecasts)[:30], unit)
         return "_".join(re.sub(r"\W+", "-", part).strip("-") or "case" for part in parts) + suffix
-
-    def valid(self, lead: int) -> datetime | None:
-        """The time `lead` steps after the issue; None if the case has no times."""
-        times, step = self.radar.times, self.step
-        return times[self.issue] + lead * step if times and step else None
 
     def lead_label(self, lead: int) -> str:
         """Such as "+30 min", or "+6 frames" where the step is not known."""
-        if (step := self.step) is None:
+        if (step := self.case.step) is None:
             return f"{lead:+d} frame{'s' if abs(lead) != 1 else ''}"
         return f"{round(lead * minutes(step), 1):+g} min"
 
     def clock(self, lead: int) -> str:
         """The valid time and the lead."""
-        valid = self.valid(lead)
+        valid = self.case.valid(lead)
         when = f"Valid {valid:%Y-%m-%d %H:%M} UTC" if valid else f"Frame {self.issue + lead + 1}"
         return f"{when} ({self.lead_label(lead) if lead > 0 else 'input'})"
-
-    def frame(self, lead: int) -> int | None:
-        """The index in `radar` of the frame `lead` steps after the issue, if it was observed."""
-        if (valid := self.valid(lead)) and (step := self.step):
-            return frame_at(self.radar, valid, step, lead * step)
-        index = self.issue + lead
-        return index if 0 <= index < len(self.radar) else None
-
-    def motion_frames(self) -> RadarSequence:
-        """The frames that show the motion at the issue time, with one just absent bridged."""
-        past = self.radar[: self.issue + 1]
-        if not past[-2:].gaps:
-            return past
-        from echocast.forecasting.outages.model_input import model_input
-        from echocast.forecasting.registry import load_forecaster
-
-        return model_input(past, load_forecaster("flow", past.quantity), "Motion").frames
-
-    def observed(self, lead: int) -> Field:
-        """The (y, x) observation `lead` steps after the issue; all NaN if there is none."""
-        if (index := self.frame(lead)) is None:
-            return np.full(self.radar.shape[1:], np.nan, np.float32)
-        return self.radar.values[index]
 
     def panels(self, lead: int) -> list[Panel]:
         """The observation and each forecast in the maps' unit. Up to lead 0 all show the input."""
@@ -203,7 +142,7 @@ class Exhibit:
         def shown(field: Field) -> Field:
             return convert(field, self.radar.quantity, self.quantity, self.radar.zr)
 
-        observed = shown(self.observed(lead))
+        observed = shown(self.case.values(self.case.frame(lead)))
         if lead <= 0:
             return [Panel(name, observed) for name in (OBSERVED, *self.forecasts)]
         return [Panel(OBSERVED, observed)] + [

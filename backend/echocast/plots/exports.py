@@ -10,6 +10,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.plots.exhibit import Exhibit
 from echocast.storage import writing
+from echocast.studies.forecast_case import CaseScores
 
 MP4_HINT = "MP4 needs PyAV: install EchoCast's video extra, or run `pip install av`."
 
@@ -47,9 +48,8 @@ def _mp4(exhibit: Exhibit) -> bytes:
 
 
 def _csv(exhibit: Exhibit) -> bytes:
-    from echocast.plots.exhibit_scores import csv
-
-    return csv(exhibit)
+    scores = CaseScores(exhibit.case, exhibit.forecasts)
+    return scores.csv(scores.tallies())
 
 
 def _report(exhibit: Exhibit) -> bytes:

@@ -4,12 +4,12 @@ import base64
 from collections.abc import Iterable
 from html import escape
 
-from echocast.plots import exhibit_scores
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer.markup import standalone_html
 from echocast.scores.catalogue import score_named
 from echocast.scores.formatting import number, score_label
 from echocast.scores.tally import AGGREGATION, Tally
+from echocast.studies.forecast_case import NOT_OBSERVED, CaseScores
 
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif; }
@@ -43,7 +43,7 @@ def report(exhibit: Exhibit) -> bytes:
 <style>{_STYLE}</style>
 </head>
 <body>
-<h1>{escape(exhibit.title)}</h1>
+<h1>{escape(exhibit.case.title)}</h1>
 <p>{escape(facts)}</p>
 {remarks}
 {standalone_html(exhibit)}
@@ -55,19 +55,20 @@ def report(exhibit: Exhibit) -> bytes:
 
 
 def _scores(exhibit: Exhibit) -> str:
-    if not exhibit_scores.is_observed(exhibit):
-        return "<p>Nothing was observed after the issue time, so there are no scores.</p>"
-    tallies = exhibit_scores.tallies(exhibit)
+    if not exhibit.case.is_observed:
+        return f"<p>{NOT_OBSERVED}</p>"
+    scores = CaseScores(exhibit.case, exhibit.forecasts)
+    tallies = scores.tallies()
     first = next(iter(tallies.values()))
     method = (
-        f"{exhibit_scores.subject(exhibit)}. An event is a value at or above the threshold; "
+        f"{exhibit.case.describe()}. An event is a value at or above the threshold; "
         f"{AGGREGATION}. Unobserved pixels are left out, and n/a means no events."
     )
     notes = dict.fromkeys([*exhibit.notes, *(n for one in tallies.values() for n in one.notes)])
-    sheet = base64.b64encode(exhibit_scores.csv(exhibit, tallies)).decode()
+    sheet = base64.b64encode(scores.csv(tallies)).decode()
     return f"""<p>{escape(method)}</p>
-<div class="wide">{_overall(tallies, exhibit.score_threshold)}</div>
-{_by_lead(tallies, exhibit.score_threshold) if first.scoring.thresholds else ""}
+<div class="wide">{_overall(tallies, exhibit.case.threshold)}</div>
+{_by_lead(tallies, exhibit.case.threshold) if first.scoring.thresholds else ""}
 <p><a download="{escape(exhibit.file_name(".csv"))}" href="data:text/csv;base64,{sheet}">All scores
 as CSV</a></p>
 <ul>{"".join(f"<li>{escape(note)}</li>" for note in notes)}</ul>"""

@@ -1,41 +1,15 @@
-"""One computed sentence on how good a forecast was."""
+"""A tally in words: how good the forecast was, and for how long it stayed useful."""
 
 import math
 
-from echocast.forecast import Forecast
+import numpy as np
+
 from echocast.quantity import BRIGHTNESS
 from echocast.scores.tally import Tally
-from echocast.scores.verification import tally
-from echocast.sequence import RadarSequence
-
-
-def headline(
-    forecast: Forecast,
-    observed: RadarSequence,
-    persistence: Forecast,
-    *,
-    threshold: float | None = None,
-    title: str = "",
-) -> str:
-    """Say how the forecast did beside persistence, as plain text.
-
-    Args:
-        threshold: In the forecast's unit; the first of its defaults if not given.
-        title: What to call the model, if not by its name.
-    """
-    if not len(observed):
-        return "There are no observations yet to score this forecast against."
-    level = (forecast.thresholds or (0,))[0] if threshold is None else threshold
-    metrics = "csi" if forecast.quantity.thresholds else "mse_frame"
-    ours, theirs = (
-        tally(one, observed, thresholds=level, metrics=metrics) for one in (forecast, persistence)
-    )
-    baseline = None if forecast.model == persistence.model else theirs
-    return describe_skill(title or forecast.model or "the forecast", ours, baseline, level)
 
 
 def describe_skill(name: str, ours: Tally, persistence: Tally | None, threshold: float) -> str:
-    """`headline` from tallies that hold the CSI or, for brightness, the MSE per frame."""
+    """One sentence from tallies that hold the CSI or, for brightness, the MSE per frame."""
     if not ours.pixels:
         return "The radar observed nothing here to score this forecast against."
     opening = f"Over {ours.leads[ours.sums['pixels'].nonzero()[0][-1]]:g} {ours.lead_unit}"
@@ -57,3 +31,15 @@ def describe_skill(name: str, ours: Tally, persistence: Tally | None, threshold:
         f"{opening}, {name} caught {caught:.0%} of the area that reached {level}, "
         f"with a CSI of {beside('csi', 2)}."
     )
+
+
+def useful_until(one: Tally, score: str, threshold: float) -> str:
+    """The last lead up to which an FSS stays at its useful level."""
+    if not one.value("hits", threshold) + one.value("misses", threshold):
+        return "no events"
+    values, useful = one.by_lead(score, threshold), one.by_lead("useful_fss", threshold)
+    failed, defined = np.flatnonzero(values < useful), np.flatnonzero(np.isfinite(values))
+    if not len(failed):
+        return f"{one.leads[defined[-1]]:g} {one.lead_unit} or more"
+    held = defined[defined < failed[0]]
+    return f"{one.leads[held[-1]]:g} {one.lead_unit}" if len(held) else "never"

@@ -10,7 +10,7 @@ import numpy as np
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
-from echocast.quantity import DBZ, RAIN_RATE, VIL, Quantity, convert
+from echocast.quantity import VIL, Quantity, convert
 from echocast.scores.catalogue import DEFAULT_METRICS, DIAGRAMS, measure
 from echocast.scores.matching import check_grids, lead_times, match_frames
 from echocast.scores.metrics import vgg
@@ -81,8 +81,7 @@ def tally(
     matches = match_frames(forecast, observed)
     forecast = forecast.to(unit or forecast.quantity)
     if thresholds is None:
-        same = observed.quantity == forecast.quantity
-        thresholds = observed.thresholds if same else forecast.quantity.thresholds
+        thresholds = usual_thresholds(observed, forecast.quantity)
     if metrics is None:
         metrics = default_metrics(forecast)
     scoring = Scoring(
@@ -113,9 +112,9 @@ def tally(
     )
 
 
-def usual_unit(quantity: Quantity) -> str:
-    """The unit in which commands and comparisons score: radar in dBZ, whatever the files hold."""
-    return DBZ.unit if quantity == RAIN_RATE else quantity.unit
+def usual_thresholds(observed: RadarSequence, quantity: Quantity) -> tuple[float, ...]:
+    """The data set's own thresholds if it is scored in its own unit, or else the quantity's."""
+    return observed.thresholds if observed.quantity == quantity else quantity.thresholds
 
 
 def default_metrics(forecast: RadarSequence) -> tuple[str, ...]:
@@ -187,9 +186,16 @@ def _notes(
     if forecast.simulated or observed.simulated:
         yield "Simulated data."
     yield from forecast.notes + observed.notes
-    if observed.quantity != forecast.quantity and VIL not in (observed.quantity, forecast.quantity):
+    yield from observation_notes(observed, forecast.quantity, matches)
+    if "lpips" in scoring.metrics and not vgg.is_downloaded():
+        yield vgg.HOW_TO_GET
+
+
+def observation_notes(
+    observed: RadarSequence, quantity: Quantity, matches: list[int | None]
+) -> Iterator[str]:
+    """Say if the observations were converted, and how many leads have none."""
+    if observed.quantity != quantity and VIL not in (observed.quantity, quantity):
         yield f"Observations converted from {observed.quantity.unit} with {observed.zr}."
     if unmatched := matches.count(None):
         yield f"{unmatched} of {len(matches)} lead times have no observation and are left out."
-    if "lpips" in scoring.metrics and not vgg.is_downloaded():
-        yield vgg.HOW_TO_GET

@@ -142,8 +142,8 @@ def test_an_absent_observation_is_missing_rather_than_the_next_frame(square_stor
     times = [*square_storm.times[:5], *(t + timedelta(minutes=5) for t in square_storm.times[5:])]
     exhibit = exhibit_of(replace(square_storm, times=tuple(times)))
 
-    assert np.isnan(exhibit.observed(2)).all()
-    np.testing.assert_array_equal(exhibit.observed(3), square_storm.values[5])
+    assert np.isnan(exhibit.panels(2)[0].field).all()
+    np.testing.assert_array_equal(exhibit.panels(3)[0].field, square_storm.values[5])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (500, 3)])

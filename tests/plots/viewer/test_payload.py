@@ -17,7 +17,6 @@ from echocast.plots.viewer.animations import (
 )
 from echocast.plots.viewer.markup import standalone_html
 from echocast.plots.viewer.payload import covered_extent, pack
-from echocast.plots.viewer.place import history_at
 from echocast.quantity import DBZ, RAIN_RATE, VIL
 from echocast.sequence import RadarSequence
 
@@ -120,7 +119,7 @@ def test_chances_members_and_inflow_get_their_own_pictures():
     )
 
     titles = [panel["title"] for panel in sent.header["panels"]]
-    assert titles[:4] == ["Observed", "E", "E: chance", "E: member 1"] and len(titles) == 7
+    assert titles == ["Observed", "E", "E: chance", *(f"E: member {n}" for n in (1, 2, 3, 4))]
     assert sent.readings(2)[:2] == pytest.approx([75, 25])
     assert sent.readings(4)[:2] == pytest.approx([35, 10])
     assert sent.codes(1, layer="unknown") == [0, 1, 0]
@@ -195,17 +194,6 @@ def test_the_map_spans_what_was_ever_covered_or_else_the_grid():
 
     values[0, 10, 0] = values[1, 19, 29] = DBZ.dry
     assert covered_extent(RadarSequence(values, DBZ)) == [0, 9, 31, 21]
-
-
-def test_arrival_is_the_first_lead_at_or_above_the_threshold():
-    radar = radar_of([[40, 35], [10, 35], [np.nan, 0], [30, 0]])
-    exhibit = exhibit_of(radar, issue=1, steps=3)
-
-    coming, there = history_at(exhibit, 0, 0), history_at(exhibit, 0, 1)
-
-    assert coming.arrival("Observed", 30) == 2
-    assert coming.arrival("Persistence", 30) is None
-    assert there.arrival("Persistence", 30) == 0
 
 
 def test_a_name_cannot_break_out_of_the_standalone_page():

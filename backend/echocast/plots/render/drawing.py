@@ -17,7 +17,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox, Transform
 
-from echocast.forecasting.extrapolation.motion import estimate_motion
 from echocast.plots.colours import MISSING, Codes, ColourScale
 from echocast.plots.exhibit import Exhibit, Panel
 from echocast.plots.geography import MapLayers, Polyline, map_layers, round_below
@@ -90,7 +89,7 @@ class Sheet:
         even = [2 * math.ceil(side * dpi / 2) / dpi for side in (self.width, self.height)]
         self.figure = Figure(figsize=(even[0], even[1]), dpi=dpi)  # Video needs even sides.
         FigureCanvasAgg(self.figure)
-        title = textwrap.shorten(exhibit.title, int(self.width * 9), placeholder=" …")
+        title = textwrap.shorten(exhibit.case.title, int(self.width * 9), placeholder=" …")
         self.write(0.15, self.height - 0.3, title, size=12, weight="bold")
         self.write(0.15, 0.1, "\n".join(notes), size=7, color=FAINT_INK, va="bottom")
         self._legend()
@@ -238,13 +237,11 @@ def _towns(axes: Axes, layers: MapLayers, pixels: Transform, taken: list[Bbox]) 
 
 def _arrows(axes: Axes, exhibit: Exhibit, pixels: Transform) -> None:
     """Where echo will be carried in `ARROW_STEPS`, at the motion of the issue time."""
-    past = exhibit.motion_frames()
-    spacing = max(max(past.shape[1:]) // 14, 1)
-    rows, columns = np.mgrid[
-        spacing // 2 : past.shape[1] : spacing, spacing // 2 : past.shape[2] : spacing
-    ]
+    _, height, width = exhibit.radar.shape
+    spacing = max(max(height, width) // 14, 1)
+    rows, columns = np.mgrid[spacing // 2 : height : spacing, spacing // 2 : width : spacing]
     starts = np.stack([columns, rows], axis=-1).reshape(-1, 2) + 0.5
-    ends = starts + ARROW_STEPS * estimate_motion(past)[rows, columns].reshape(-1, 2)
+    ends = starts + ARROW_STEPS * exhibit.case.motion()[rows, columns].reshape(-1, 2)
     to_data = pixels - axes.transData
     starts, ends = to_data.transform(starts), to_data.transform(ends)
     Axes.quiver(

@@ -6,10 +6,11 @@ from datetime import timedelta
 
 from echocast.errors import InputError
 from echocast.forecast import Forecast
-from echocast.plots.exhibit import OBSERVED, Exhibit
+from echocast.plots.exhibit import Exhibit
 from echocast.plots.viewer.pictures import PictureCache, PictureEncoder, display_factor, no_cache
 from echocast.quantity import BRIGHTNESS
 from echocast.sequence import RadarSequence
+from echocast.studies.forecast_case import OBSERVED
 
 MIN_PAST_FRAMES = 4
 HOUR = timedelta(hours=1)
@@ -108,7 +109,7 @@ def accumulates(radar: RadarSequence) -> bool:
 
 def accumulation_animation(exhibit: Exhibit, cache: PictureCache = no_cache) -> Animation:
     """The rain total of each hour of the horizon; the last period may be shorter."""
-    step = exhibit.step
+    step = exhibit.case.step
     if step is None or not accumulates(exhibit.radar):
         raise InputError("Rain totals need radar data with a known time step.")
     leads, length = range(1, exhibit.steps + 1), max(round(HOUR / step), 1)
@@ -119,7 +120,7 @@ def accumulation_animation(exhibit: Exhibit, cache: PictureCache = no_cache) -> 
         start, end = period[0] - 1, period[-1]
         span = f"{exhibit.lead_label(start)} to {exhibit.lead_label(end)}"
         ticks.append(Tick(end, f"To {_time(exhibit, end)}", span))
-        seen = tuple(index for lead in period if (index := exhibit.frame(lead)) is not None)
+        seen = tuple(index for lead in period if (index := exhibit.case.frame(lead)) is not None)
         total = (
             encoder.total(exhibit.radar, seen, step / HOUR) if len(seen) == len(period) else None
         )
@@ -181,7 +182,7 @@ def _ensemble_size(forecast: Forecast) -> int:
 
 def _observed(encoder: PictureEncoder, lead: int) -> PanelImage:
     exhibit = encoder.exhibit
-    index = exhibit.frame(lead)
+    index = exhibit.case.frame(lead)
     if index is None:
         return PanelImage(f"{_time(exhibit, lead)} · no frame", None)
     return PanelImage(_time(exhibit, lead), encoder.field(exhibit.radar, index))
@@ -192,7 +193,7 @@ def _forecast(
 ) -> PanelImage:
     """Frame `index`, which is valid `valid` steps after the exhibit's issue time."""
     exhibit = encoder.exhibit
-    observed, outcome = exhibit.frame(valid), None
+    observed, outcome = exhibit.case.frame(valid), None
     if observed is not None and exhibit.threshold is not None:
         outcome = encoder.outcome(forecast, index, observed, exhibit.threshold)
     caption = f"{_time(exhibit, valid)} · {exhibit.lead_label(lead or valid)}"
@@ -207,5 +208,5 @@ def _tick(exhibit: Exhibit, lead: int, inputs: int) -> Tick:
 
 
 def _time(exhibit: Exhibit, lead: int) -> str:
-    valid = exhibit.valid(lead)
+    valid = exhibit.case.valid(lead)
     return f"{valid:%H:%M} UTC" if valid else f"frame {exhibit.issue + lead + 1}"

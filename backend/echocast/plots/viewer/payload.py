@@ -43,7 +43,7 @@ def pack(animation: Animation, page: Mapping[str, object] | None = None) -> byte
     radar, issue, cache = exhibit.radar, exhibit.issue, animation.encoder.cache
     scales = {image.scale for _, images in animation.panels for image in images}
     header = {
-        "title": exhibit.title,
+        "title": exhibit.case.title,
         "origin": _origin(radar),
         "issued": radar.label(issue),
         "notes": _notes(exhibit, factor, "total" in scales),
@@ -61,7 +61,7 @@ def pack(animation: Animation, page: Mapping[str, object] | None = None) -> byte
             for title, images in animation.panels
         ],
         "streams": [(name, len(stream)) for stream, name in streams.items()],
-        "box": exhibit.box,
+        "box": exhibit.case.box,
         "page": page,
     }
     text = json.dumps(header, allow_nan=False).encode()
@@ -137,11 +137,9 @@ def covered_extent(radar: RadarSequence) -> list[int]:
 
 def _motion(exhibit: Exhibit) -> dict[str, Any] | None:
     """Pixels per step, east and south, on a square lattice `spacing` pixels apart."""
-    from echocast.forecasting.extrapolation.motion import coarse_motion
-
     radar, issue = exhibit.radar, exhibit.issue
     try:
-        coarse = coarse_motion(exhibit.motion_frames())
+        coarse = exhibit.case.motion(coarse=True)
     except InputError:  # Too few frames: the switch is not offered.
         return None
     spacing = math.ceil(max(radar.shape[1:]) / ARROWS_A_SIDE)
@@ -154,7 +152,7 @@ def _motion(exhibit: Exhibit) -> dict[str, Any] | None:
     return {
         "spacing": spacing,
         "vectors": vectors.round(2).tolist(),
-        "steps_an_hour": exhibit.step and HOUR / exhibit.step,
+        "steps_an_hour": exhibit.case.step and HOUR / exhibit.case.step,
     }
 
 

@@ -88,7 +88,9 @@ class Evaluation:
             source, events, source.frames_in, steps, steps, most
         ).forecast_cases(silent)
         return float(
-            np.nanmean([np.square(one.truth.values).sum(axis=(1, 2)) for one in forecast_cases])
+            np.nanmean(
+                [np.square(one.case.truth.values).sum(axis=(1, 2)) for one in forecast_cases]
+            )
         )
 
     def _store(self, model: Model, device: str, file: Path, progress: Progress) -> None:

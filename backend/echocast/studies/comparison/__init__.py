@@ -16,13 +16,12 @@ from echocast.errors import ForecastWarning, InputError
 from echocast.forecasting.nowcast import MAX_STEPS, nowcast
 from echocast.forecasting.registry import load_forecaster, model_card, ready_models, split_models
 from echocast.progress import Progress, silent
-from echocast.quantity import Quantity
+from echocast.quantity import Quantity, quantity_named
 from echocast.scores.bootstrap import MIN_UNITS
 from echocast.scores.catalogue import DIAGRAMS, score_named
 from echocast.scores.metrics.pair import Sums
 from echocast.scores.tally import Scoring, Tally
-from echocast.scores.verification import tally, usual_unit
-from echocast.sequence import RadarSequence
+from echocast.scores.verification import usual_thresholds
 from echocast.studies.comparison.leakage import Scored, describe_training
 from echocast.studies.comparison.results import (
     Comparison,
@@ -31,16 +30,15 @@ from echocast.studies.comparison.results import (
     ScoredCase,
     primary_score,
 )
-from echocast.studies.comparison.schedule import (
-    CaseSchedule,
+from echocast.studies.comparison.schedule import CaseSchedule, chosen_events, first_frame
+from echocast.studies.forecast_case import (
+    DIGIT_METRICS,
+    RADAR_METRICS,
     ForecastCase,
-    chosen_events,
-    first_frame,
+    usual_quantity,
 )
 
 BASELINES = ("persistence", "flow")
-RADAR_METRICS = ("csi", "pod", "far", "bias", "hss", "csi_pool4", "fss_11", "mae", "mse")
-DIGIT_METRICS = ("mae_frame", "mse", "ssim", "psnr")
 MAX_GROUPS = 200
 """Beyond this many events, neighbours are resampled together, which keeps memory constant."""
 WET_SHARE = 0.005
@@ -94,8 +92,10 @@ def compare(
         for name, model in _named(models, baselines).items()
     ]
     frames_in = max(frames_in or source.frames_in, *(runner.min_frames for runner in runners))
-    scoring = _scoring(first.to(unit or usual_unit(first.quantity)), thresholds, metrics, members)
-    schedule = CaseSchedule(source, events, frames_in, steps, every or steps, cases)
+    quantity = quantity_named(unit or usual_quantity(first.quantity))
+    levels = usual_thresholds(first, quantity) if thresholds is None else tuple(thresholds)
+    scoring = _scoring(quantity, levels, metrics, members)
+    schedule = CaseSchedule(source, events, frames_in, steps, every or steps, cases, quantity)
     log = _run(schedule, runners, scoring, progress)
     by_event = len(log.scored.events) >= MIN_UNITS
     counts = len(log.scored.events), log.cases
@@ -122,20 +122,19 @@ def _run(
     schedule: CaseSchedule, runners: list["_Runner"], scoring: Scoring, progress: Progress
 ) -> _Log:
     log, count = _Log(), len(schedule.events)
-    for case in schedule.forecast_cases(progress):
-        truth = case.truth.to(scoring.unit)
+    for case, event, number in schedule.forecast_cases(progress):
         # Blocks of time are kept apart only while they may yet be needed in place of events.
         few = len(log.scored.events) < MIN_UNITS
         block = case.issue // schedule.steps if few else 0
-        group = case.number * min(count, MAX_GROUPS) // count
+        group = number * min(count, MAX_GROUPS) // count
         for runner in runners:
-            runner.run(case, truth, scoring, (group, block))
-        log.scored.add(case.event, truth)
+            runner.run(case, event, scoring, (group, block))
+        log.scored.add(event, case.truth)
         log.cases += 1
-        log.cut_short += case.cut_short
-        sample = np.nan_to_num(case.truth.values[:, ::4, ::4], nan=-999).round(2)
-        log.checksum = zlib.crc32(sample.tobytes(), log.checksum)
-        del case, truth  # They hold the whole event.
+        log.cut_short += None in case.frames
+        sample = np.stack([case.values(index)[::4, ::4] for index in case.frames])
+        log.checksum = zlib.crc32(np.nan_to_num(sample, nan=-999).round(2).tobytes(), log.checksum)
+        del case  # It holds the whole event.
     if not log.cases:
         raise InputError(f"{schedule.source.title} has nothing to score. {schedule.first_fault}")
     return log
@@ -160,15 +159,13 @@ class _Runner:
         self.warnings: dict[str, None] = {}
         self.cases, self.seconds = 0, 0.0
 
-    def run(
-        self, case: ForecastCase, truth: RadarSequence, scoring: Scoring, unit: tuple[int, int]
-    ) -> None:
+    def run(self, case: ForecastCase, event: str, scoring: Scoring, unit: tuple[int, int]) -> None:
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ForecastWarning):
             forecast = nowcast(
                 case.past,
                 self.model,
-                len(truth),
+                case.steps,
                 members=self.members,
                 seed=self.seed,
                 device=self.device,
@@ -178,26 +175,20 @@ class _Runner:
         self.seconds = (self.seconds if self.cases > 2 else 0) + time.perf_counter() - start
         if len(self.warnings) < MAX_WARNINGS:
             self.warnings |= dict.fromkeys(forecast.warnings)
-        one = tally(
-            forecast,
-            truth,
-            thresholds=scoring.thresholds,
-            metrics=scoring.metrics,
-            unit=scoring.unit,
-        )
+        one = case.tally(forecast, scoring.metrics, scoring.thresholds)
         self.total = one if self.total is None else self.total + one
         sums = {name: each for name, each in one.pooled.items() if name not in DIAGRAMS.values()}
         _add(self.units.setdefault(unit, {}), sums)
-        self._note_extremes(case, one)
+        self._note_extremes(case, event, one)
 
-    def _note_extremes(self, case: ForecastCase, one: Tally) -> None:
+    def _note_extremes(self, case: ForecastCase, event: str, one: Tally) -> None:
         thresholds = one.scoring.thresholds
         score = primary_score(thresholds)
         value = one.value(score)
         if math.isnan(value):
             return
         happened = one.pooled["counts"][:, [0, 2]].sum(axis=1).max() if thresholds else math.inf
-        scored = ScoredCase(case.event, case.issue, case.past.label(-1), value)
+        scored = ScoredCase(event, case.issue, case.past.label(-1), value)
         for sign in (1, -1):
             merit = sign * float(score_named(score).merit(np.array(value)))
             claim = (bool(happened >= WET_SHARE * one.pixels), merit)
@@ -260,17 +251,16 @@ def _check_counts(**counts: int | None) -> None:
 
 
 def _scoring(
-    first: RadarSequence,
-    thresholds: Iterable[float] | None,
+    quantity: Quantity,
+    levels: tuple[float, ...],
     metrics: Iterable[str] | None,
     members: int | None,
 ) -> Scoring:
-    levels = first.thresholds if thresholds is None else tuple(thresholds)
     if metrics is None:
-        metrics = RADAR_METRICS if levels else DIGIT_METRICS
+        metrics = (RADAR_METRICS if levels else DIGIT_METRICS)["comparison"]
         if members:
             metrics = (*metrics, "crps", "brier")
-    return Scoring(first.quantity.unit, levels, (primary_score(levels), *metrics))
+    return Scoring(quantity.unit, levels, (primary_score(levels), *metrics))
 
 
 def _notes(schedule: CaseSchedule, log: _Log, runners: list[_Runner]) -> tuple[str, ...]:

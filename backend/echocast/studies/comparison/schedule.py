@@ -3,36 +3,26 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar, cast
-
-import numpy as np
+from typing import NamedTuple, TypeVar, cast
 
 from echocast.data.datasets.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
-from echocast.forecasting.forecaster import following
 from echocast.progress import Progress
+from echocast.quantity import Quantity
 from echocast.sequence import RadarSequence
+from echocast.studies.forecast_case import ForecastCase
 
 T = TypeVar("T")
 PARTS_PER_EVENT = 100
 EVENTS_TRIED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class ForecastCase:
-    """One issue time of one event.
+class ScheduledCase(NamedTuple):
+    """A forecast case, its event's id, and that event's position among those chosen."""
 
-    Attributes:
-        number: The event's place among those chosen.
-        truth: One frame for each lead; wholly missing after a gap or the event's end.
-    """
-
+    case: ForecastCase
     event: str
     number: int
-    issue: int
-    past: RadarSequence
-    truth: RadarSequence
-    cut_short: bool
 
 
 def chosen_events(source: EventSource, split: str, most: int | None) -> list[str]:
@@ -63,7 +53,8 @@ class CaseSchedule:
     """Walks through events, holding one at a time.
 
     Attributes:
-        every: Frames between issue times.
+        every: The number of frames between issue times.
+        quantity: The quantity to score in, if not each event's own.
         skipped: How many events gave no case; `first_fault` says why the first did not.
     """
 
@@ -73,10 +64,11 @@ class CaseSchedule:
     steps: int
     every: int
     most: int | None
+    quantity: Quantity | None = None
     skipped: int = field(default=0, init=False)
     first_fault: str = field(default="", init=False)
 
-    def forecast_cases(self, progress: Progress) -> Iterator[ForecastCase]:
+    def forecast_cases(self, progress: Progress) -> Iterator[ScheduledCase]:
         """Every forecast case, with `most` shared evenly among the events."""
         left, total = self.most, len(self.events) * PARTS_PER_EVENT
         for number, event in enumerate(self.events):
@@ -91,13 +83,19 @@ class CaseSchedule:
             if left is not None:
                 issues = _spread(issues, math.ceil(left / (len(self.events) - number)))
                 left -= len(issues)
+            quantity = self.quantity or radar.quantity
             for done, (issue, stop) in enumerate(issues, start=1):
-                yield self._forecast_case(event, number, radar[:stop], issue)
+                yield ScheduledCase(
+                    ForecastCase(radar[:stop], issue, self.steps, quantity), event, number
+                )
                 progress(number * PARTS_PER_EVENT + done * PARTS_PER_EVENT // len(issues), total)
-            del radar  # Before the next is read.
+            del radar  # Free this event before the next is read.
 
     def _issues(self, radar: RadarSequence) -> list[tuple[int, int]]:
-        """(issue, end of its unbroken run). A run too short for the horizon gives one issue."""
+        """Each issue index, and the index at which its run of frames without a gap ends.
+
+        A run that is too short for the whole horizon gives one issue time.
+        """
         issues = []
         for start, stop in radar.stretches():
             first = start + self.frames_in - 1
@@ -107,14 +105,6 @@ class CaseSchedule:
         if not issues:
             raise InputError(f"It has no {self.frames_in + 1} frames in a row without a gap.")
         return issues
-
-    def _forecast_case(
-        self, event: str, number: int, radar: RadarSequence, issue: int
-    ) -> ForecastCase:
-        past, future = radar[: issue + 1], radar.values[issue + 1 : issue + 1 + self.steps]
-        if absent := self.steps - len(future):
-            future = np.pad(future, [(0, absent), (0, 0), (0, 0)], constant_values=np.nan)
-        return ForecastCase(event, number, issue, past, following(past, future), absent > 0)
 
 
 def _spread(items: Sequence[T], most: int | None) -> list[T]:

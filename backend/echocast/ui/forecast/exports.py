@@ -8,7 +8,7 @@ import streamlit as st
 from echocast.errors import InputError
 from echocast.plots import exports
 from echocast.plots.exhibit import Exhibit
-from echocast.plots.exhibit_scores import is_observed
+from echocast.studies.forecast_case import NOT_OBSERVED
 from echocast.ui.forecast.saved_cases import current_notes
 from echocast.ui.shell.layout import plain
 from echocast.ui.state.cache import SharedResults
@@ -55,8 +55,8 @@ def _with_choices(exhibit: Exhibit) -> Exhibit:
 
 
 def _why_unavailable(exhibit: Exhibit, suffix: str) -> str:
-    if suffix == ".csv" and not is_observed(exhibit):
-        return "Nothing was observed after this issue time, so there are no scores."
+    if suffix == ".csv" and not exhibit.case.is_observed:
+        return NOT_OBSERVED
     try:
         exports.check_format(suffix, len(exhibit.forecasts))
     except InputError as error:

@@ -3,9 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from echocast.plots.exhibit import OBSERVED, Exhibit
-from echocast.plots.viewer.place import History, history_at, history_figure
-from echocast.quantity import Quantity, convert
+from echocast.plots.exhibit import Exhibit
+from echocast.quantity import convert
+from echocast.studies.forecast_case import OBSERVED
+from echocast.studies.place_history import History, history_at
 from echocast.ui.shell.layout import plain, text_table
 from echocast.ui.state.review import Review
 from echocast.ui.state.scene import change_scene
@@ -16,8 +17,9 @@ def place_section(review: Review) -> None:
     scene, exhibit = review.scene, review.exhibit
     if scene.point is None:
         return
-    history = history_at(exhibit, *scene.point)
-    quantity = exhibit.score_quantity
+    from echocast.plots.charts.place import history_figure  # Plotly is slow to import.
+
+    history = history_at(exhibit.case, exhibit.forecasts, *scene.point)
     with st.container(border=True, key="place"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(_where(exhibit, *scene.point))}**", width="stretch")
@@ -25,11 +27,9 @@ def place_section(review: Review) -> None:
         if all(np.isnan(values).all() for values in history.values.values()):
             st.info("The radar does not cover this place.")
             return
-        figure = history_figure(exhibit, history, scene.threshold, quantity)
+        figure = history_figure(exhibit.case, history)
         st.plotly_chart(figure, config={"displayModeBar": False}, key="place-chart")
-        text_table(
-            _row(exhibit, history, name, scene.threshold, quantity) for name in history.values
-        )
+        text_table(_row(exhibit, history, name, scene.threshold) for name in history.values)
 
 
 def _where(exhibit: Exhibit, row: int, column: int) -> str:
@@ -41,16 +41,15 @@ def _where(exhibit: Exhibit, row: int, column: int) -> str:
     return f"At {abs(lon):.3f}°{'EW'[lon < 0]} {abs(lat):.3f}°{'NS'[lat < 0]} ({pixel})"
 
 
-def _row(
-    exhibit: Exhibit, history: History, name: str, threshold: float, quantity: Quantity
-) -> dict[str, str]:
+def _row(exhibit: Exhibit, history: History, name: str, threshold: float) -> dict[str, str]:
+    quantity = exhibit.case.quantity
     arrival, truth = (history.arrival(one, threshold) for one in (name, OBSERVED))
     ahead = history.ahead(name)[1:]
     unseen = np.isnan(history.ahead(OBSERVED)[: (truth or exhibit.steps) + 1]).any()
     if arrival == 0:
         when = "already at the issue time"
     elif arrival:
-        valid = exhibit.valid(arrival)
+        valid = exhibit.case.valid(arrival)
         when = (f"{valid:%H:%M} UTC, " if valid else "") + exhibit.lead_label(arrival)
     elif name in history.unknown:
         when = f"unknown from {exhibit.lead_label(history.unknown[name])}"
@@ -67,7 +66,7 @@ def _row(
 
 def _timing(exhibit: Exhibit, arrival: int | None, truth: int | None) -> str:
     if truth is None:
-        return "rightly none" if arrival is None else "false alarm"
+        return "correct negative" if arrival is None else "false alarm"
     if arrival is None:
         return "missed"
     if arrival == truth:

@@ -107,7 +107,7 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
     scene, exhibit, latest = review.scene, review.exhibit, {}
     bar = st.progress(0.0)
     for later in range(scene.steps):
-        issue = exhibit.frame(later)
+        issue = exhibit.case.frame(later)
         if issue is None or not (steps := _steps_left(exhibit, issue, scene.steps - later)):
             continue
         bar.progress(later / scene.steps, f"Forecasting from {exhibit.radar.label(issue)}")
@@ -125,7 +125,7 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
 
 def _steps_left(exhibit: Exhibit, issue: int, leads: int) -> int | None:
     """So many of the exhibit's leads in the steps of a later issue time, if they are whole."""
-    ours, theirs = exhibit.step, exhibit.radar.step_at(issue)
+    ours, theirs = exhibit.case.step, exhibit.radar.step_at(issue)
     return steps_in(leads * ours, theirs) if ours and theirs else leads
 
 

@@ -11,7 +11,6 @@ from echocast.errors import InputError
 from echocast.forecasting.registry import default_model, domain_of, ready_models
 from echocast.quantity import Quantity
 from echocast.scores.formatting import parse_thresholds
-from echocast.scores.verification import usual_unit
 from echocast.studies.comparison.leaderboard import (
     ComparisonRequest,
     LeaderboardEntry,
@@ -19,6 +18,7 @@ from echocast.studies.comparison.leaderboard import (
     list_entries,
 )
 from echocast.studies.comparison.schedule import chosen_events, first_frame
+from echocast.studies.forecast_case import usual_quantity
 from echocast.training.runs import list_runs
 from echocast.ui.shell.access import may_read
 from echocast.ui.shell.job_cards import JobCard, job_cards
@@ -62,7 +62,7 @@ def comparison_form() -> None:
             **persistent_key("leaderboard-cases"),
         )
         with st.expander("More settings"):
-            usual, unit = min(frames_out, MAX_STEPS), usual_unit(quantity)
+            usual, unit = min(frames_out, MAX_STEPS), usual_quantity(quantity).unit
             steps = st.number_input(
                 "Frames ahead", 1, MAX_STEPS, usual, **persistent_key(f"leaderboard-steps-{usual}")
             )

@@ -1,7 +1,6 @@
 """The sections of the Scores page. Each computes only what it shows."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import count
 
 import plotly.graph_objects as go
@@ -9,44 +8,48 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from echocast.plots.charts import curves
-from echocast.quantity import BRIGHTNESS
+from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity
 from echocast.scores.catalogue import expand, score_named
 from echocast.scores.formatting import number, score_label, score_text
 from echocast.scores.metrics import vgg
-from echocast.scores.summary import describe_skill
+from echocast.scores.summary import useful_until
 from echocast.scores.tally import Tally
+from echocast.studies.forecast_case import RADAR_METRICS, CaseScores
 from echocast.ui.shell.layout import plain, text_table, user_errors
 from echocast.ui.state.scene import Scene, bind_widget, change_scene
-from echocast.ui.state.scene_scores import SceneScores, useful_until
 from echocast.ui.state.scene_settings import MAX_MEMBERS
 
 _LPIPS = "scores-lpips"
 USEFUL_FSS = "fss_11"
-RADAR_SCORES = ("csi", USEFUL_FSS, "pod", "far", "bias", "hss", "mae", "mse")
-DIGIT_SCORES = ("mse_frame", "mae_frame", "ssim", "psnr")
-BASIC = (*RADAR_SCORES, "counts", "useful_fss", "mse_frame", "mae_frame", "psnr")
+BASIC = (*RADAR_METRICS["page"], "counts", "useful_fss", "mse_frame", "mae_frame", "psnr")
+SWEEPS: dict[Quantity, tuple[float, ...]] = {
+    DBZ: tuple(range(5, 60, 5)),
+    RAIN_RATE: (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 50),
+    BRIGHTNESS: (0.1, 0.3, 0.5, 0.7, 0.9),
+}
+"""The thresholds of the curves by threshold, for quantities that have too few usual ones."""
 NUMBERS = tuple(name for name in expand(["all"]) if score_named(name).better != "neither")
 
 
-def summary(scene: Scene, scores: SceneScores) -> None:
+def summary(scene: Scene, scores: CaseScores) -> None:
     """What is scored, the one sentence, and each model's main scores over all leads."""
+    downloaded = ["all", "lpips"] if st.session_state.get(_LPIPS) else ["all"]
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(plain(scores.case))
+        st.caption(plain(scores.case.describe()))
         if scene.box:
             st.button("Score the whole grid", on_click=change_scene, kwargs={"box": None})
         st.download_button(
             "Download CSV",
-            partial(scores.csv, ["all", "lpips"] if st.session_state.get(_LPIPS) else ["all"]),
+            lambda: scores.csv(scores.tallies(downloaded)),
             "echocast-scores.csv",
             "text/csv",
             icon=":material/download:",
             on_click="ignore",
         )
-    level, unit, names = scores.threshold, scores.quantity, _usual(scores)
-    tallies = scores.tallies(BASIC + names)
+    level, unit, names = scores.warning_threshold, scores.case.quantity, scores.metrics("page")
+    tallies = _basic(scores)
     title, first = next(iter(tallies.items()))
-    baseline = None if title == curves.BASELINE_TITLE else tallies.get(curves.BASELINE_TITLE)
-    st.markdown(f"**{plain(describe_skill(title, first, baseline, level))}**")
+    st.markdown(f"**{plain(scores.describe(title, tallies))}**")
     text_table(
         {"Model": title} | {_heading(name, one): number(one.value(name, level)) for name in names}
         for title, one in tallies.items()
@@ -58,10 +61,10 @@ def summary(scene: Scene, scores: SceneScores) -> None:
     st.caption(plain(at + " ".join(first.notes)))
 
 
-def lead_section(scores: SceneScores) -> None:
+def lead_section(scores: CaseScores) -> None:
     """Curves by lead time, and how long each forecast stayed useful."""
-    usual = _usual(scores)
-    basic = scores.tallies(BASIC + usual)
+    usual = scores.metrics("page")
+    basic = _basic(scores)
     with st.container(horizontal=True):
         threshold = _threshold_choice(scores, "lead")
         chosen = st.multiselect("Scores", NUMBERS, usual, lambda name: score_named(name).title)
@@ -72,20 +75,20 @@ def lead_section(scores: SceneScores) -> None:
         for name, cell in _grid(names):
             level = threshold if score_named(name).by_threshold else None
             tallies = basic if name in BASIC + usual else scores.tallies([name, "useful_fss"])
-            label = _with_km(score_label(name, level, scores.quantity.unit), name, basic)
+            label = _with_km(score_label(name, level, scores.case.quantity.unit), name, basic)
             with cell:
                 chart(label, score_named(name).help, curves.by_lead(tallies, name, level))
 
     draw(chosen[:2])
-    if scores.quantity != BRIGHTNESS:
+    if scores.case.quantity != BRIGHTNESS:
         _usefulness(scores, basic)
     draw(chosen[2:])
 
 
-def threshold_section(scores: SceneScores) -> None:
+def threshold_section(scores: CaseScores) -> None:
     """Curves from light echo to heavy."""
     names = ("csi", "bias", "pod", "far", "hss", "ets")
-    tallies = scores.tallies(names, scores.sweep)
+    tallies = scores.tallies(names, SWEEPS.get(scores.case.quantity, ()))
     st.caption("Over all leads. A curve ends where there are no events to score.")
     for name, cell in _grid(names):
         score = score_named(name)
@@ -93,26 +96,26 @@ def threshold_section(scores: SceneScores) -> None:
             chart(f"{score.title} by threshold", score.help, curves.by_threshold(tallies, name))
 
 
-def diagram_section(scores: SceneScores) -> None:
+def diagram_section(scores: CaseScores) -> None:
     """The performance diagram."""
     threshold = _threshold_choice(scores, "diagram")
     if not _no_events(scores, threshold):
         chart(
-            f"Performance at {threshold:g} {scores.quantity.unit}",
+            f"Performance at {threshold:g} {scores.case.quantity.unit}",
             "Nearer the top right is better. Above the diagonal a model forecasts too many events, "
             "below it too few. The largest marker is the shortest lead.",
-            curves.performance_diagram(scores.tallies(BASIC + _usual(scores)), threshold),
+            curves.performance_diagram(_basic(scores), threshold),
         )
 
 
-def scale_section(scores: SceneScores) -> None:
+def scale_section(scores: CaseScores) -> None:
     """The FSS by window and the power spectrum."""
     left, right = st.columns(2)
     with left:
         threshold = _threshold_choice(scores, "scale")
         if not _no_events(scores, threshold):
             chart(
-                f"FSS by scale at {threshold:g} {scores.quantity.unit}",
+                f"FSS by scale at {threshold:g} {scores.case.quantity.unit}",
                 "Higher is better. Where a curve crosses the dotted line is the finest scale "
                 "at which the forecast is useful.",
                 curves.by_scale(scores.tallies(["fss", "useful_fss"], (threshold,)), threshold),
@@ -135,7 +138,7 @@ def scale_section(scores: SceneScores) -> None:
         )
 
 
-def ensemble_section(scene: Scene, scores: SceneScores) -> None:
+def ensemble_section(scene: Scene, scores: CaseScores) -> None:
     """Scores of chances and of members."""
     left, right = st.columns(2)
     with left:
@@ -156,7 +159,7 @@ def ensemble_section(scene: Scene, scores: SceneScores) -> None:
     tallies = scores.tallies(["crps", "brier"], (threshold,))
     for name, cell in _grid(("crps", "brier")):
         level = threshold if name == "brier" else None
-        label = score_label(name, level, scores.quantity.unit)
+        label = score_label(name, level, scores.case.quantity.unit)
         with cell:
             chart(label, score_named(name).help, curves.by_lead(tallies, name, level))
     left, right = st.columns(2)
@@ -181,7 +184,7 @@ def ensemble_section(scene: Scene, scores: SceneScores) -> None:
             st.info("Ask for members to see a rank histogram, and the CRPS of an ensemble.")
 
 
-def table_section(scores: SceneScores) -> None:
+def table_section(scores: CaseScores) -> None:
     """Every score with its explanation."""
     threshold = _threshold_choice(scores, "table")
     _no_events(scores, threshold)
@@ -208,15 +211,19 @@ def chart(title: str, explanation: str, figure: go.Figure) -> None:
         st.plotly_chart(figure, config={"displaylogo": False}, key=f"chart-{title}")
 
 
-def _usual(scores: SceneScores) -> tuple[str, ...]:
-    return DIGIT_SCORES if scores.quantity == BRIGHTNESS else RADAR_SCORES
+def _basic(scores: CaseScores) -> dict[str, Tally]:
+    """The tallies that most sections share."""
+    return scores.tallies(BASIC + scores.metrics("page"))
 
 
-def _usefulness(scores: SceneScores, tallies: dict[str, Tally]) -> None:
-    unit = scores.quantity.unit
+def _usefulness(scores: CaseScores, tallies: dict[str, Tally]) -> None:
+    unit = scores.case.quantity.unit
     text_table(
         {"Stayed useful for": title}
-        | {f"{level:g} {unit}": useful_until(one, USEFUL_FSS, level) for level in scores.thresholds}
+        | {
+            f"{level:g} {unit}": useful_until(one, USEFUL_FSS, level)
+            for level in scores.case.thresholds
+        }
         for title, one in tallies.items()
     )
     st.caption(
@@ -225,26 +232,26 @@ def _usefulness(scores: SceneScores, tallies: dict[str, Tally]) -> None:
     )
 
 
-def _threshold_choice(scores: SceneScores, section: str) -> float:
+def _threshold_choice(scores: CaseScores, section: str) -> float:
     return st.segmented_control(
         "Threshold",
-        scores.thresholds,
-        default=scores.threshold,
+        scores.case.thresholds,
+        default=scores.warning_threshold,
         required=True,
-        format_func=lambda level: f"{level:g} {scores.quantity.unit}",
-        key=f"scores-{section}-{scores.threshold}-{scores.thresholds}",
+        format_func=lambda level: f"{level:g} {scores.case.quantity.unit}",
+        key=f"scores-{section}-{scores.warning_threshold}-{scores.case.thresholds}",
     )
 
 
-def _no_events(scores: SceneScores, threshold: float) -> bool:
+def _no_events(scores: CaseScores, threshold: float) -> bool:
     """Say so, and answer true, if nothing observed reached the threshold."""
-    one = next(iter(scores.tallies(BASIC + _usual(scores)).values()))
+    one = next(iter(_basic(scores).values()))
     silent = not one.value("hits", threshold) + one.value("misses", threshold)
     if not one.pixels:
         st.info("The radar observed nothing here, so there is nothing to score.")
     elif silent:
         st.info(
-            f"There were no events at {threshold:g} {scores.quantity.unit}: nothing observed "
+            f"There were no events at {threshold:g} {scores.case.quantity.unit}: nothing observed "
             "reached it, so a forecast can only raise false alarms."
         )
     return silent

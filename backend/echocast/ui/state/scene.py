@@ -11,9 +11,10 @@ import streamlit as st
 from echocast.data.cases import Case
 from echocast.forecast import Forecast
 from echocast.forecasting.registry import load_forecaster, model_version, ready_models
-from echocast.plots.exhibit import Exhibit, quantity_to_score
-from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert
+from echocast.plots.exhibit import Exhibit
+from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert, quantity_named
 from echocast.sequence import RadarSequence, minutes
+from echocast.studies.forecast_case import quantity_to_score
 from echocast.ui.shell.layout import HOME_PAGE, page_file, showing
 from echocast.ui.state.cache import SharedResults
 from echocast.ui.state.cases import case_picker, choose_case, current_case, load_case, version
@@ -189,7 +190,7 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
 
 
 def _threshold_control(scene: Scene, radar: RadarSequence) -> None:
-    quantity = quantity_to_score(radar, scene.unit)
+    quantity = quantity_to_score(radar, quantity_named(scene.unit))
     small = quantity in (RAIN_RATE, BRIGHTNESS)
     lowest, highest = 0.01 if small else 1.0, float(quantity.high)
     shown = round(float(convert(scene.threshold, radar.quantity, quantity, radar.zr)), 2)
