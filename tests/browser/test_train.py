@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from echocast import open_radar
-from echocast.forecasting.card import shipped_weights
 from echocast.jobs.job import Job
+from echocast.model_info import shipped_weights
 from echocast.training.export import import_run
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -112,7 +112,8 @@ def test_a_forecast_never_changes_its_input():
         ({"steps": 0}, "steps must be"),
         ({"steps": 2.5}, "steps must be"),
         ({"members": 1000}, "members must be"),
-        ({"model": "flow", "members": 3}, "draws no ensemble"),
+        ({"model": "flow", "members": 3}, "flow draws no ensemble"),
+        ({"model": "convlstm", "members": 3}, "convlstm draws no ensemble"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -3,7 +3,7 @@ import torch
 
 from echocast.networks.registry import NETWORKS, build_network, network_config
 
-VARIANTS = {name: (name, {}) for name in NETWORKS if name != "echonet"} | {
+VARIANTS = {name: (name, {}) for name, info in NETWORKS.items() if info.pixel_losses} | {
     "simvp-gsta": ("simvp", {"translator": "gsta"}),
     "vae-plain": ("vae", {"inverted_residuals": False, "attention": False, "quantise": False}),
     "adaptive-state": ("adaptive-convlstm", {"warp": "state", "coordinates": True}),

@@ -48,6 +48,7 @@ def test_every_preset_has_a_recipe_and_its_listed_options(name):
         config = network_config(name, preset)
         assert json.loads(json.dumps(config)) == config
         assert set(NETWORKS[name].options) <= set(config)
+        assert (recipe(name, preset).loss != "likelihood") == NETWORKS[name].pixel_losses
         parts = [part for part, _ in meta_network(name, config).named_parameters()]
         for start, _ in recipe(name, preset).part_lrs:
             assert any(part.startswith(start) for part in parts)

@@ -113,7 +113,9 @@ def fine_tune(
     folder: Annotated[str, typer.Argument(help="Your radar files: several days, if you can.")],
     reading: ReadOptions,
     minutes: Annotated[float, typer.Option(help="Training time.")] = 5.0,
-    model: Annotated[str, typer.Option(help="A shipped model, run or weights file.")] = "echonet",
+    model: Annotated[
+        str | None, typer.Option(help="A shipped model, run or weights file; echonet by default.")
+    ] = None,
     name: Name = "",
     device: Device = None,
     json: JsonFlag = False,

@@ -11,11 +11,9 @@ from echocast.errors import InputError
 from echocast.networks.options import Frames, Width, parse
 from echocast.networks.registry import network_info
 from echocast.quantity import quantity_named
-from echocast.storage.paths import PACKAGE
 
 FORMAT_VERSION = 1
 METADATA_KEY = "echocast"
-DOMAINS = ("radar", "mnist")
 
 
 @dataclass(frozen=True)
@@ -90,8 +88,3 @@ def read_card(path: str | Path) -> ModelCard:
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{path} has an unusable model card: {error}") from error
     raise InputError(f"{path} has format version {version}, which needs a newer EchoCast.")
-
-
-def shipped_weights(name: str, domain: str) -> Path:
-    """Where the package keeps a network's weights for "radar" or "mnist"."""
-    return PACKAGE / "weights" / f"{name}.{domain}.safetensors"

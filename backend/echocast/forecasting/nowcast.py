@@ -1,4 +1,4 @@
-"""The one way into every model: check the input, run the model, mark what it cannot know."""
+"""The entry point for every model: check the input, run the model and mask the coverage."""
 
 import warnings
 from dataclasses import replace
@@ -9,10 +9,11 @@ import numpy as np
 
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecast import Forecast, checksums
-from echocast.forecasting.forecaster import ForecastRequest, following
+from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
 from echocast.forecasting.outages.model_input import COVERAGE_FRAMES, frames_examined, model_input
 from echocast.forecasting.registry import default_model, load_forecaster
 from echocast.progress import Progress, silent
+from echocast.quantity import Quantity
 from echocast.sequence import RadarSequence
 from echocast.storage.paths import sanitise_text
 
@@ -23,7 +24,7 @@ MAX_VALUES = 2_000_000_000
 
 def nowcast(
     past: RadarSequence,
-    model: str | PathLike[str] | None = None,
+    model: str | PathLike[str] | Forecaster | None = None,
     steps: int = 12,
     *,
     members: int | None = None,
@@ -36,7 +37,8 @@ def nowcast(
     Args:
         past: Frames up to the issue time; the model takes as many of the latest as it uses.
             Holes, blank frames and single absent frames are filled in for it, with a warning.
-        model: A model's name, a training run, or a weights file. EchoNet by default.
+        model: A model's name, a training run, a weights file or a `Forecaster`. The default is
+            the best ready model for the data.
         members: The size of an ensemble to add, from a model that draws one.
         device: "auto", "cpu", "cuda" or "mps".
     """
@@ -52,7 +54,7 @@ def last_frame(past: RadarSequence, model: str, steps: int) -> Forecast:
 
 def _run(
     past: RadarSequence,
-    model: str | PathLike[str] | None,
+    model: str | PathLike[str] | Forecaster | None,
     steps: int,
     request: ForecastRequest,
     *,
@@ -60,9 +62,8 @@ def _run(
 ) -> Forecast:
     if not isinstance(past, RadarSequence):
         raise InputError(f"Expected a RadarSequence, got {type(past).__name__}. Use open_radar.")
-    name = default_model(past.quantity) if model is None else fspath(model)
     _check_size(past, steps, request.members, request.seed)
-    forecaster = load_forecaster(name, past.quantity)
+    name, forecaster = _named_forecaster(model, past.quantity)
     if request.members and not forecaster.draws_members:
         raise InputError(f"{name} draws no ensemble members. Use echonet, or leave members out.")
     shown = model_input(past, forecaster, name)
@@ -91,8 +92,17 @@ def _run(
 
 def frames_wanted(radar: RadarSequence, model: str | None) -> int:
     """How many of the latest frames `nowcast` looks at, so that no others need be read."""
-    forecaster = load_forecaster(model or default_model(radar.quantity), radar.quantity)
+    _, forecaster = _named_forecaster(model or None, radar.quantity)
     return frames_examined(radar, forecaster)
+
+
+def _named_forecaster(model: object, quantity: Quantity) -> tuple[str, Forecaster]:
+    if isinstance(model, Forecaster):
+        return type(model).__name__, model
+    if model is not None and not isinstance(model, str | PathLike):
+        raise InputError(f"model must be a name, a path or a Forecaster, got {model!r:.60}.")
+    name = default_model(quantity) if model is None else fspath(model)
+    return name, load_forecaster(name, quantity)
 
 
 def _issued_after(past: RadarSequence, forecast: Forecast, steps: int) -> Forecast:

@@ -1,96 +1,87 @@
-"""Which models there are and how a name becomes a forecaster. Listing them loads no torch."""
+"""The table of models, and how a name becomes a forecaster. Listing models loads no torch."""
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from echocast.errors import InputError
-from echocast.forecasting.card import DOMAINS, ModelCard, read_card, shipped_weights
+from echocast.forecasting.card import ModelCard, read_card
+from echocast.model_info import ModelInfo, shipped_weights
 from echocast.networks.registry import NETWORKS
-from echocast.quantity import BRIGHTNESS, Quantity
+from echocast.quantity import BRIGHTNESS, Quantity, quantity_named
 from echocast.storage.paths import runs_folder
 
 if TYPE_CHECKING:
     from echocast.forecasting.forecaster import Forecaster
 
-
-@dataclass(frozen=True)
-class ModelInfo:
-    """One entry of the model list.
-
-    Attributes:
-        name: What `nowcast` and `--model` take.
-        weights: The domains for which it has trained weights.
-    """
-
-    name: str
-    title: str
-    summary: str
-    trainable: bool = False
-    weights: tuple[str, ...] = ()
-
+_PERSISTENCE = "echocast.forecasting.extrapolation.baselines:Persistence"
+_FLOW = "echocast.forecasting.extrapolation.baselines:Flow"
+_ROVER = "echocast.forecasting.extrapolation.baselines:Rover"
 
 BASELINES = (
-    ModelInfo("persistence", "Persistence", "Repeats the last frame."),
-    ModelInfo("flow", "Optical flow", "Moves the last frame along fast dense optical flow."),
-    ModelInfo("rover", "ROVER", "Moves it along variational flow: the mean of the last two."),
+    ModelInfo("persistence", "Persistence", "Repeats the last frame.", _PERSISTENCE),
+    ModelInfo("flow", "Optical flow", "Moves the last frame along fast dense optical flow.", _FLOW),
+    ModelInfo("rover", "ROVER", "Moves it along variational flow, a mean over two pairs.", _ROVER),
 )
 ROVER_VARIANTS = (
-    ModelInfo("rover:1", "ROVER 1", "Variational flow from the latest frame pair alone."),
-    ModelInfo("rover:3", "ROVER 3", "Variational flow from three pairs, weighted 0.7, 0.2, 0.1."),
+    ModelInfo("rover:1", "ROVER 1", "Variational flow from the latest frame pair.", _ROVER, (1,)),
+    ModelInfo("rover:3", "ROVER 3", "A weighted mean of three variational flows.", _ROVER, (3,)),
 )
-_UNTRAINED = {info.name for info in BASELINES + ROVER_VARIANTS} | {"rover:2"}
-_TITLES = {info.title.lower(): info.name for info in BASELINES + ROVER_VARIANTS}
-_TITLES |= {info.title.lower(): name for name, info in NETWORKS.items()}
+DEFAULT_MODELS = {"radar": "echonet", "mnist": "flow"}
+_SYNONYMS = {"rover:2": "rover"}
+
+
+def model_table() -> dict[str, ModelInfo]:
+    """Every built-in model by name. All pages and commands find their models here."""
+    return {info.name: info for info in (*list_models(), *ROVER_VARIANTS)}
+
+
+def list_models() -> list[ModelInfo]:
+    """The built-in models, without their variants."""
+    return [*BASELINES, *NETWORKS.values()]
 
 
 def domain_of(quantity: Quantity) -> str:
-    """Which of `DOMAINS` has the weights for a quantity."""
+    """Which of `DOMAINS` a quantity belongs to."""
     return "mnist" if quantity == BRIGHTNESS else "radar"
+
+
+def check_domain(info: ModelInfo, quantity: Quantity) -> None:
+    """Refuse data of a kind that the model is not made for."""
+    if domain_of(quantity) not in info.domains:
+        raise InputError(f"{info.name} cannot forecast {quantity.name}. Choose another model.")
 
 
 def default_model(quantity: Quantity) -> str:
     """The best ready model for a quantity."""
-    return "echonet" if domain_of(quantity) == "radar" else "flow"
-
-
-def list_models() -> list[ModelInfo]:
-    """Every built-in model."""
-    networks = [
-        ModelInfo(
-            name,
-            info.title,
-            info.idea,
-            trainable=True,
-            weights=tuple(one for one in DOMAINS if shipped_weights(name, one).is_file()),
-        )
-        for name, info in NETWORKS.items()
-    ]
-    return [*BASELINES, *networks]
+    return DEFAULT_MODELS[domain_of(quantity)]
 
 
 def ready_models(quantity: Quantity) -> list[ModelInfo]:
-    """The training runs, then the models, that can forecast this quantity now."""
-    domain = domain_of(quantity)
-    trained = [info for info in list_models() if domain in info.weights]
-    runs = []
+    """The training runs, then the built-in models, that can forecast this quantity now."""
+    domain, ready = domain_of(quantity), list[ModelInfo]()
     for run_id, title in _run_names().items():
         try:
             card = read_card(_run_weights(run_id))
         except InputError:  # Damaged, or deleted a moment ago: the Train page reports on runs.
             continue
-        if (card.quantity == BRIGHTNESS.unit) == (quantity == BRIGHTNESS):
+        if domain_of(quantity_named(card.quantity)) == domain:
             summary = f"Your {card.architecture} run, trained on {card.data}."
-            runs.append(ModelInfo(run_id, title, summary, trainable=True, weights=(domain,)))
-    return [*runs, *BASELINES, *trained, *ROVER_VARIANTS]
+            network = NETWORKS[card.architecture]
+            ready.append(replace(network, name=run_id, title=title, summary=summary))
+    for info in model_table().values():
+        if domain in (info.weights if info.trainable else info.domains):
+            ready.append(info)
+    return ready
 
 
 def is_built_in(model: str) -> bool:
     """Whether this is a built-in model's name, in any letter case."""
-    return model.strip().lower() in _UNTRAINED | NETWORKS.keys()
+    return model.strip().lower() in model_table().keys() | _SYNONYMS
 
 
 def split_models(text: str) -> list[str]:
@@ -101,25 +92,26 @@ def split_models(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, found))))
 
 
-def _by_title(model: str) -> str:
-    """The name behind a built-in model's title, unless a run is called so."""
-    name = _TITLES.get(model.strip().lower())
-    return name if name and (is_built_in(model) or model not in _run_names().values()) else model
+def _built_in(model: str) -> ModelInfo | None:
+    """The row with this name, or with this title unless a run is called so."""
+    table, word = model_table(), model.strip().lower()
+    if info := table.get(_SYNONYMS.get(word, word)):
+        return info
+    titled = next((info for info in table.values() if info.title.lower() == word), None)
+    return titled if titled and model not in _run_names().values() else None
 
 
 def weights_path(model: str, quantity: Quantity) -> Path | None:
-    """The weights file behind a name, a run or a path; None for a model that has no weights."""
-    name = _by_title(model).strip().lower()
-    if name in _UNTRAINED:
-        return None
-    if name in NETWORKS:
-        path = shipped_weights(name, domain_of(quantity))
-        if not path.is_file():
+    """The weights file behind a name, a run or a path; None for a model that needs no weights."""
+    if info := _built_in(model):
+        check_domain(info, quantity)
+        domain = domain_of(quantity)
+        if info.trainable and domain not in info.weights:
             raise InputError(
-                f"{name} has no trained weights for {quantity.name}. "
-                f"Train some with `echocast train --model {name}` and use that run."
+                f"{info.name} has no trained weights for {quantity.name}. "
+                f"Train some with `echocast train --model {info.name}` and use that run."
             )
-        return path
+        return shipped_weights(info.name, domain) if info.trainable else None
     runs = _run_names()
     matches = [model] if model in runs else [key for key, title in runs.items() if title == model]
     if len(matches) > 1:
@@ -135,7 +127,7 @@ def weights_path(model: str, quantity: Quantity) -> Path | None:
 
 
 def model_card(model: str, quantity: Quantity) -> ModelCard | None:
-    """What the model's weights say of themselves."""
+    """The card in the model's weights file; None for a model that needs no weights."""
     path = weights_path(model, quantity)
     return read_card(path) if path else None
 
@@ -150,25 +142,17 @@ def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
     """The forecaster for a name, a run or a weights file."""
     if path := weights_path(model, quantity):
         return _trained(path, _file_version(path))
-    from echocast.forecasting.extrapolation.baselines import Flow, Persistence, Rover
-
-    name, _, variant = _by_title(model).strip().lower().partition(":")
-    if name == "rover":
-        return Rover(int(variant or 2))
-    return Flow() if name == "flow" else Persistence()
+    info = _built_in(model)
+    assert info  # Only a built-in model can do without weights.
+    return resolve_name(info.forecaster)(*info.arguments)
 
 
 @lru_cache(maxsize=8)
 def _trained(path: Path, version: str) -> "Forecaster":
-    from echocast.forecasting.echonet.forecaster import EchoNetForecaster
-    from echocast.forecasting.neural.adapter import NetworkForecaster
     from echocast.forecasting.weights import load_weights
-    from echocast.networks.models.echonet import EchoNet
 
     network, card = load_weights(path)
-    if isinstance(network, EchoNet):
-        return EchoNetForecaster(network, card)
-    return NetworkForecaster(network, card)
+    return resolve_name(NETWORKS[card.architecture].forecaster)(network, card)
 
 
 def _file_version(path: Path) -> str:

@@ -13,13 +13,14 @@ from echocast.data.datasets.sample import default_issue
 from echocast.data.sources import example
 from echocast.errors import ForecastWarning
 from echocast.forecasting.card import METADATA_KEY, read_card
-from echocast.networks.registry import NETWORKS
+from echocast.forecasting.registry import BASELINES
 from echocast.storage import writing
 from echocast.studies.cached.evaluation import Evaluation, Model, baseline_score, beats_persistence
 from echocast.studies.cached.training import Data
 from echocast.studies.comparison.results import Comparison
-from echocast.studies.shipped import BASELINES, COLUMNS, Shipped, describe_test, parameter_count
+from echocast.studies.shipped import COLUMNS, Shipped, describe_test, parameter_count
 
+BASELINE_NAMES = tuple(info.name for info in BASELINES)
 THRESHOLDS_DBZ = (20.0, 30.0, 40.0)
 METRICS = {"radar": ("csi", "mae"), "mnist": ("mse_frame", "ssim")}
 SHORTFALL = "Falls short:"
@@ -52,13 +53,13 @@ def figures(comparison: Comparison, name: str) -> dict[str, float]:
 
 
 def write_scores(path: Path, evaluation: Evaluation) -> None:
-    """Put the kept results of a file and of persistence into its card; the tensors stay."""
+    """Write the cached scores of a file and the baselines into its card. Tensors are unchanged."""
     domain, card = evaluation.data.domain, read_card(path)
-    test = evaluation.results({"ours": path} | {name: name for name in BASELINES})
+    test = evaluation.results({"ours": path} | {name: name for name in BASELINE_NAMES})
     blank = evaluation.blank_error() if domain == "mnist" else math.nan
     groups = {
         "test": figures(test, "ours"),
-        **{f"test_{name}": figures(test, name) for name in BASELINES},
+        **{f"test_{name}": figures(test, name) for name in BASELINE_NAMES},
         "test_black": {"mse_frame": round(blank, 4)} if domain == "mnist" else {},
         "bundled": figures(bundled_evaluation(domain).results({"ours": path}), "ours"),
     }
@@ -77,12 +78,12 @@ def write_scores(path: Path, evaluation: Evaluation) -> None:
 
 
 def skill_table(files: dict[Shipped, Path], evaluations: dict[str, Evaluation]) -> str:
-    """Markdown: every model's kept test results, its size, and its time on this CPU."""
+    """Markdown: every model's cached test scores, its size, and its time on this CPU."""
     rows: dict[str, dict[str, Model]] = {
-        title: dict.fromkeys(evaluations, name) for name, title in BASELINES.items()
+        info.title: dict.fromkeys(evaluations, info.name) for info in BASELINES
     }
     for one, path in files.items():
-        rows.setdefault(NETWORKS[one.network].title, {})[one.domain] = path
+        rows.setdefault(one.info.title, {})[one.domain] = path
     results = {
         domain: evaluation.results(
             {title: row[domain] for title, row in rows.items() if domain in row}

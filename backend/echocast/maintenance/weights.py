@@ -1,25 +1,25 @@
 """The stages that rebuild the shipped weights: train, score and tabulate. Each can be resumed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from echocast.errors import InputError
 from echocast.jobs.pool import WorkerPool
 from echocast.maintenance.cards import (
+    BASELINE_NAMES,
     bundled_evaluation,
     held_out_evaluation,
     skill_table,
     write_scores,
 )
-from echocast.networks.registry import NETWORKS
 from echocast.progress import Progress, silent
 from echocast.studies.cached.evaluation import Evaluation, Model
 from echocast.studies.cached.training import Budget, Data, training_tasks, weights_files
 from echocast.studies.papers.catalogue import STUDIES
 from echocast.studies.papers.driver import plan_study, training_specs
-from echocast.studies.shipped import BASELINES, ECHONET, SHIPPED, Shipped
+from echocast.studies.shipped import Shipped, possible_files
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Rebuild:
     """Weights for one radar source and for Moving MNIST, in the folder `out`.
 
     Attributes:
-        only: The files to work on. Empty trains all but EchoNet, and scores all that are there.
+        only: The files to work on. By default, the networks that share a budget are trained, and
+            every file in `out` is scored.
         cases: The most test forecasts that each model makes.
         preset: "small", or "wide" for a GPU. Only the networks that have it are trained.
     """
@@ -55,24 +56,21 @@ class Rebuild:
         """Train what `out` lacks, and return why anything is unfinished.
 
         Args:
-            budget: With no steps or minutes, EchoNet and the wide presets get their recipes'
-                steps, and the others `STEPS`.
+            budget: With no steps or minutes, the wide presets and the networks with `own_budget`
+                get their recipes' steps, and the others `STEPS`.
             study_folder: Also train the studies' other models, into this folder.
         """
-        usual = budget if self.preset == "wide" else budget.or_usual()
-        own = replace(budget, radar_loss=None)
-        wanted = self.only or [one for one in SHIPPED if one.network != ECHONET]
-        chosen = [one for one in wanted if self.preset in NETWORKS[one.network].presets]
+        wanted = self.only or [one for one in possible_files() if not one.info.own_budget]
+        chosen = [one for one in wanted if self.preset in one.info.presets]
         if not chosen:
             raise InputError(f"None of these networks has a preset {self.preset!r:.40}.")
-        specs = [
-            one.spec(self.data[one.domain], own if one.network == ECHONET else usual, self.preset)
-            for one in chosen
-        ]
+        specs = [one.spec(self.data[one.domain], budget, self.preset) for one in chosen]
         files = {
-            o.fingerprint: self.out / one.path.name for o, one in zip(specs, chosen, strict=True)
+            spec.fingerprint: self.out / one.path.name
+            for spec, one in zip(specs, chosen, strict=True)
         }
         if study_folder:
+            usual = budget if self.preset == "wide" else budget.or_usual()
             extra = training_specs(
                 s for name in STUDIES for s in plan_study(name, self.radar, usual)
             )
@@ -85,15 +83,14 @@ class Rebuild:
         files, tasks = self._files(), []
         for domain, evaluation in self._evaluations().items():
             paths: list[Model] = [path for one, path in files.items() if one.domain == domain]
-            tasks += evaluation.tasks([*BASELINES, *paths], self.device)
+            tasks += evaluation.tasks([*BASELINE_NAMES, *paths], self.device)
             tasks += bundled_evaluation(domain).tasks(paths, "cpu")
         faults = self.pool.run(tasks, progress)
         for one, path in files.items():
             evaluation = self._evaluations()[one.domain]
-            left = evaluation.tasks([path, *BASELINES], "") + bundled_evaluation(one.domain).tasks(
-                [path], ""
-            )
-            if not left:
+            pending = evaluation.tasks([path, *BASELINE_NAMES], "")
+            pending += bundled_evaluation(one.domain).tasks([path], "")
+            if not pending:
                 write_scores(path, evaluation)
         return faults
 
@@ -102,7 +99,7 @@ class Rebuild:
         return skill_table(self._files(), self._evaluations())
 
     def _files(self) -> dict[Shipped, Path]:
-        files = {one: self.out / one.path.name for one in self.only or SHIPPED}
+        files = {one: self.out / one.path.name for one in self.only or possible_files()}
         if present := {one: path for one, path in files.items() if path.is_file()}:
             return present
         raise InputError(f"{self.out} holds no weights to score. Train them first.")

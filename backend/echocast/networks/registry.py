@@ -1,41 +1,22 @@
 """Every trainable network by name. Listing them loads no torch; configuring or building does."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from importlib import import_module
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from echocast.errors import InputError
+from echocast.model_info import NetworkInfo
 from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
+from echocast.quantity import DBZ
 
 if TYPE_CHECKING:
     from echocast.networks.base import Network
 
 MAX_PARAMETERS = 500_000_000
-
-
-@dataclass(frozen=True)
-class NetworkInfo:
-    """What the app says about a network, and where its code is.
-
-    Attributes:
-        reconstructed: What the paper leaves open and we chose, or where we depart from it.
-        module: Holds `Config`, `PRESETS`, `RECIPES` and `network`, which takes a config.
-        options: The fields of `Config` that a user is most likely to change.
-        warps: Whether it trains through `grid_sample`.
-    """
-
-    title: str
-    idea: str
-    paper: str
-    reconstructed: str
-    module: str
-    network: str
-    options: tuple[str, ...] = ()
-    presets: tuple[str, ...] = ("small", "paper")
-    warps: bool = False
 
 
 _WITH_WIDE = ("small", "paper", "wide")
@@ -49,146 +30,162 @@ _UI_CHOICES = (
     "its own output."
 )
 
-NETWORKS = {
-    "echonet": NetworkInfo(
-        "EchoNet",
-        "Moves the rain with optical flow, then learns its growth, decay and uncertainty.",
-        "EchoCast's own design",
-        "Nothing.",
+_ROWS = (
+    NetworkInfo(
         "echonet",
         "EchoNet",
+        "Moves the rain with optical flow, then learns its growth, decay and uncertainty.",
+        network="echocast.networks.models.echonet:EchoNet",
+        forecaster="echocast.forecasting.echonet.forecaster:EchoNetForecaster",
+        paper="EchoCast's own design",
         presets=_WITH_WIDE,
         warps=True,
+        domains=("radar",),
+        quantity=DBZ,
+        pixel_losses=False,
+        reads_filled=True,
+        own_budget=True,
     ),
-    "fc-lstm": NetworkInfo(
+    NetworkInfo(
+        "fc-lstm",
         "FC-LSTM",
         "An LSTM on the flattened frame. It does not know which pixels are neighbours.",
-        _SHI_2015,
-        "Its head reads only the top layer, which gives the published size. Grids are resized.",
-        "fc_lstm",
-        "FCLSTM",
-        ("hidden", "side"),
-        _WITH_WIDE,
+        network="echocast.networks.models.fc_lstm:FCLSTM",
+        paper=_SHI_2015,
+        reconstructed="Its head reads only the top layer, which gives the published size. "
+        "Grids are resized.",
+        options=("hidden", "side"),
+        presets=_WITH_WIDE,
     ),
-    "convlstm": NetworkInfo(
-        "ConvLSTM",
-        "An LSTM whose gates are convolutions, so that its memory is a map that can move.",
-        _SHI_2015,
-        "One peephole weight a channel, which gives the published sizes.",
+    NetworkInfo(
         "convlstm",
         "ConvLSTM",
-        ("hidden", "kernel", "input_kernel", "patch"),
-        _WITH_WIDE,
+        "An LSTM whose gates are convolutions, so that its memory is a map that can move.",
+        network="echocast.networks.models.convlstm:ConvLSTM",
+        paper=_SHI_2015,
+        reconstructed="One peephole weight a channel, which gives the published sizes.",
+        options=("hidden", "kernel", "input_kernel", "patch"),
+        presets=_WITH_WIDE,
+        wide_on_radar={"hidden": (48, 40)},
     ),
-    "convgru": NetworkInfo(
-        "ConvGRU",
-        "Convolutional GRUs at three scales, forecasting from coarse to fine.",
-        _SHI_2017,
-        _AUTHORS_CODE,
+    NetworkInfo(
         "convgru",
         "ConvGRU",
-        ("hidden", "kernel", "dilation", "patch"),
+        "Convolutional GRUs at three scales, forecasting from coarse to fine.",
+        network="echocast.networks.models.convgru:ConvGRU",
+        paper=_SHI_2017,
+        reconstructed=_AUTHORS_CODE,
+        options=("hidden", "kernel", "dilation", "patch"),
     ),
-    "trajgru": NetworkInfo(
-        "TrajGRU",
-        "A GRU that learns where to fetch its memory from, so that it can follow rotation.",
-        _SHI_2017,
-        _AUTHORS_CODE,
+    NetworkInfo(
         "trajgru",
         "TrajGRU",
-        ("hidden", "links", "patch"),
+        "A GRU that learns where to fetch its memory from, so that it can follow rotation.",
+        network="echocast.networks.models.trajgru:TrajGRU",
+        paper=_SHI_2017,
+        reconstructed=_AUTHORS_CODE,
+        options=("hidden", "links", "patch"),
         warps=True,
     ),
-    "predrnn": NetworkInfo(
-        "PredRNN",
-        "Adds a second memory that zigzags up the layers and on to the next time step.",
-        "Wang et al. (2017), PredRNN",
-        _OPENSTL,
+    NetworkInfo(
         "predrnn",
         "PredRNN",
-        ("hidden", "layers", "kernel", "patch"),
+        "Adds a second memory that zigzags up the layers and on to the next time step.",
+        network="echocast.networks.models.predrnn:PredRNN",
+        paper="Wang et al. (2017), PredRNN",
+        reconstructed=_OPENSTL,
+        options=("hidden", "layers", "kernel", "patch"),
     ),
-    "predrnn-pp": NetworkInfo(
+    NetworkInfo(
+        "predrnn-pp",
         "PredRNN++",
         "Chains PredRNN's two memories, and adds a highway that carries gradients through time.",
-        "Wang et al. (2018), PredRNN++",
-        _OPENSTL,
-        "predrnn_pp",
-        "PredRNNPlusPlus",
-        ("hidden", "layers", "kernel", "patch"),
+        network="echocast.networks.models.predrnn_pp:PredRNNPlusPlus",
+        paper="Wang et al. (2018), PredRNN++",
+        reconstructed=_OPENSTL,
+        options=("hidden", "layers", "kernel", "patch"),
     ),
-    "prednet": NetworkInfo(
-        "PredNet",
-        "Each layer predicts its input and passes only its error up.",
-        "Lotter et al. (2017), Deep Predictive Coding Networks",
-        "The small preset trains on its own output, as the paper's multi-step fine-tuning does.",
+    NetworkInfo(
         "prednet",
         "PredNet",
-        ("hidden", "patch"),
+        "Each layer predicts its input and passes only its error up.",
+        network="echocast.networks.models.prednet:PredNet",
+        paper="Lotter et al. (2017), Deep Predictive Coding Networks",
+        reconstructed="The small preset trains on its own output, as the paper's multi-step "
+        "fine-tuning does.",
+        options=("hidden", "patch"),
     ),
-    "simvp": NetworkInfo(
-        "SimVP",
-        "No recurrence: encodes each frame, mixes time as channels, and decodes.",
-        "Gao et al. (2022), SimVP; Tan et al. (2022) for the gSTA translator",
-        f"{_OPENSTL} The paper preset is IncepU; the small one is gSTA, which learns sooner.",
+    NetworkInfo(
         "simvp",
         "SimVP",
-        ("translator", "hidden", "depth", "patch"),
+        "No recurrence: encodes each frame, mixes time as channels, and decodes.",
+        network="echocast.networks.models.simvp:SimVP",
+        paper="Gao et al. (2022), SimVP; Tan et al. (2022) for the gSTA translator",
+        reconstructed=f"{_OPENSTL} The paper preset is IncepU; the small one is gSTA, which "
+        "learns sooner.",
+        options=("translator", "hidden", "depth", "patch"),
     ),
-    "phydnet": NetworkInfo(
-        "PhyDNet",
-        "One branch learns a differential equation; a ConvLSTM learns what that leaves out.",
-        "Le Guen and Thome (2020), Disentangling Physical Dynamics from Unknown Factors",
-        "Nothing: it follows the authors' code. The small preset has 3 x 3 derivative filters.",
+    NetworkInfo(
         "phydnet",
         "PhyDNet",
-        ("hidden", "width"),
+        "One branch learns a differential equation; a ConvLSTM learns what that leaves out.",
+        network="echocast.networks.models.phydnet:PhyDNet",
+        paper="Le Guen and Thome (2020), Disentangling Physical Dynamics from Unknown Factors",
+        reconstructed="Nothing: it follows the authors' code. The small preset has 3 x 3 "
+        "derivative filters.",
+        options=("hidden", "width"),
     ),
-    "vae": NetworkInfo(
-        "VAE",
-        "Encodes the past as a random, quantised latent map and decodes the future from it.",
-        "The study of a VAE with inverted residuals, self-attention and quantisation on SEVIR",
-        "All widths, the attention window, the codebook's size and the loss weights.",
+    NetworkInfo(
         "vae",
         "VAE",
-        ("inverted_residuals", "attention", "quantise", "hidden"),
-        _WITH_WIDE,
+        "Encodes the past as a random, quantised latent map and decodes the future from it.",
+        network="echocast.networks.models.vae:VAE",
+        paper="The study of a VAE with inverted residuals, self-attention and quantisation "
+        "on SEVIR",
+        reconstructed="All widths, the attention window, the codebook's size and the loss weights.",
+        options=("inverted_residuals", "attention", "quantise", "hidden"),
+        presets=_WITH_WIDE,
+        wide_on_radar={"hidden": (16, 32, 64), "blocks": 3, "codes": 1024},
     ),
-    "adaptive-convlstm": NetworkInfo(
+    NetworkInfo(
+        "adaptive-convlstm",
         "Adaptive ConvLSTM",
         "A ConvLSTM that learns, pixel by pixel, where to sample its input.",
-        "The study of a spatially adaptive ConvLSTM on rotating digits and Zigong radar",
-        "The scaffold and widths (TrajGRU's), the first offsets, and what routing counts as echo.",
-        "adaptive_convlstm",
-        "adaptive_convlstm",
-        ("links", "warp", "routing", "hidden"),
-        (*_WITH_WIDE, "small-17", "paper-17"),
+        network="echocast.networks.models.adaptive_convlstm:adaptive_convlstm",
+        paper="The study of a spatially adaptive ConvLSTM on rotating digits and Zigong radar",
+        reconstructed="The scaffold and widths (TrajGRU's), the first offsets, and what routing "
+        "counts as echo.",
+        options=("links", "warp", "routing", "hidden"),
+        presets=(*_WITH_WIDE, "small-17", "paper-17"),
         warps=True,
+        wide_on_radar={"hidden": (40, 24, 24), "stem": 32},
     ),
-    "u-lstm": NetworkInfo(
+    NetworkInfo(
+        "u-lstm",
         "U-LSTM",
         "Five ConvLSTM cells in a U, with skips that keep fine detail. UI-LSTM's ablation.",
-        _UI_PAPER,
-        _UI_CHOICES,
-        "u_lstm",
-        "ULSTM",
-        ("hidden", "kernel", "patch"),
+        network="echocast.networks.models.u_lstm:ULSTM",
+        paper=_UI_PAPER,
+        reconstructed=_UI_CHOICES,
+        options=("hidden", "kernel", "patch"),
     ),
-    "ui-lstm": NetworkInfo(
+    NetworkInfo(
+        "ui-lstm",
         "UI-LSTM",
         "U-LSTM whose gates see four kernel sizes at once, through Inception modules.",
-        _UI_PAPER,
-        _UI_CHOICES,
-        "ui_lstm",
-        "UILSTM",
-        ("hidden", "groups", "patch"),
-        _WITH_WIDE,
+        network="echocast.networks.models.ui_lstm:UILSTM",
+        paper=_UI_PAPER,
+        reconstructed=_UI_CHOICES,
+        options=("hidden", "groups", "patch"),
+        presets=_WITH_WIDE,
+        wide_on_radar={"hidden": (32, 32, 32), "groups": 4},
     ),
-}
+)
+NETWORKS = {info.name: info for info in _ROWS}
 
 
 def network_info(name: str) -> NetworkInfo:
-    """The entry for this name."""
+    """The row of the network with this name."""
     if name not in NETWORKS:
         raise InputError(f"Unknown network {name!r:.60}. Use one of: {', '.join(NETWORKS)}.")
     return NETWORKS[name]
@@ -228,9 +225,8 @@ def build_network(name: str, config: Mapping[str, object]) -> "Network":
     """A network with fresh weights, laid out channels-last."""
     from echocast.networks.blocks.layers import lay_out
 
-    module = _module(name)
-    checked = parse(module.Config, config)
-    network = getattr(module, NETWORKS[name].network)(checked)
+    checked = parse(_module(name).Config, config)
+    network = resolve_name(NETWORKS[name].network)(checked)
     network.config = checked
     lay_out(network)
     return network
@@ -257,4 +253,4 @@ def _module(name: str, preset: str = "small") -> ModuleType:
     info = network_info(name)
     if preset not in info.presets:
         raise InputError(f"{name} has no preset {preset!r}. Use: {', '.join(info.presets)}.")
-    return import_module(f"echocast.networks.models.{info.module}")
+    return import_module(info.network.partition(":")[0])

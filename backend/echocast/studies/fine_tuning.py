@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
+from echocast.forecasting.registry import default_model
 from echocast.progress import Progress, silent
+from echocast.quantity import DBZ
 from echocast.training.engine.launch import launched_rank
 from echocast.training.fit import in_foreground, train
 from echocast.training.runs import UNCHANGED_NOTE, Run
@@ -27,13 +29,13 @@ MIN_GAIN, MIN_CASES = 0.03, 8
 def fine_tune_settings(
     folder: str,
     minutes: float = 5,
-    model: str = "echonet",
+    model: str | None = None,
     reading: ReadOptions = NO_OPTIONS,
     device: str = "auto",
 ) -> RunSettings:
     """The settings for `create_run(settings, kind="fine-tune")`."""
     return replace(
-        starting_from(model),
+        starting_from(model or default_model(DBZ)),
         data=folder,
         reading=reading,
         minutes=minutes,

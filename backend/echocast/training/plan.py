@@ -14,7 +14,7 @@ from echocast.data.datasets.source import EventSource
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
 from echocast.forecasting.devices import has_grid_sample_gradient, pick_device
-from echocast.forecasting.registry import weights_path
+from echocast.forecasting.registry import check_domain, weights_path
 from echocast.networks import registry
 from echocast.networks.options import parse
 from echocast.networks.recipe import Recipe
@@ -91,10 +91,12 @@ def make_plan(run: Run, progress: Progress) -> TrainingPlan:
     if begun:  # Its preset may have changed since, in a newer EchoCast.
         stored = parse(Recipe, begun["recipe"])
         recipe = replace(stored, steps=settings.steps or stored.steps)
-    wanted = quantity_named(start.quantity) if start else DBZ if recipe.loss == LIKELIHOOD else None
+    info = registry.NETWORKS[settings.model]
+    wanted = quantity_named(start.quantity) if start else info.quantity
     encoding = Encoding(wanted, recipe.pixel_km, min(recipe.crop or MIN_SIDE, MIN_SIDE))
     store = EventStore(source, encoding, settings.reading)
     first = store[source.ids("train")[0]]
+    check_domain(info, quantity_named(first.unit))
     if first.unit == BRIGHTNESS.unit or not settings.augment:
         recipe = recipe.unvaried()
     assert recipe.frames_in and recipe.frames_out
@@ -155,14 +157,15 @@ def _recipe(settings: RunSettings, source: EventSource, start: ModelCard | None)
             frames_out=start.frames_out,
         )
     recipe = settings.apply_to(preset)
-    if preset.loss == LIKELIHOOD and (recipe.loss != LIKELIHOOD or settings.remedies):
+    info = registry.NETWORKS[settings.model]
+    if not info.pixel_losses and (recipe.loss != LIKELIHOOD or settings.remedies):
         raise InputError(
             f"{settings.model} forecasts probabilities and trains on their likelihood, "
             "so it takes no --loss or --remedy."
         )
-    if recipe.artefacts and preset.loss != LIKELIHOOD:
+    if recipe.artefacts and not info.reads_filled:
         raise InputError(f"{settings.model} cannot be told of filled pixels. Use artefacts=0.")
-    if recipe.loss == LIKELIHOOD != preset.loss:
+    if info.pixel_losses and recipe.loss == LIKELIHOOD:
         raise InputError(f"{settings.model} has no likelihood. Choose another --loss.")
     return replace(
         recipe,

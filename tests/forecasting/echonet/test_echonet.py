@@ -10,13 +10,13 @@ from scipy import ndimage, special
 import echocast
 from echocast.data.datasets.sample import default_issue
 from echocast.errors import ForecastWarning
-from echocast.forecasting.card import shipped_weights
 from echocast.forecasting.echonet import probability_matching
 from echocast.forecasting.echonet.members import MemberSampler
 from echocast.forecasting.extrapolation.advection import pixel_positions
 from echocast.forecasting.nowcast import last_frame
 from echocast.forecasting.weights import load_weights, save_weights
 from echocast.grid import Grid
+from echocast.model_info import shipped_weights
 from echocast.networks.blocks import unet
 from echocast.networks.models.echonet import LEVELS_DBZ
 from echocast.quantity import DBZ

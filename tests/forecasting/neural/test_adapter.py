@@ -164,11 +164,6 @@ def test_vae_members_differ_follow_the_seed_and_are_labelled():
     assert "uncalibrated" in first.notes[-1]
 
 
-def test_a_network_without_an_ensemble_says_so():
-    with pytest.raises(InputError, match="convlstm draws no ensemble"):
-        forecast(shower(), members=3)
-
-
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["convlstm", "vae"])
 def test_the_adapter_gives_the_same_on_cuda(name):

@@ -56,7 +56,7 @@ class Flow(Extrapolation):
 class Rover(Extrapolation):
     """Extrapolation along ROVER's variational flow, blended over `variant` frame pairs."""
 
-    def __init__(self, variant: int) -> None:
+    def __init__(self, variant: int = 2) -> None:
         self.weights = VARIANT_WEIGHTS[variant]
         self.min_frames = self.max_frames = variant + 1
 

@@ -41,8 +41,6 @@ class NetworkForecaster(Forecaster):
         self._on_device = {next(network.parameters()).device.type: network}
 
     def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
-        if request.members and not self.draws_members:
-            raise InputError(f"{self.card.architecture} draws no ensemble. Use echonet or vae.")
         device, frames = pick_device(request.device), self.prepare(past)
         count = request.members or 0
         fields = np.empty((1 + count, steps, *past.shape[1:]), np.float32)

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from echocast.data.options import ReadOptions
-from echocast.forecasting.registry import ready_models
+from echocast.forecasting.registry import default_model, ready_models
 from echocast.networks.registry import NETWORKS
 from echocast.quantity import DBZ
 from echocast.scores.metrics import vgg
@@ -116,7 +116,7 @@ def _window_choices() -> dict[str, Any]:
 
 
 def _loss_choices(model: str) -> dict[str, Any]:
-    if model == "echonet":
+    if not NETWORKS[model].pixel_losses:
         return {}
     meanings = "\n".join(f"- **{name}**: {meaning}" for name, meaning in LOSSES.items())
     loss = st.selectbox(
@@ -166,7 +166,7 @@ def _recipe_choices() -> dict[str, Any]:
 def _fine_tuning_choices() -> tuple[RunSettings, str]:
     data = source_picker("fine-tune-data", from_case=True)
     models = {model.name: model.title for model in ready_models(DBZ) if model.trainable}
-    first = list(models).index("echonet")
+    first = list(models).index(default_model(DBZ))
     model = st.selectbox(
         "Model", models, first, models.__getitem__, **persistent_key("fine-tune-model")
     )
@@ -179,7 +179,8 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
 def _weights_of(model: str) -> dict[str, str]:
     """The title of each set of weights that this network could start from."""
     runs = [run for run in visible_runs() if run.settings.model == model and run.weights.is_file()]
-    return {model: "Shipped weights"} | {run.id: run.name for run in runs}
+    shipped = {model: "Shipped weights"} if NETWORKS[model].weights else {}
+    return shipped | {run.id: run.name for run in runs}
 
 
 @st.cache_data(max_entries=32, ttl=60, show_spinner="Reading the data")
@@ -193,7 +194,7 @@ def _split(data: str, reading: ReadOptions, kind: Kind) -> str:
 def _describe(settings: RunSettings, kind: Kind) -> None:
     info = NETWORKS[settings.model]
     with st.expander(f"About {info.title}, and the command for this run", not visible_runs()):
-        st.markdown(f"{plain(info.idea)}  \n**Source:** {plain(info.paper)}.")
+        st.markdown(f"{plain(info.summary)}  \n**Source:** {plain(info.paper)}.")
         st.markdown(f"**Reconstructed:** {plain(info.reconstructed)}")
         if kind == "fine-tune":
             st.markdown(
