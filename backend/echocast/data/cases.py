@@ -4,32 +4,23 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from echocast.data.datasets.layouts import listing
+from echocast.data.datasets.layouts import listing, shared_folders
 from echocast.data.datasets.sample import STORM
-from echocast.data.datasets.source import SPLITS
-from echocast.data.files.downloads import downloads_folder
-from echocast.data.files.unpacking import is_archive, is_hidden
+from echocast.data.files.names import is_hidden
+from echocast.data.files.unpacking import is_archive
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.sources import recognise
+from echocast.data.sources import SOURCE_NAMES, open_data_set
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.sequence import RadarSequence
-from echocast.storage.paths import data_folder
 
 if TYPE_CHECKING:
     from echocast.data.loading.lazy_sequence import LazySequence
 
-SAMPLES = {
-    "sample": "DWD radar",
-    "slow-mnist": "Slow Moving MNIST",
-    "moving-mnist": "Moving MNIST",
-    "rotating-mnist": "Rotating MNIST",
-    "sevir": "SEVIR",
-    "cikm": "CIKM 2017",
-}
 OWN_FILES = "."
 """The event that is a folder's own files, without its subfolders."""
 MAX_LISTED = 2000
@@ -52,7 +43,7 @@ class Case:
         if (self.source, self.event) == ("sample", STORM):
             title = "Storm of 13 May 2018 (DWD)"
         else:
-            title = SAMPLES.get(self.source) or _short_path(Path(self.source))
+            title = SOURCE_NAMES.get(self.source) or _short_path(Path(self.source))
             title += f", {self.event}" if self.event not in (None, OWN_FILES) else ""
         part = self.options.crop or self.options.bbox or self.options.frames
         return f"{title} (part)" if part else title
@@ -89,16 +80,11 @@ class Case:
 DEFAULT_CASE = Case("sample", STORM)
 
 
-def shared_folders() -> tuple[Path, Path]:
-    """The folders whose cases are listed for everybody."""
-    return data_folder(), downloads_folder()
-
-
 def list_cases() -> list[Case]:
     """The bundled samples, then every case in the data and downloads folders."""
-    cases = [DEFAULT_CASE, *(Case(name) for name in SAMPLES if name != DEFAULT_CASE.source)]
+    cases = [DEFAULT_CASE if name == DEFAULT_CASE.source else Case(name) for name in SOURCE_NAMES]
     for root in shared_folders():
-        cases += (case for case, _ in zip(_cases_in(root), range(MAX_LISTED), strict=False))
+        cases += islice(_cases_in(root), MAX_LISTED)
     return list(dict.fromkeys(cases))
 
 
@@ -149,13 +135,10 @@ def _mostly_single(frames: dict[Path, int]) -> bool:
 def _data_set(path: Path) -> Case | None:
     """A data set's first test event; its page reaches the others."""
     try:
-        source = recognise(path)
+        source = open_data_set(path)
     except InputError:
         return Case(str(path))  # Opening it will say what is wrong.
-    if source is None:
-        return None
-    events = (event for split in reversed(SPLITS) for event in source.ids(split))
-    return Case(str(path), next(events, None))
+    return Case(str(path), next(source.all_ids(), None)) if source else None
 
 
 def _frames_in(file: Path) -> int:

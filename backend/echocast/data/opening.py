@@ -1,4 +1,8 @@
-"""`open_radar`: files, folders, zips, data sets and xarray objects as one kind of sequence."""
+"""`open_radar`: files, folders, zips, data sets and xarray objects as one kind of sequence.
+
+Files pass through five steps: `find_files`, `read_headers`, `complete_headers`, `assemble` and
+`LazySequence.load`. Only the last decodes frames.
+"""
 
 import math
 import os
@@ -9,18 +13,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Union, Unpack
 
 from echocast.data.datasets.folders import FolderSource
-from echocast.data.datasets.source import SPLITS, EventSource
-from echocast.data.files.unpacking import is_archive, only_folder, unpacked
-from echocast.data.loading.answers import answered_sequence
+from echocast.data.datasets.source import EventSource
+from echocast.data.datasets.with_options import complete_event
+from echocast.data.loading.answers import complete_headers, complete_sequence
 from echocast.data.loading.assembly import assemble, undated_events
-from echocast.data.loading.headers import files_in, nothing_found, read_header, scan_files
+from echocast.data.loading.headers import find_files, read_header, read_headers
 from echocast.data.loading.lazy_sequence import LazySequence
 from echocast.data.loading.rain_mask import check_array
 from echocast.data.options import NO_OPTIONS, ReadKeywords, ReadOptions
 from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.cf import OWN_ATTRIBUTE, scan_xarray
 from echocast.data.readers.base.header import MAX_VALUES, FileHeader, Question, Unanswered
-from echocast.data.sources import answered_event, example, named_source, recognise, source_name
+from echocast.data.sources import Location, contents_of, locate, open_data_set
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
@@ -69,8 +73,11 @@ def scan_radar(
         lazy = _wrap_decoded(source, "sequence", event, options)
     elif type(source).__module__.startswith("xarray"):
         lazy = _scan_xarray(source, event, options)  # type: ignore[arg-type]
+    elif len(given := _as_list(source)) == 1:
+        lazy = _scan_location(locate(given[0]), event, options, progress)
     else:
-        lazy = _scan_paths(_as_list(source), event, options, progress)
+        paths = [Path(locate(Path(each))) for each in given]
+        lazy = _scan_files(find_files(paths), paths, event, options, progress)
     return lazy.narrowed(options)
 
 
@@ -79,7 +86,7 @@ def _wrap_decoded(
 ) -> LazySequence:
     if event is not None:
         raise InputError(f"{radar.name or 'It'} is one event, so --event {event} cannot be used.")
-    return LazySequence(answered_sequence(radar, options), kind)
+    return LazySequence(complete_sequence(radar, options), kind)
 
 
 def _as_list(source: object) -> list[PathLike]:
@@ -107,76 +114,89 @@ def _scan_xarray(data: "xarray.DataArray", event: str | None, options: ReadOptio
             return lazy
         header = scan_xarray(data, options)
     name = str(getattr(data, "name", None) or "array")
-    return _lazy_event([replace(header, path=Path("The array"))], event, options, name)
+    return _assemble_event([replace(header, path=Path("The array"))], event, options, name)
 
 
-def _scan_paths(
-    given: list[PathLike], event: str | None, options: ReadOptions, progress: Progress
+def _scan_location(
+    location: Location, event: str | None, options: ReadOptions, progress: Progress
 ) -> LazySequence:
-    if len(given) == 1 and (name := source_name(given[0])):
-        if event is None:
-            source, event = example(name, options)
-        else:
-            source = named_source(name, options)
-        return LazySequence(answered_event(source, event, options), source.title)
-    paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in given]  # noqa: PTH100, PTH111
-    if len(paths) > 1:
-        return _scan_files(paths, files_in(paths), event, options, progress)
-    (path,) = paths
-    if lazy := _scan_folder_event(path, event, options) or _scan_dated_file(path, event, options):
+    """One name or path: an event of a data set, a saved forecast or radar files."""
+    path, header = Path(location), _dated_header(location, options)
+    contents = location if header else contents_of(location)
+    if not header and (source := open_data_set(contents, options)):
+        return complete_event(source, event or _default_event(source, location), options)
+    if lazy := _scan_split_event(path, event, options):
         return lazy
-    path = only_folder(unpacked(path)) if is_archive(path) else path
-    if os.path.exists(path) and (source_there := recognise(path, options)):  # noqa: PTH110
-        radar = answered_event(source_there, event or _only_event(source_there), options)
-        return LazySequence(radar, source_there.title)
-    files = files_in([path])
-    if inside := [file for file in files if event and file.parent == path / event]:
-        return _scan_files([path / str(event)], inside, None, options, progress)
-    return _scan_files(paths, files, event, options, progress)
-
-
-def _scan_folder_event(path: Path, event: str | None, options: ReadOptions) -> LazySequence | None:
-    """The frames that training and comparisons know by this id; None if it is no such id."""
-    if event is None or not event.startswith(path.stem) or not os.path.exists(path):  # noqa: PTH110
-        return None
-    with suppress(InputError):  # If the fault is the files', it comes again.
-        return None if recognise(path, options) else FolderSource(path, options).scan(event)
-    return None
-
-
-def _scan_dated_file(path: Path, event: str | None, options: ReadOptions) -> LazySequence | None:
-    """One file that states its times, as no data set's file does; None for anything else."""
-    header = None
-    with suppress(InputError):  # It may yet be a data set's; if not, the error comes again.
-        header = read_header(path, options) if os.path.isfile(path) else None  # noqa: PTH113
     if header and header.own_forecast:
-        from echocast.cf import read_forecast
+        return _wrap_decoded(_saved_forecast(header), "EchoCast forecast", event, options)
+    if header:
+        return _assemble_event([header], event, options, path.name)
+    files = find_files([Path(contents)])
+    if inside := [file for file in files if event and file.parent == Path(contents, event)]:
+        return _scan_files(inside, [Path(contents, str(event))], None, options, progress)
+    return _scan_files(files, [path], event, options, progress)
 
-        if math.prod(header.array.shape) > MAX_VALUES:
-            raise InputError(f"{path.name} is past the limit of {MAX_VALUES:,} values in memory.")
-        return _wrap_decoded(read_forecast(path), "EchoCast forecast", event, options)
-    if header and header.times:
-        return _lazy_event([header], event, options, path.name)
+
+def _dated_header(location: Location, options: ReadOptions) -> FileHeader | None:
+    """The header of one file that states its times, as no data set's file does."""
+    with suppress(InputError):  # It may yet be a data set's; if not, the error comes again.
+        if isinstance(location, Path) and os.path.isfile(location):  # noqa: PTH113
+            header = read_header(location, options)
+            return header if header and (header.times or header.own_forecast) else None
     return None
+
+
+def _default_event(source: EventSource, location: Location) -> str:
+    """A name opens on its first test event. For a path with several events, the user is asked."""
+    events = source.all_ids()
+    return next(events) if isinstance(location, str) else _pick(list(events), None, source.title)
+
+
+def _scan_split_event(path: Path, event: str | None, options: ReadOptions) -> LazySequence | None:
+    """The frames that training and comparisons know by this id; None if it is no such id."""
+    if event and event.startswith(path.stem):
+        with suppress(InputError):  # If the files are at fault, the error comes again.
+            return FolderSource(path, options).scan(event)
+    return None
+
+
+def _saved_forecast(header: FileHeader) -> Forecast:
+    from echocast.cf import read_forecast
+
+    if math.prod(header.array.shape) > MAX_VALUES:
+        name = header.path.name
+        raise InputError(f"{name} is past the limit of {MAX_VALUES:,} values in memory.")
+    return read_forecast(header.path)
 
 
 def _scan_files(
-    paths: list[Path],
     files: list[Path],
+    given: list[Path],
     event: str | None,
     options: ReadOptions,
     progress: Progress,
 ) -> LazySequence:
-    found, left_out = scan_files(files, options, progress)
-    if not found:
-        raise InputError(nothing_found(paths, left_out))
-    name = paths[0].name if len(paths) == 1 else paths[0].parent.name
-    return _lazy_event(found, event, options, name).leaving_out(left_out)
+    headers, left_out = read_headers(files, given, options, progress)
+    name = given[0].name if len(given) == 1 else given[0].parent.name
+    return _assemble_event(headers, event, options, name).leaving_out(left_out)
 
 
-def _only_event(source: EventSource) -> str:
-    events = [event for split in reversed(SPLITS) for event in source.ids(split)]
-    return _pick(events, None, source.title)
+def _assemble_event(
+    headers: list[FileHeader], event: str | None, options: ReadOptions, name: str
+) -> LazySequence:
+    """Undated files are divided into events before they are assembled, and dated ones by day."""
+    if not any(each.times for each in headers):
+        events = undated_events(headers)
+        chosen = _pick(list(events), None if (len(events), event) == (1, "0") else event, name)
+        headers, event = events[chosen], None
+        name = f"{name} {chosen}" if len(events) > 1 else name
+    lazy = assemble(complete_headers(headers, options), options, name)
+    if event is None:
+        return lazy
+    days = [f"{time:%Y-%m-%d}" for time in lazy.metadata.times or ()]
+    day = _pick(list(dict.fromkeys(days)), event, name)
+    lazy = lazy[days.index(day) : days.index(day) + days.count(day)]
+    return replace(lazy, metadata=replace(lazy.metadata, name=f"{name} {day}"))
 
 
 def _pick(events: list[str], event: str | None, name: str) -> str:
@@ -187,19 +207,3 @@ def _pick(events: list[str], event: str | None, name: str) -> str:
     asked = "Which of" if event is None else f"There is no event {event!r}: which of"
     question = Question("event", f"{asked} its {len(events):,} events?", tuple(events))
     raise Unanswered(name, (question,))
-
-
-def _lazy_event(
-    found: list[FileHeader], event: str | None, options: ReadOptions, name: str
-) -> LazySequence:
-    if any(each.times is None for each in found) and not any(each.times for each in found):
-        events = undated_events(found)
-        chosen = _pick(list(events), None if (len(events), event) == (1, "0") else event, name)
-        return assemble(events[chosen], options, f"{name} {chosen}" if len(events) > 1 else name)
-    lazy = assemble(found, options, name)
-    if event is None:
-        return lazy
-    days = [f"{time:%Y-%m-%d}" for time in lazy.metadata.times or ()]
-    day = _pick(list(dict.fromkeys(days)), event, name)
-    lazy = lazy[days.index(day) : days.index(day) + days.count(day)]
-    return replace(lazy, metadata=replace(lazy.metadata, name=f"{name} {day}"))

@@ -1,34 +1,165 @@
-"""Data sources by name or path: the one place that knows every data set."""
+"""The table of sources: what a name or a path is, how it opens, and whether it has changed."""
 
 import os
-import zlib
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from echocast.data.datasets import cikm, layouts, sevir
-from echocast.data.datasets.mnist import (
-    DIGITS_FILE,
-    IdxMovingDigits,
-    MovingDigits,
-    RotatingDigits,
-    SlowDigits,
-    StandardMovingDigits,
-)
+from echocast.data.datasets import cikm, layouts, mnist, sevir
 from echocast.data.datasets.packed import PackedSource
 from echocast.data.datasets.sample import BUNDLED, SampleSource
-from echocast.data.datasets.source import EventSource, Split
-from echocast.data.files.downloads import downloads_folder
+from echocast.data.datasets.source import EventSource
+from echocast.data.files.fingerprints import content_fingerprint, tree_fingerprint
+from echocast.data.files.unpacking import is_archive, only_folder, unpacked
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.errors import InputError
-from echocast.sequence import RadarSequence
-from echocast.storage.paths import data_folder, home
 
-SOURCE_NAMES = ("sample", "slow-mnist", "moving-mnist", "rotating-mnist", "sevir", "cikm")
-SEARCH_DEPTH = 3
-FILES_TRIED_IN_A_FOLDER = 8
-MAX_CHECKSUM_BYTES = 2**29
+Location = str | Path
+"""A data set's name as text, or an absolute path as a `Path`."""
+
+
+class SourceKind(ABC):
+    """A row of `SOURCE_KINDS`."""
+
+    @abstractmethod
+    def recognises(self, location: Location) -> bool:
+        """Whether the source at `location` is of this kind."""
+
+    @abstractmethod
+    def open(self, location: Location, options: ReadOptions) -> EventSource:
+        """List the source's events without reading their frames."""
+
+    def fingerprint(self, location: Location, quick: bool) -> Hashable:
+        """A value that changes when the source's files do; see the function `fingerprint`."""
+        return tree_fingerprint(Path(location)) if quick else content_fingerprint([Path(location)])
+
+
+@dataclass(frozen=True)
+class NamedSet(SourceKind):
+    """A data set that opens by its name, with a title for lists."""
+
+    name: str
+    title: str
+
+    def recognises(self, location: Location) -> bool:
+        return location == self.name
+
+
+@dataclass(frozen=True)
+class BundledSet(NamedSet):
+    """A data set that is read or generated from files in the package."""
+
+    source: Callable[[], EventSource]
+    files: Path = mnist.DIGITS_FILE
+
+    def open(self, location: Location, options: ReadOptions) -> EventSource:
+        return self.source()
+
+    def fingerprint(self, location: Location, quick: bool) -> Hashable:
+        return self.name if quick else content_fingerprint([self.files])
+
+
+@dataclass(frozen=True)
+class PublishedSet(NamedSet):
+    """A data set that opens by path too. Its name gives a simulation until its files are found."""
+
+    find_parts: Callable[[Path], list[Path]]
+    source: Callable[[str, list[Path], ReadOptions], EventSource]
+    simulation: Callable[[ReadOptions], EventSource]
+
+    def recognises(self, location: Location) -> bool:
+        return location == self.name if isinstance(location, str) else bool(self._parts(location))
+
+    def open(self, location: Location, options: ReadOptions) -> EventSource:
+        parts = self._parts(location)
+        return self.source(str(location), parts, options) if parts else self.simulation(options)
+
+    def fingerprint(self, location: Location, quick: bool) -> Hashable:
+        if isinstance(location, Path):
+            return super().fingerprint(location, quick)
+        return layouts.shared_fingerprint() if quick else content_fingerprint(self._parts(location))
+
+    def _parts(self, location: Location) -> list[Path]:
+        if isinstance(location, Path):
+            return self.find_parts(location)
+        return layouts.find_in_shared_folders(self.find_parts)
+
+
+@dataclass(frozen=True)
+class StoredSet(SourceKind):
+    """A data set that opens by path alone."""
+
+    source: type[PackedSource | mnist.StandardMovingDigits | mnist.IdxMovingDigits]
+
+    def recognises(self, location: Location) -> bool:
+        return isinstance(location, Path) and self.source.holds(location)
+
+    def open(self, location: Location, options: ReadOptions) -> EventSource:
+        return self.source(Path(location))
+
+
+class RadarFiles(SourceKind):
+    """Any other path. The readers recognise its files one by one."""
+
+    def recognises(self, location: Location) -> bool:
+        return True
+
+    def open(self, location: Location, options: ReadOptions) -> EventSource:
+        from echocast.data.datasets.folders import FolderSource
+
+        return FolderSource(Path(location), options)
+
+
+RADAR_FILES = RadarFiles()
+SOURCE_KINDS: list[SourceKind] = [  # The first that recognises a location opens it.
+    BundledSet("sample", "DWD radar", SampleSource, BUNDLED / "sample"),
+    BundledSet("slow-mnist", "Slow Moving MNIST", mnist.SlowDigits),
+    BundledSet("moving-mnist", "Moving MNIST", mnist.MovingDigits),
+    BundledSet("rotating-mnist", "Rotating MNIST", mnist.RotatingDigits),
+    StoredSet(PackedSource),
+    StoredSet(mnist.StandardMovingDigits),
+    StoredSet(mnist.IdxMovingDigits),
+    PublishedSet("sevir", "SEVIR", sevir.find_parts, sevir.SevirSource, sevir.SimulatedSevir),
+    PublishedSet("cikm", "CIKM 2017", cikm.find_parts, cikm.CikmSource, cikm.SimulatedCikm),
+    RADAR_FILES,
+]
+SOURCE_NAMES = {kind.name: kind.title for kind in SOURCE_KINDS if isinstance(kind, NamedSet)}
+"""The title of each data set that opens by name."""
+
+
+def locate(given: str | os.PathLike[str]) -> Location:
+    """The name that text spells, else its path. A file wins over a name written with capitals."""
+    is_name = isinstance(given, str) and given.lower() in SOURCE_NAMES
+    if is_name and (str(given).islower() or not Path(given).exists()):
+        return str(given).lower()
+    return Path(os.path.abspath(os.path.expanduser(given)))  # noqa: PTH100, PTH111
+
+
+def contents_of(location: Location) -> Location:
+    """The folder that a zip or a tar unpacks to. Any other location is returned as it is."""
+    packed = isinstance(location, Path) and is_archive(location)
+    return only_folder(unpacked(Path(location))) if packed else location
+
+
+def kind_of(location: Location) -> SourceKind:
+    """The row of `SOURCE_KINDS` for a location. The readers report a path that cannot be listed."""
+    with suppress(OSError):
+        if isinstance(location, str) or os.path.exists(location):  # noqa: PTH110
+            return next(kind for kind in SOURCE_KINDS if kind.recognises(location))
+    return RADAR_FILES
+
+
+def open_data_set(location: Location, options: ReadOptions = NO_OPTIONS) -> EventSource | None:
+    """The data set at a location, with its events uncropped; None for other radar files."""
+    if (kind := kind_of(location)) is RADAR_FILES:
+        return None
+    try:
+        return kind.open(location, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or location}: {error.strerror}.") from error
 
 
 def open_source(name_or_path: str | Path, options: ReadOptions | None = None) -> EventSource:
@@ -36,153 +167,38 @@ def open_source(name_or_path: str | Path, options: ReadOptions | None = None) ->
 
     Every event comes cropped and coarsened as the options say.
     """
-    from echocast.data.datasets.folders import FolderSource
-    from echocast.data.files.unpacking import is_archive, only_folder, unpacked
-
-    options = options or NO_OPTIONS
-    if name := source_name(name_or_path):
-        return _narrowed(named_source(name, options), options)
-    path = Path(os.path.abspath(os.path.expanduser(name_or_path)))  # noqa: PTH100, PTH111
-    if not name_or_path or not os.path.exists(path):  # noqa: PTH110
+    location, options = locate(name_or_path), options or NO_OPTIONS
+    if not name_or_path or not (location in SOURCE_NAMES or os.path.exists(location)):  # noqa: PTH110
         raise InputError(
             f"No data source {str(name_or_path)!r}. "
             f"Give a path or one of: {', '.join(SOURCE_NAMES)}."
         )
-    if source := recognise(only_folder(unpacked(path)) if is_archive(path) else path, options):
-        source.name = str(path)
-        return _narrowed(source, options)
-    return FolderSource(path, options)
+    if (source := open_data_set(contents_of(location), options)) is None:
+        return RADAR_FILES.open(location, options)
+    source.name = str(location)  # An archive's temporary folder would not open again.
+    if options == NO_OPTIONS:
+        return source
+    from echocast.data.datasets.with_options import SourceWithOptions
+
+    return SourceWithOptions(source, options)
 
 
-def source_name(given: str | os.PathLike[str]) -> str | None:
-    """The one of `SOURCE_NAMES` that text spells. With capitals, a file of that name wins."""
-    if not isinstance(given, str) or given.lower() not in SOURCE_NAMES:
-        return None
-    return given.lower() if given.islower() or not Path(given).exists() else None
+def example(name: str) -> tuple[EventSource, str]:
+    """A named data set and the event that it opens on."""
+    source = open_source(name)
+    return source, next(source.all_ids())
 
 
-def recognise(path: Path, options: ReadOptions | None = None) -> EventSource | None:
-    """The data set whose layout `path` has, with its events whole, or None."""
-    path = path.absolute()
-    with suppress(OSError):  # What cannot be listed is left to the readers, who will say so.
-        for kind in (PackedSource, StandardMovingDigits, IdxMovingDigits):
-            if kind.holds(path):
-                return kind(path)
-        if parts := sevir.find_parts(path):
-            return sevir.SevirSource(str(path), parts)
-        if parts := cikm.find_parts(path):
-            return cikm.CikmSource(str(path), parts, options or NO_OPTIONS)
-    return None
+def fingerprint(name_or_path: str, *, quick: bool = False) -> Hashable:
+    """A value that changes when the files behind a source do.
 
-
-def example(name: str, options: ReadOptions | None = None) -> tuple[EventSource, str]:
-    """A named source and the event that it opens on: its first test event, if it has any."""
-    source = named_source(name, options or NO_OPTIONS)
-    return source, (source.ids("test") or source.ids("validation") or source.ids("train"))[0]
-
-
-def named_source(name: str, options: ReadOptions) -> EventSource:
-    """One of `SOURCE_NAMES`, with its events whole. Real files take the place of a stand-in."""
-    if name == "sevir":
-        parts = _stored(sevir.find_parts)
-        return sevir.SevirSource(name, parts) if parts else sevir.SimulatedSevir()
-    if name == "cikm":
-        parts = _stored(cikm.find_parts)
-        return cikm.CikmSource(name, parts, options) if parts else cikm.SimulatedCikm(options)
-    kinds = (SampleSource, SlowDigits, MovingDigits, RotatingDigits)
-    return {kind.name: kind for kind in kinds}[name]()
-
-
-def fingerprint(name_or_path: str) -> list[tuple[str, int, int]]:
-    """Each file behind a source, with numbers that change when it does.
-
-    They are its size and a checksum, so that a copy is recognised. A source that is too large
-    to read through has the files' modification times in place of checksums.
+    Args:
+        quick: Look only at the files' sizes and times, as a page must on every run. The value then
+            holds within this process. Otherwise it can be stored, and is the same for a copy.
     """
-    roots = _roots(name_or_path)
-    found = ((root, file) for root in roots for file in [root, *sorted(root.rglob("*"))])
-    files = {
-        file: (file.relative_to(root).as_posix(), file.stat())
-        for root, file in found
-        if file.is_file() and (root.is_relative_to(home()) or not file.is_relative_to(home()))
-    }
-    large = sum(stat.st_size for _, stat in files.values()) > MAX_CHECKSUM_BYTES
-    return [
-        (name, stat.st_size, stat.st_mtime_ns if large else _checksum(file))
-        for file, (name, stat) in files.items()
-    ]
+    location = locate(name_or_path)
+    return (_remembered_kind if quick else kind_of)(location).fingerprint(location, quick)
 
 
-def _checksum(file: Path) -> int:
-    with suppress(OSError):  # Reading leaves such a file out, and says so.
-        return zlib.crc32(file.read_bytes())
-    return 0
-
-
-def _roots(name_or_path: str) -> list[Path]:
-    match source_name(name_or_path):
-        case None:
-            return [Path(name_or_path)]
-        case "sample":
-            return [BUNDLED / "sample"]
-        case "sevir":
-            return _stored(sevir.find_parts)
-        case "cikm":
-            return _stored(cikm.find_parts)
-    return [DIGITS_FILE]
-
-
-def answered_event(source: EventSource, event: str, options: ReadOptions) -> RadarSequence:
-    """A data set's whole event, with every option that does not select applied or refused."""
-    from echocast.data.loading.answers import answered_sequence
-
-    if isinstance(source, cikm.CikmSource | cikm.SimulatedCikm):  # These have used their own.
-        has_heights = isinstance(source, cikm.CikmSource) and source.has_heights
-        options = replace(options, cikm_scale=None, level=None if has_heights else options.level)
-    radar = source.load(event)
-    try:
-        return answered_sequence(radar, options)
-    except InputError as error:
-        raise InputError(f"{source.title}: {error}") from error
-
-
-class _Narrowed(EventSource):
-    """A source whose events are read as some options say."""
-
-    def __init__(self, whole: EventSource, options: ReadOptions) -> None:
-        self._whole, self._options = whole, options
-        for fact in EventSource.__annotations__:
-            setattr(self, fact, getattr(whole, fact))
-
-    def ids(self, split: Split) -> list[str]:
-        return self._whole.ids(split)
-
-    def load(self, event: str) -> RadarSequence:
-        from echocast.data.loading.lazy_sequence import LazySequence
-
-        radar = answered_event(self._whole, event, self._options)
-        return LazySequence(radar, self.title).narrowed(self._options).load()
-
-
-def _narrowed(source: EventSource, options: ReadOptions) -> EventSource:
-    return source if options == NO_OPTIONS else _Narrowed(source, options)
-
-
-def _stored(find_parts: Callable[[Path], list[Path]]) -> list[Path]:
-    def search(folder: Path, depth: int) -> Iterator[Path]:
-        if parts := find_parts(folder):
-            yield from parts
-            return
-        children = layouts.listing(folder)
-        files = [file for file in children if file.suffix in (".txt", *layouts.HDF5_SUFFIXES)]
-        for file in files:
-            hinted = any(word in file.name.lower() for word in ("sevir", "cikm"))
-            if hinted or len(files) <= FILES_TRIED_IN_A_FOLDER:
-                yield from find_parts(file)
-        for child in children if depth else ():
-            if child.is_dir() and not child.name.startswith("sample_"):
-                with suppress(OSError):
-                    yield from search(child, depth - 1)
-
-    folders = (data_folder(), downloads_folder())
-    return list(dict.fromkeys(part for folder in folders for part in search(folder, SEARCH_DEPTH)))
+_remembered_kind = lru_cache(maxsize=256)(kind_of)
+"""Recognising a source opens its files, which is too slow for every run of a page."""

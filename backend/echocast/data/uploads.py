@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from echocast.data.files.left_out import raise_system_errors
-from echocast.data.files.unpacking import extract, folder_name, is_archive, is_hidden, only_folder
+from echocast.data.files.names import is_hidden
+from echocast.data.files.unpacking import extract, folder_name, is_archive, only_folder
 from echocast.errors import InputError
 from echocast.storage.paths import home
 

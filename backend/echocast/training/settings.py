@@ -1,7 +1,7 @@
 """What a user chooses for a training run. Importing this loads no torch."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -205,7 +205,7 @@ def checked_name(name: str) -> str:
     return name
 
 
-def absolute_path(name_or_path: str, names: tuple[str, ...]) -> str:
+def absolute_path(name_or_path: str, names: Container[str]) -> str:
     """One of `names` as it is, or a path that means the same from any working directory."""
     path = Path(name_or_path).expanduser()
     return str(path.absolute()) if name_or_path not in names and path.exists() else name_or_path

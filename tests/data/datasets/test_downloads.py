@@ -11,7 +11,7 @@ from echocast.data.datasets.gallery import GalleryCase, gallery_cases
 from echocast.data.datasets.sevir_catalogue import read_catalogue
 from echocast.data.files import downloads
 from echocast.data.files.downloads import downloads_folder, fetch
-from echocast.data.sources import open_source, recognise
+from echocast.data.sources import open_data_set, open_source
 from echocast.errors import InputError
 
 BODY = bytes(range(256)) * 4000
@@ -129,7 +129,7 @@ def test_one_event_comes_by_range_request_and_replaces_the_stand_in(web, write_s
 
     path = sevir_bucket.fetch_event(catalogue, "S2")
     sent = web.sent
-    radar, original = open_source("sevir").load("S2"), recognise(remote).load("S2")
+    radar, original = open_source("sevir").load("S2"), open_data_set(remote).load("S2")
 
     assert sent < remote.stat().st_size / 2
     assert sevir_bucket.fetch_event(catalogue, "S2") == path and web.sent == sent

@@ -14,7 +14,7 @@ from echocast.data.datasets.sevir_bucket import fetch_event
 from echocast.data.datasets.sevir_catalogue import read_catalogue, search
 from echocast.data.datasets.source import SPLITS
 from echocast.data.options import ReadOptions
-from echocast.data.sources import open_source, recognise
+from echocast.data.sources import open_data_set, open_source
 from echocast.errors import InputError
 from echocast.quantity import VIL, vil_kg_m2
 
@@ -196,7 +196,7 @@ def test_real_pngs_match_the_reference_values(shared_data):
     assert (frame > 0).sum() == expected["wet"]
     assert frame.max() == pytest.approx(expected["max"], abs=0.001)
     assert np.argwhere(frame == frame.max())[0].tolist() == expected["max_row_col"]
-    assert recognise(shared_data) is None
+    assert open_data_set(shared_data) is None
 
 
 def test_a_truncated_file_beside_a_whole_one_is_named(tmp_path, write_sevir):

@@ -15,7 +15,7 @@ from PIL import Image
 from echocast import InputError, open_radar
 from echocast.data.cases import list_cases
 from echocast.data.datasets.folders import FolderSource
-from echocast.data.files.versions import layout_version, tree_version
+from echocast.data.files.fingerprints import layout_fingerprint, tree_fingerprint
 from echocast.data.loading import headers
 from echocast.data.loading.summary import as_json, describe, frame_statistics
 from echocast.data.opening import scan_radar
@@ -297,8 +297,8 @@ def test_a_folders_version_follows_files_at_any_depth(make, tmp_path):
 
     for change in changes:
         change()
-        trees.append(tree_version(tmp_path))
-        layouts.append(layout_version(tmp_path))
+        trees.append(tree_fingerprint(tmp_path))
+        layouts.append(layout_fingerprint(tmp_path))
 
-    assert len(set(trees)) == 5 and trees[-1] == tree_version(tmp_path)
+    assert len(set(trees)) == 5 and trees[-1] == tree_fingerprint(tmp_path)
     assert len(set(layouts)) == 2

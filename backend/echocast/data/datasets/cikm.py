@@ -14,6 +14,7 @@ import numpy as np
 from echocast.data.datasets import layouts
 from echocast.data.datasets.simulated import SIMULATED_PREFIX, SimulatedSource, storm_frames
 from echocast.data.datasets.source import EventSource, Split
+from echocast.data.files.fingerprints import file_fingerprint
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.errors import InputError
 from echocast.grid import Grid
@@ -130,6 +131,7 @@ class CikmSource(EventSource):
     """Samples of 15 frames, in dBZ on the scale that the options name."""
 
     title = "CIKM 2017"
+    about = "Shenzhen radar: 101 km square, 1 km, 15 frames 6 minutes apart."
     credit = "Shenzhen Meteorological Bureau and Alibaba; competition and research use only"
     frames_in, frames_out = FRAMES_IN, FRAMES_OUT
     split_rule = "As published; samples overlap in space and time, so no other split is safe."
@@ -146,6 +148,7 @@ class CikmSource(EventSource):
             for event, sample in _samples_in(part):
                 layouts.add_event(self._samples, event, part, sample)
         self._complete_split()
+        self.own_options = ("cikm_scale", "level") if self.has_heights else ("cikm_scale",)
 
     @property
     def has_heights(self) -> bool:
@@ -207,8 +210,7 @@ def _samples_in(part: Path) -> Iterator[tuple[str, _StoredSample]]:
 
 def _line_starts(path: Path) -> list[tuple[str, int]]:
     """Each line's id and byte offset. train.txt has 17 GB, so a long scan is remembered."""
-    status = path.stat()
-    key = hashlib.sha256(ascii((path, status.st_size, status.st_mtime_ns)).encode()).hexdigest()
+    key = hashlib.sha256(ascii((path, file_fingerprint(path))).encode()).hexdigest()
     remembered = home() / "cache" / f"cikm-lines-{key[:24]}.json"
     with suppress(OSError, ValueError):
         return [(event, start) for event, start in json.loads(remembered.read_bytes())]
@@ -220,7 +222,7 @@ def _line_starts(path: Path) -> list[tuple[str, int]]:
             elif not line.isspace():
                 raise InputError(f"In {path}, sample {len(starts) + 1} is not `id,label,values`.")
             position += len(line)
-    if status.st_size > _REMEMBER_ABOVE_BYTES:
+    if position > _REMEMBER_ABOVE_BYTES:
         with suppress(InputError):
             write_json(remembered, starts)
     return starts
@@ -259,8 +261,14 @@ class SimulatedCikm(SimulatedSource):
 
     name = "cikm"
     title = "CIKM 2017 (simulated)"
+    about = CikmSource.about
+    how_to_get = (
+        "The real set is at [Tianchi](https://tianchi.aliyun.com/dataset/1085), for research "
+        "use. Put its text files, PNG folders or `cikm.h5` in the data folder."
+    )
     frames_in, frames_out = FRAMES_IN, FRAMES_OUT
     counts = (400, 50, 100)
+    own_options = ("cikm_scale",)
 
     def __init__(self, options: ReadOptions = NO_OPTIONS) -> None:
         self._scale = _chosen_scale(options)

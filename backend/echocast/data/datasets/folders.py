@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from echocast.data.datasets.layouts import split_named
 from echocast.data.datasets.source import SPLITS, EventSource, Split
+from echocast.data.loading.answers import complete_headers
 from echocast.data.loading.assembly import assemble, undated_events
-from echocast.data.loading.headers import files_in, nothing_found, scan_files
+from echocast.data.loading.headers import find_files, read_headers
 from echocast.data.loading.lazy_sequence import LazySequence
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.readers.base.header import FileHeader
-from echocast.errors import InputError
 from echocast.sequence import LeftOut, RadarSequence
 
 EVENT_VALUES = 100_000_000
@@ -73,9 +73,7 @@ class FolderSource(EventSource):
         return replace(lazy, metadata=replace(lazy.metadata, name=event))
 
     def _stretches(self, folder: Path, name: str) -> Iterator[_Stretch]:
-        found, left_out = scan_files(files_in([folder]), self._options)
-        if not found:
-            raise InputError(nothing_found([folder], left_out))
+        found, left_out = read_headers(find_files([folder]), [folder], self._options)
         self.left_out += left_out
         alike: dict[object, list[FileHeader]] = {}
         for each in found:
@@ -84,8 +82,8 @@ class FolderSource(EventSource):
         for kind, files in alike.items():
             groups = {".": files} if kind else undated_events(files)
             for event, members in groups.items():
-                lazy = assemble(members, self._options, name).leaving_out(left_out)
-                yield from _by_run(lazy, name, event)
+                lazy = assemble(complete_headers(members, self._options), self._options, name)
+                yield from _by_run(lazy.leaving_out(left_out), name, event)
 
     def _divide(self, runs: list[_Stretch]) -> None:
         stretches = list(_by_day(runs))

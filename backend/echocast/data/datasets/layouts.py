@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,13 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.datasets.source import EventSource, Split
+from echocast.data.files.downloads import downloads_folder
+from echocast.data.files.fingerprints import layout_fingerprint
 from echocast.errors import InputError
+from echocast.storage.paths import data_folder
 
 if TYPE_CHECKING:
     import h5py
 
 Entry = TypeVar("Entry")
 HDF5_SUFFIXES = (".h5", ".hdf5")
+SEARCH_DEPTH = 3
+FILES_TRIED_IN_A_FOLDER = 8
 IN_ORDER_RULE = "divided in file order: 70% train, 10% validation, 20% test (halves if under ten)"
 
 
@@ -29,6 +34,38 @@ def listing(folder: Path) -> list[Path]:
         return []
     names.sort(key=lambda name: re.sub(r"[0-9]+", lambda number: number[0].zfill(12), name))
     return [folder / name for name in names]
+
+
+def shared_folders() -> tuple[Path, Path]:
+    """The folders whose cases and data sets are offered to everybody."""
+    return data_folder(), downloads_folder()
+
+
+def shared_fingerprint() -> Hashable:
+    """Changes when the shared folders gain or lose a case or a data set."""
+    return tuple(map(layout_fingerprint, shared_folders()))
+
+
+def find_in_shared_folders(find_parts: Callable[[Path], list[Path]]) -> list[Path]:
+    """A data set's files, down to `SEARCH_DEPTH` in the shared folders."""
+
+    def search(folder: Path, depth: int) -> Iterator[Path]:
+        if parts := find_parts(folder):
+            yield from parts
+            return
+        children = listing(folder)
+        files = [file for file in children if file.suffix in (".txt", *HDF5_SUFFIXES)]
+        for file in files:
+            hinted = any(word in file.name.lower() for word in ("sevir", "cikm"))
+            if hinted or len(files) <= FILES_TRIED_IN_A_FOLDER:
+                yield from find_parts(file)
+        for child in children if depth else ():
+            if child.is_dir() and not child.name.startswith("sample_"):
+                with suppress(OSError):
+                    yield from search(child, depth - 1)
+
+    found = (part for folder in shared_folders() for part in search(folder, SEARCH_DEPTH))
+    return list(dict.fromkeys(found))
 
 
 def divide_in_order(count: int) -> list[Split]:

@@ -70,6 +70,10 @@ class MovingDigits(EventSource):
 
     name = "moving-mnist"
     title = "Moving MNIST"
+    about = (
+        "Two handwritten digits that bounce, generated from the bundled ones. "
+        "Put `mnist_test_seq.npy` in the data folder to list the standard test set too."
+    )
     credit = "MNIST digits: LeCun, Cortes and Burges"
     frames_in = 10
     frames_out = 10
@@ -118,6 +122,7 @@ class SlowDigits(MovingDigits):
     title = "Slow Moving MNIST"
     pace = SLOW_PACE
     notes = ("An easier set for teaching: its scores are not comparable with published figures.",)
+    about = f"Moving MNIST at about one pixel a frame. {notes[0]}"
 
 
 class RotatingDigits(MovingDigits):
@@ -129,6 +134,7 @@ class RotatingDigits(MovingDigits):
 
     name = "rotating-mnist"
     title = "Rotating MNIST"
+    about = "Three digits that move, turn and change size. The ranges are reconstructed."
     counts = (80_000, 2_000, 20_000)
 
     def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:

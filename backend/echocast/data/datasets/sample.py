@@ -19,6 +19,7 @@ class SampleSource(PackedSource):
     """One event a day, in dBZ. A day has the same id here as in a packed archive."""
 
     name = "sample"
+    about = "Rainy hours of May 2018 over Germany, from the Deutscher Wetterdienst."
     credit = "Deutscher Wetterdienst (RADKLIM-YW)"
     split_rule = "By day: 13 May 2018 is the test, 19 and 20 May validate, other days train."
 

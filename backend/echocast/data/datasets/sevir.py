@@ -12,6 +12,7 @@ import numpy as np
 from echocast.data.datasets import layouts
 from echocast.data.datasets.simulated import SIMULATED_PREFIX, SimulatedSource, storm_frames
 from echocast.data.datasets.source import EventSource, Split
+from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import DBZ, VIL, convert
@@ -108,9 +109,13 @@ class SevirSource(EventSource):
     """Events of VIL codes, placed and timed where a CATALOG.csv lies beside or above their file."""
 
     title = "SEVIR"
+    about = (
+        "US storms as vertically integrated liquid (VIL) codes: 384 km square, 1 km, "
+        "49 frames 5 minutes apart."
+    )
     credit = "MIT Lincoln Laboratory (SEVIR), from NEXRAD"
 
-    def __init__(self, name: str, parts: Sequence[Path]) -> None:
+    def __init__(self, name: str, parts: Sequence[Path], options: ReadOptions = NO_OPTIONS) -> None:
         self.name = name
         self._events: dict[str, _StoredEvent] = {}
         self._gather(parts)
@@ -301,6 +306,8 @@ class SimulatedSevir(SimulatedSource):
 
     name = "sevir"
     title = "SEVIR (simulated)"
+    about = SevirSource.about
+    how_to_get = "Download real events below, or put SEVIR files in the data folder."
     frames_in, frames_out = FRAMES_IN, FRAMES_OUT
     counts = (32, 4, 8)
 

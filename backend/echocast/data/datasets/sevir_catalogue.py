@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from echocast.data.files.fingerprints import file_fingerprint
 from echocast.errors import InputError
 from echocast.grid import KM_PER_DEGREE
 
@@ -69,8 +70,7 @@ def stored_forms(event: str) -> set[str]:
 def _all_rows(path: Path) -> pd.DataFrame:
     """Every VIL row. The table is shared between callers: do not change it."""
     try:
-        status = path.stat()
-        return _read(path, (status.st_mtime_ns, status.st_size))
+        return _read(path, file_fingerprint(path))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except (OSError, csv.Error, pd.errors.ParserError) as error:
@@ -78,7 +78,7 @@ def _all_rows(path: Path) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=256)
-def _read(path: Path, version: tuple[int, int]) -> pd.DataFrame:
+def _read(path: Path, fingerprint: tuple[int, ...]) -> pd.DataFrame:
     table = _table(path)
     table["img_type"] = table["img_type"].str.strip().str.lower()
     _require(table["img_type"].isin([*SENSORS, "", "img_type"]), table, "img_type", path)

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from echocast.data.datasets.source import SPLITS, EventSource, Split
+from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.quantity import Field
 from echocast.sequence import RadarSequence
 
@@ -25,6 +26,11 @@ class SimulatedSource(EventSource):
     credit = "Simulated by EchoCast"
     split_rule = "Every simulated storm is independent of the others."
     counts: tuple[int, int, int]
+    how_to_get: str
+    """Where the real set is found, in Markdown."""
+
+    def __init__(self, options: ReadOptions = NO_OPTIONS) -> None:
+        """A subclass reads its `own_options` here."""
 
     def ids(self, split: Split) -> list[str]:
         return [f"{SIMULATED_PREFIX}{split}-{n}" for n in range(self.counts[SPLITS.index(split)])]

@@ -1,7 +1,7 @@
 """The contract between data sets and whatever trains or scores on them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from echocast.errors import InputError
@@ -17,21 +17,25 @@ class EventSource(ABC):
     Attributes:
         name: What `open_source` takes to open it again.
         title: What users see.
+        about: A description in Markdown, for a set that opens by name.
         frames_in, frames_out: The set's usual task.
         split_rule: One sentence on how events are divided.
         simulated: Whether the events stand in for a real set that is absent.
         credit: Who made the data; it goes on the card of a model trained on it.
         left_out: The files whose headers gave no frames.
+        own_options: The read options that the set applies itself.
     """
 
     name: str
     title: str
+    about: str = ""
     frames_in: int = 4
     frames_out: int = 12
     split_rule: str
     simulated: bool = False
     credit: str = ""
     left_out: Sequence[LeftOut] = ()
+    own_options: tuple[str, ...] = ()
 
     @abstractmethod
     def ids(self, split: Split) -> list[str]:
@@ -40,6 +44,10 @@ class EventSource(ABC):
     @abstractmethod
     def load(self, event: str) -> RadarSequence:
         """One event. It may hold gaps and wholly missing frames."""
+
+    def all_ids(self) -> Iterator[str]:
+        """The events of all splits, with the test events first."""
+        return (event for split in reversed(SPLITS) for event in self.ids(split))
 
     def no_such_event(self, event: str) -> InputError:
         """The error for `load` to raise, which shows what ids look like."""

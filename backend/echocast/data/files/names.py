@@ -19,6 +19,11 @@ _UNIX_TIME = re.compile(r"(?<![0-9])((?:1[0-9]|2[01])[0-9]{8})(?:[0-9]{3})?(?![0
 _TEN_DIGIT_DATES = ("%Y%m%d%H", "%y%m%d%H%M")
 
 
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is one that operating systems create."""
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
 def natural_order(path: Path | str) -> list[tuple[str, int]]:
     """A sort key that puts 2.png before 10.png."""
     parts = re.findall(r"([^0-9]*)([0-9]{0,30})", str(path).lower())

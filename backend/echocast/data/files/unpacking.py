@@ -18,7 +18,8 @@ from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import IO
 
-from echocast.data.files.names import natural_order
+from echocast.data.files.fingerprints import file_fingerprint
+from echocast.data.files.names import is_hidden, natural_order
 from echocast.errors import InputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -192,7 +193,7 @@ def folder_name(archive: Path) -> str:
 
 def unpacked(path: Path) -> Path:
     """A zip's or a tar's files, in a folder that lasts as long as this process."""
-    return _unzipped(path, _version(path)).folder / folder_name(path)
+    return _unzipped(path, file_fingerprint(path)).folder / folder_name(path)
 
 
 def is_named_tar(path: Path) -> bool:
@@ -231,18 +232,8 @@ def only_folder(folder: Path) -> Path:
     return only_folder(inside[0]) if len(inside) == 1 and inside[0].is_dir() else folder
 
 
-def is_hidden(name: str) -> bool:
-    """Whether a file or folder is one that operating systems leave about."""
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
-
-
-def _version(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_mtime_ns, status.st_size
-
-
 @cache
-def _unzipped(path: Path, version: tuple[int, int]) -> Scratch:
+def _unzipped(path: Path, fingerprint: tuple[int, ...]) -> Scratch:
     scratch = Scratch()
     try:
         extract(path, path.name, scratch.folder / folder_name(path))

@@ -1,6 +1,8 @@
 """Completing what a file states with what the user says, and asking for what is still open."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -9,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.options import NO_OPTIONS, ROW_ORDERS, UNITS, ReadOptions, as_text, flag
+from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.coding import Coding, decode, without
-from echocast.data.readers.base.header import FileHeader, Question
+from echocast.data.readers.base.header import FileHeader, Question, Unanswered
+from echocast.data.readers.base.projections import check_position
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.grid import Grid
@@ -25,7 +29,29 @@ ROUNDED_PIXEL = 0.05
 _T = TypeVar("_T")
 
 
-def answered(header: FileHeader, options: ReadOptions) -> FileHeader:
+def complete_headers(found: Sequence[FileHeader], options: ReadOptions) -> list[FileHeader]:
+    """Add the options to each header, or raise `Unanswered` for what is still not known."""
+    frames = sum(each.length("t") for each in found)
+    files: list[FileHeader] = []
+    for each in found:
+        with wrap_read_errors(each.path):
+            if not files or each.grid != files[-1].grid:
+                check_position(each.grid)
+            files.append(_complete(each, options))
+            if questions := _open_questions(files[-1], options, frames):
+                raise Unanswered("It", questions, _preview([each, *found]))
+    return files
+
+
+def _preview(files: Sequence[FileHeader]) -> NDArray[Any]:
+    """The stored numbers of the first frame that can be read."""
+    for each in files:
+        with suppress(InputError), wrap_read_errors(each.path):
+            return np.array(each.read(slice(0, 1))[0])
+    return np.array(files[0].read(slice(0, 1))[0])
+
+
+def _complete(header: FileHeader, options: ReadOptions) -> FileHeader:
     """Fill in the options. Each takes effect, agrees with the file or is refused by name."""
     stated, count = header.coding, header.length("t")
     coding = replace(
@@ -58,13 +84,13 @@ def answered(header: FileHeader, options: ReadOptions) -> FileHeader:
     )
 
 
-def answered_sequence(radar: RadarSequence, options: ReadOptions) -> RadarSequence:
-    """As `answered`, for frames that are decoded already: a data set's, or EchoCast's own."""
+def complete_sequence(radar: RadarSequence, options: ReadOptions) -> RadarSequence:
+    """Add the options to frames that are decoded already: a data set's, or EchoCast's own."""
     if options == NO_OPTIONS:
         return radar
     codes = Coding(radar.quantity.unit, scale=1.0, missing=())
     header = FileHeader(radar.values, codes, "tyx", times=radar.times, grid=radar.grid)
-    header = answered(header, options)
+    header = _complete(header, options)
     step = timedelta(minutes=options.step_minutes) if options.step_minutes else radar.step
     if step != radar.step:
         _agreed("step_minutes", radar.step and minutes(radar.step), options.step_minutes)
@@ -155,7 +181,7 @@ def _sized(grid: Grid | None, shape: tuple[int, int], pixel_km: float | None) ->
     return grid
 
 
-def open_questions(header: FileHeader, options: ReadOptions, frames: int) -> tuple[Question, ...]:
+def _open_questions(header: FileHeader, options: ReadOptions, frames: int) -> tuple[Question, ...]:
     """What must still be said before a file with this header can be read, among `frames` frames."""
     coding, questions = header.coding, list(header.questions)
     if (levels := header.length("c")) > 1 and options.level is None and not questions:

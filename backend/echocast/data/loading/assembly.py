@@ -5,7 +5,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -16,22 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.data.files.left_out import unreadable
-from echocast.data.loading.answers import answered, open_questions
-from echocast.data.loading.forecast_files import marking_forecast
-from echocast.data.loading.lazy_sequence import FrameLocation, LazySequence, placeholder
+from echocast.data.loading.lazy_sequence import LazySequence, placeholder
 from echocast.data.options import ReadOptions
 from echocast.data.readers import wrap_read_errors
-from echocast.data.readers.base.header import FileHeader, Unanswered
-from echocast.data.readers.base.projections import check_position
+from echocast.data.readers.base.header import FileHeader, FrameLocation
 from echocast.errors import InputError
+from echocast.forecast import Forecast
 from echocast.grid import Grid
 from echocast.quantity import MARSHALL_PALMER
 from echocast.sequence import LeftOut, RadarSequence, minutes
 
 
-def assemble(found: Sequence[FileHeader], options: ReadOptions, name: str) -> LazySequence:
-    """One record of all these files' frames, in order of time or else of name."""
-    files = _completed(found, options)
+def assemble(files: Sequence[FileHeader], options: ReadOptions, name: str) -> LazySequence:
+    """One sequence from completed headers, in order of time or else of name."""
     first = files[0]
     for other in files[1:]:
         _check_alike(first, other)
@@ -63,7 +59,8 @@ def assemble(found: Sequence[FileHeader], options: ReadOptions, name: str) -> La
         notes=tuple(dict.fromkeys(notes)),
         simulated=first.simulated,
     )
-    metadata = marking_forecast(metadata, files)
+    if issues := {each.issued for each in files if each.issued}:
+        metadata = _as_forecast(metadata, issues)
     return LazySequence(metadata, first.format, tuple(frames)).leaving_out(left_out)
 
 
@@ -82,25 +79,12 @@ def undated_events(found: list[FileHeader]) -> dict[str, list[FileHeader]]:
     return events
 
 
-def _completed(found: Sequence[FileHeader], options: ReadOptions) -> list[FileHeader]:
-    frames = sum(each.length("t") for each in found)
-    files: list[FileHeader] = []
-    for each in found:
-        with wrap_read_errors(each.path):
-            if not files or each.grid != files[-1].grid:
-                check_position(each.grid)
-            files.append(answered(each, options))
-            if questions := open_questions(files[-1], options, frames):
-                raise Unanswered("It", questions, _preview([each, *found]))
-    return files
-
-
-def _preview(files: Sequence[FileHeader]) -> NDArray[Any]:
-    """The stored numbers of the first frame that can be read."""
-    for each in files:
-        with suppress(InputError), wrap_read_errors(each.path):
-            return np.array(each.read(slice(0, 1))[0])
-    return np.array(files[0].read(slice(0, 1))[0])
+def _as_forecast(metadata: RadarSequence, issues: set[datetime]) -> Forecast:
+    """A provider's forecast, from files that were issued at these times."""
+    issued = min(issues) if len(issues) == 1 else None
+    when = f"at {issued:%Y-%m-%d %H:%M} UTC" if issued else "at different times"
+    metadata = metadata.noting(f"These frames are not observations: they were forecast {when}.")
+    return Forecast(**vars(metadata), model=metadata.name, issued=issued)
 
 
 def _check_alike(first: FileHeader, other: FileHeader) -> None:
@@ -161,7 +145,7 @@ def _by_time(frames: list[FrameLocation]) -> tuple[list[FrameLocation], list[Lef
 def _stored(frame: FrameLocation) -> NDArray[Any] | LeftOut:
     try:
         with wrap_read_errors(frame.header.path):
-            return frame.header.read(slice(frame.position, frame.position + 1))
+            return frame.read()
     except InputError as error:
         return unreadable(frame.header.path, error)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,20 +12,25 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from echocast.data.files.left_out import unreadable
-from echocast.data.files.names import may_hold_time, natural_order, odd_names, pattern, times_in
+from echocast.data.files.fingerprints import file_fingerprint
+from echocast.data.files.left_out import first_few, unreadable
+from echocast.data.files.names import (
+    is_hidden,
+    may_hold_time,
+    natural_order,
+    odd_names,
+    pattern,
+    times_in,
+)
 from echocast.data.files.unpacking import (
     is_archive,
-    is_hidden,
     is_named_tar,
     unpacked,
     with_tars_unpacked,
 )
-from echocast.data.files.versions import file_version
-from echocast.data.loading.forecast_files import observations_among
 from echocast.data.options import ReadOptions
-from echocast.data.readers import READERS, scan_file, wrap_read_errors
-from echocast.data.readers.base.header import FileHeader, Index, LazyArray, Unanswered
+from echocast.data.readers import READERS, format_list, scan_file, wrap_read_errors
+from echocast.data.readers.base.header import FileHeader, Index, Unanswered
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
 from echocast.sequence import LeftOut
@@ -35,20 +40,11 @@ MAX_FILES = 500_000
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 MIN_PICTURES = 3
 """Fewer pictures beside one array are taken for views of it, and more for the frames."""
-FORMAT_LIST = ", ".join(READERS.values())
 _IMAGE = READERS["images"]
 _CHANGED = "It has changed since its header was read. Open it again."
 
 
-def folders_of_files(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each visible folder under `root`, itself first, with its visible files in natural order."""
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted((n for n in subfolders if not is_hidden(n)), key=natural_order)
-        files = [Path(folder, name) for name in sorted(names, key=natural_order)]
-        yield Path(folder), [file for file in files if not is_hidden(file.name) and file.is_file()]
-
-
-def files_in(paths: Sequence[Path]) -> list[Path]:
+def find_files(paths: Sequence[Path]) -> list[Path]:
     """The files that paths stand for: folders at any depth, and zips unpacked."""
     files: list[Path] = []
     for path in paths:
@@ -60,31 +56,32 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
             continue
         if not os.access(folder, os.R_OK):
             raise InputError(f"Cannot read {path}: permission denied.")
-        for _, inside in folders_of_files(folder):
-            files += inside
+        for parent, subfolders, names in os.walk(folder):
+            subfolders[:] = _visible(subfolders)
+            files += filter(Path.is_file, (Path(parent, name) for name in _visible(names)))
             if len(files) > MAX_FILES:
                 raise InputError(f"{path} holds over {MAX_FILES:,} files. Open a folder inside it.")
     return files if len(paths) == 1 else sorted(dict.fromkeys(files), key=natural_order)
 
 
+def _visible(names: list[str]) -> list[str]:
+    return sorted((name for name in names if not is_hidden(name)), key=natural_order)
+
+
 def read_header(path: Path, options: ReadOptions) -> FileHeader | None:
     """As `scan_file`, but the pixels are refused if they no longer belong to this header."""
     with wrap_read_errors(path):
-        version = file_version(path)
+        fingerprint = file_fingerprint(path)
     if (header := scan_file(path, options)) is None:
         return None
-    return _with_pixels(header, partial(_unchanged_pixels, header, version, options))
-
-
-def _with_pixels(header: FileHeader, fetch: Callable[[Index], NDArray[Any]]) -> FileHeader:
-    return replace(header, array=LazyArray(header.array.shape, header.array.dtype, fetch))
+    return header.with_pixels(partial(_unchanged_pixels, header, fingerprint, options))
 
 
 def _unchanged_pixels(
-    header: FileHeader, version: tuple[int, ...], options: ReadOptions, index: Index
+    header: FileHeader, fingerprint: tuple[int, ...], options: ReadOptions, index: Index
 ) -> NDArray[Any]:
     path, array = header.path, header.array
-    if (now := file_version(path)) != version:  # It may only have been copied again.
+    if (now := file_fingerprint(path)) != fingerprint:  # It may only have been copied again.
         fresh = None
         with suppress(InputError):
             fresh = scan_file(path, options) if header.times or may_hold_time(path) else None
@@ -93,26 +90,27 @@ def _unchanged_pixels(
             raise InputError(_CHANGED)
         array = fresh.array
     pixels = np.asarray(array[index])
-    if file_version(path) != now:
+    if file_fingerprint(path) != now:
         raise InputError(_CHANGED)
     return pixels
 
 
-def scan_files(
-    files: Sequence[Path], options: ReadOptions, progress: Progress = silent
+def read_headers(
+    files: Sequence[Path], given: list[Path], options: ReadOptions, progress: Progress = silent
 ) -> tuple[list[FileHeader], list[LeftOut]]:
     """The headers of the radar files, and the other files with the reason for leaving each out.
 
-    A file that cannot be read is an error only where no radar file like it can be.
+    A file that cannot be read is an error only if no radar file like it can be read. The error for
+    finding no radar at all names `given`, the paths that the files were found under.
     """
-    opened, errors = _read_headers(_without_pictures(files), options, progress)
+    opened, errors = _try_each(_without_pictures(files), options, progress)
     if not opened and any(map(is_named_tar, files)):  # Some feeds deliver a tar for each time.
         files, damaged = with_tars_unpacked(files)
-        opened, errors = _read_headers(_without_pictures(files), options, progress)
+        opened, errors = _try_each(_without_pictures(files), options, progress)
         errors |= damaged
     pictures = [file for file in files if file.suffix.lower() in PICTURES]
     if _may_be_frames(pictures, opened):
-        images, image_errors = _read_headers(pictures, options, progress)
+        images, image_errors = _try_each(pictures, options, progress)
         opened, errors = opened + images, errors | image_errors
         opened.sort(key=lambda each: natural_order(each.path))
     found = _radar_among(opened)
@@ -127,14 +125,16 @@ def scan_files(
         else _unrecognised(file, stray=file in forecasts or file.suffix.lower() not in suffixes)
         for file in unread
     ]
-    return _keeping_places(observations_among(found), left_out), left_out
+    if not found:
+        raise InputError(_nothing_found(given, left_out))
+    return _keeping_places(_observations_among(found), left_out), left_out
 
 
 def _without_pictures(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.suffix.lower() not in PICTURES]
 
 
-def _read_headers(
+def _try_each(
     files: Sequence[Path], options: ReadOptions, progress: Progress
 ) -> tuple[list[FileHeader], dict[Path, InputError]]:
     found, errors = [], {}
@@ -172,6 +172,16 @@ def _radar_among(opened: list[FileHeader]) -> list[FileHeader]:
     return [each for each in found if each.path not in odd]
 
 
+def _observations_among(found: list[FileHeader]) -> list[FileHeader]:
+    """Drop a provider's forecasts, with a note, unless there is no observation among the files."""
+    observed = [each for each in found if each.issued is None]
+    if len(observed) in (0, len(found)):
+        return found
+    names = first_few([each.path.name for each in found if each.issued])
+    note = f"Passed over, as forecasts rather than observations: {names}."
+    return [each.noting(note) for each in observed]
+
+
 def _dated_by_name(found: list[FileHeader]) -> list[FileHeader]:
     """Give single frames with no time the times in their names, if most have one."""
     undated = [each for each in found if each.times is None]
@@ -180,9 +190,7 @@ def _dated_by_name(found: list[FileHeader]) -> list[FileHeader]:
         return found
     note = "Times are read from the file names and taken as UTC."
     return [
-        replace(each, times=(time,), notes=(*each.notes, note))
-        if (time := times.get(each.path))
-        else each
+        replace(each, times=(times[each.path],)).noting(note) if each.path in times else each
         for each in found
     ]
 
@@ -224,20 +232,19 @@ def _keeping_places(found: list[FileHeader], left_out: list[LeftOut]) -> list[Fi
     frames = {(e.path.parent, e.path.suffix): e for e in found if e.length("t") == 1}
     odd = odd_names([*(each.path for each in found), *unread])
     absent = [
-        replace(_with_pixels(like, refuse), path=file)
+        replace(like.with_pixels(refuse), path=file)
         for file in unread
         if file not in odd and (like := frames.get((file.parent, file.suffix)))
     ]
     return sorted(found + absent, key=lambda each: natural_order(each.path))
 
 
-def nothing_found(paths: list[Path], left_out: list[LeftOut]) -> str:
-    """Say why `scan_files` found nothing."""
+def _nothing_found(paths: list[Path], left_out: list[LeftOut]) -> str:
     if len(paths) == 1 and [each.path for each in left_out] == paths:
         if paths[0].stat().st_size == 0:
             return f"{paths[0]} is empty."
-        return f"{paths[0]} is not in a format that EchoCast reads: {FORMAT_LIST}."
+        return f"{paths[0]} is not in a format that EchoCast reads: {format_list()}."
     where = paths[0] if len(paths) == 1 else f"The list that starts with {paths[0]}"
     if not left_out:
         return f"{where} is empty: it holds no radar files."
-    return f"{where} holds no radar files. EchoCast reads: {FORMAT_LIST}."
+    return f"{where} holds no radar files. EchoCast reads: {format_list()}."

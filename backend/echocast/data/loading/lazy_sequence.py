@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +15,8 @@ from echocast.data.loading.answers import suspected_code
 from echocast.data.loading.rain_mask import check_frames
 from echocast.data.options import ReadOptions
 from echocast.data.readers import wrap_read_errors
-from echocast.data.readers.base.coding import Coding, decode
-from echocast.data.readers.base.header import ALL, MAX_VALUES, FileHeader, Unanswered
+from echocast.data.readers.base.coding import decode
+from echocast.data.readers.base.header import ALL, MAX_VALUES, FrameLocation, Unanswered
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.progress import Progress, silent
@@ -27,26 +26,6 @@ from echocast.sequence import LeftOut, RadarSequence
 BATCH_VALUES = 32_000_000
 """Frames of one file are read together up to this many values."""
 THREADS = min(os.cpu_count() or 1, 4)
-
-
-class FrameLocation(NamedTuple):
-    """Where a frame is stored.
-
-    Attributes:
-        break_before: For frames without times, words for the files that are absent before it.
-    """
-
-    header: FileHeader
-    position: int
-    break_before: str = ""
-
-    @property
-    def coding(self) -> Coding:
-        """Its coding, with sums turned into rates."""
-        coding, periods = self.header.coding, self.header.periods
-        if coding.unit != "mm" or periods is None:
-            return coding
-        return replace(coding, factor=coding.factor * (timedelta(hours=1) / periods[self.position]))
 
 
 class Excerpt(NamedTuple):

@@ -6,7 +6,7 @@ false alarm. The frames cannot show where coverage really ends, so the user is a
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from echocast.data.loading.answers import confirms_mask
 from echocast.data.options import ReadOptions, as_text
 from echocast.data.readers import wrap_read_errors
-from echocast.data.readers.base.coding import Coding, decode
-from echocast.data.readers.base.header import FileHeader, Question, Unanswered
+from echocast.data.readers.base.coding import decode
+from echocast.data.readers.base.header import FrameLocation, Question, Unanswered
 from echocast.quantity import Field, Quantity
 from echocast.sequence import RadarSequence
 
@@ -34,24 +34,12 @@ Whole = Callable[[int], tuple[NDArray[Any], Field]]
 """Gives a frame's (y, x) stored numbers and values, before any crop or coarsening."""
 
 
-class StoredFrame(Protocol):
-    """Where a frame is stored, and its coding."""
-
-    @property
-    def header(self) -> FileHeader: ...
-    @property
-    def position(self) -> int: ...
-    @property
-    def coding(self) -> Coding: ...
-
-
-def check_frames(values: Field, frames: Sequence[StoredFrame]) -> None:
+def check_frames(values: Field, frames: Sequence[FrameLocation]) -> None:
     """Ask about the (time, y, x) values of these frames, unless the user has answered."""
 
     def whole(index: int) -> tuple[NDArray[Any], Field]:
-        header, position = frames[index].header, frames[index].position
-        with wrap_read_errors(header.path):
-            stored = header.read(slice(position, position + 1))[0]
+        with wrap_read_errors(frames[index].header.path):
+            stored = frames[index].read()
         frame = np.empty(stored.shape, np.float32)
         decode(stored, frames[index].coding, frame)
         return stored, frame

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from echocast.data.files.unpacking import NoRoom, is_tar_header
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.gzipped import gunzipped
-from echocast.data.readers.base.header import FileHeader, Index, LazyArray, Unanswered
+from echocast.data.readers.base.header import FileHeader, Index, Unanswered
 from echocast.data.readers.base.probe import Probe
 from echocast.data.readers.base.unsupported import refuse_known_format
 from echocast.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
@@ -42,26 +42,30 @@ READERS = {  # The first that recognises a file reads it.
 }
 
 
+def format_list() -> str:
+    """The titles of all formats, for messages."""
+    return ", ".join(READERS.values())
+
+
 def scan_file(path: Path, options: ReadOptions) -> FileHeader | None:
     """What a file's header says, or None if it is in no format that we read."""
     with wrap_read_errors(path), closing(Probe(path)) as probe:
         if is_tar_header(probe.head):  # Its first member would pass for the whole.
             return None
         for name, title in READERS.items():
-            if _module(name).recognises(probe):
-                header = replace(_module(name).scan(probe, options), path=path, format=title)
+            if (reader := _module(name)).recognises(probe):
+                header = replace(reader.scan(probe, options), path=path, format=title)
                 if probe.copy is None:
                     return header
-                array = _unzipped_on_demand(header, probe.copy, _module(name), options)
-                return replace(header, array=array)
+                return _unzipped_on_demand(header, probe.copy, reader, options)
         refuse_known_format(probe.head)
     return None
 
 
 def _unzipped_on_demand(
     header: FileHeader, copy: Path, reader: ModuleType, options: ReadOptions
-) -> LazyArray:
-    """A gzipped file's array that does not keep its copy on disk: a feed has thousands."""
+) -> FileHeader:
+    """The header with pixels that outlive the unzipped copy, since a feed has thousands."""
 
     def fetch(index: Index) -> NDArray[Any]:
         with gunzipped(header.path) as restored:
@@ -70,7 +74,7 @@ def _unzipped_on_demand(
         with closing(Probe(header.path)) as probe:  # A forked worker has its copy elsewhere.
             return reader.scan(probe, options).array[index]
 
-    return LazyArray(header.array.shape, header.array.dtype, fetch)
+    return header.with_pixels(fetch)
 
 
 @contextmanager

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import streamlit as st
 
-from echocast.data.cases import SAMPLES, Case
+from echocast.data.cases import Case
 from echocast.data.datasets.cikm import DEFAULT_SCALE, HEIGHTS_KM, SCALES, CikmSource, SimulatedCikm
 from echocast.data.datasets.gallery import GalleryCase, gallery_cases
 from echocast.data.datasets.sample import default_issue
+from echocast.data.datasets.simulated import SimulatedSource
 from echocast.data.datasets.source import SPLITS, EventSource
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.sources import named_source, recognise
+from echocast.data.sources import RADAR_FILES, SOURCE_NAMES, kind_of, locate, open_data_set
 from echocast.errors import InputError
 from echocast.plots.colours import colour_scale
 from echocast.quantity import BRIGHTNESS
@@ -22,37 +23,20 @@ from echocast.ui.shell.access import check_readable, may_read
 from echocast.ui.shell.layout import plain, user_errors
 from echocast.ui.state.cases import current_case
 
-SETS = ("sevir", "cikm", "slow-mnist", "moving-mnist", "rotating-mnist", "sample")
 CIKM_SOURCES = (CikmSource, SimulatedCikm)
 THUMBNAILS = 6
 THUMBNAIL_PIXELS = 256
-ABOUT = {
-    "sevir": "US storms as vertically integrated liquid (VIL) codes: 384 km square, 1 km, "
-    "49 frames 5 minutes apart.",
-    "cikm": "Shenzhen radar: 101 km square, 1 km, 15 frames 6 minutes apart.",
-    "slow-mnist": "Moving MNIST at about one pixel a frame: an easier set for teaching. Its scores "
-    "are not comparable with published figures.",
-    "moving-mnist": "Two handwritten digits that bounce, generated from the bundled ones. "
-    "Put `mnist_test_seq.npy` in the data folder to list the standard test set too.",
-    "rotating-mnist": "Three digits that move, turn and change size. The ranges are reconstructed.",
-    "sample": "Rainy hours of May 2018 over Germany, from the Deutscher Wetterdienst.",
-}
-HOW_TO_GET = {
-    "sevir": "Download real events below, or put SEVIR files in the data folder.",
-    "cikm": "The real set is at [Tianchi](https://tianchi.aliyun.com/dataset/1085), for research "
-    "use. Put its text files, PNG folders or `cikm.h5` in the data folder.",
-}
 
 
 @st.fragment
 def benchmark_sets() -> None:
     """Choose a set, read its protocol, and open any of its events."""
-    titles = {name: SAMPLES[name] for name in SETS} | _opened_set()
+    titles = SOURCE_NAMES | _opened_set()
     opened = current_case().source
     name = st.radio(
         "Data set",
         list(titles),
-        index=list(titles).index(opened) if opened in titles and opened != "sample" else 0,
+        index=list(titles).index(opened if opened in titles and opened != "sample" else "sevir"),
         format_func=lambda name: plain(titles[name]),
         key="datasets.set",
         horizontal=True,
@@ -70,26 +54,24 @@ def benchmark_sets() -> None:
 def _opened_set() -> dict[str, str]:
     """The current case's path, if that is a data set with more to browse."""
     case = current_case()
-    if case.source in SAMPLES or case.event is None or not may_read(case.source):
+    if case.source in SOURCE_NAMES or case.event is None or not may_read(case.source):
         return {}
-    try:
-        return {case.source: Path(case.source).name} if recognise(Path(case.source)) else {}
-    except InputError:
-        return {}
+    path = Path(case.source)
+    return {} if kind_of(path) is RADAR_FILES else {case.source: path.name}
 
 
 def _open(name: str, options: ReadOptions) -> EventSource:
     check_readable(name)
-    if source := named_source(name, options) if name in SAMPLES else recognise(Path(name), options):
+    if source := open_data_set(locate(name), options):
         return source
     raise InputError(f"{name} is no longer a data set.")
 
 
 def _describe(source: EventSource) -> None:
     label = ":orange-badge[Simulated] " if source.simulated else ""
-    st.markdown(f"{label}{ABOUT.get(source.name, plain(source.title))}")
+    st.markdown(label + (source.about if source.name in SOURCE_NAMES else plain(source.title)))
     task = f"Usual task: {source.frames_in} frames in, {source.frames_out} out."
-    how = HOW_TO_GET[source.name] if source.simulated else ""
+    how = source.how_to_get if isinstance(source, SimulatedSource) else ""
     st.caption(f"{task} {plain(source.split_rule)} {how}")
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from echocast.data.cases import Case
+from echocast.data.readers import format_list
+from echocast.data.readers.base.header import Unanswered
 from echocast.data.uploads import store_upload
 from echocast.errors import InputError
 from echocast.ui.shell.access import checked_path, served_to_network, visitor_folder
@@ -25,10 +27,7 @@ def own_files() -> None:
             st.form_submit_button(
                 "Open", on_click=_open, args=(lambda: checked_path(st.session_state[_PATH]),)
             )
-        st.caption(
-            "ODIM, KNMI, CF netCDF, GeoTIFF, MRMS GRIB2, FMI PGM, MeteoSwiss GIF, plain HDF5, "
-            "NumPy arrays and grey images are recognised by their content."
-        )
+        st.caption(f"These formats are recognised by their content: {format_list()}.")
     with by_upload:
         # A new key empties the box, which frees the memory that the upload took.
         key = f"own.upload.{st.session_state.get(_UPLOADS, 0)}"
@@ -50,8 +49,6 @@ def _store(key: str) -> Path:
 
 def _open(find: Callable[[], Path]) -> None:
     """Choose the files as the case, unless no answer could make them readable."""
-    from echocast.data.readers.base.header import Unanswered
-
     try:
         case = Case(str(find()))
         scan_case(case)

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
-from echocast.data.cases import SAMPLES, shared_folders
+from echocast.data.datasets.layouts import shared_folders
+from echocast.data.sources import SOURCE_NAMES
 from echocast.data.uploads import uploads_folder
 from echocast.errors import InputError
 from echocast.storage.paths import data_folder
@@ -43,7 +44,7 @@ def may_read(source: str | Path, *, shared: bool = False) -> bool:
 
     `shared` asks whether all visitors may, for work whose results they all see.
     """
-    if source in SAMPLES or not served_to_network():
+    if source in SOURCE_NAMES or not served_to_network():
         return True
     path = Path(source)
     if "\0" in str(source) or ".." in path.parts:

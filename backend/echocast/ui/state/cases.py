@@ -3,16 +3,16 @@
 import math
 from collections.abc import Hashable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlit as st
 from cachetools.func import ttl_cache
 
-from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case, list_cases, shared_folders
-from echocast.data.files.versions import layout_version, tree_version
+from echocast.data.cases import DEFAULT_CASE, Case, list_cases
+from echocast.data.datasets.layouts import shared_fingerprint
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.selections import describe_selection, without_selection
+from echocast.data.sources import fingerprint
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
 from echocast.ui.shell.access import check_readable, checked_path, served_to_network
@@ -170,20 +170,14 @@ def _load(case: Case) -> RadarSequence:
 
 
 def _listed() -> list[Case]:
-    return _list_cases(_shared_version())
+    return _list_cases(once_a_run("layout", shared_fingerprint))
 
 
 @ttl_cache(maxsize=1, ttl=300)
-def _list_cases(versions: Hashable) -> list[Case]:
+def _list_cases(fingerprint: Hashable) -> list[Case]:
     return list_cases()
 
 
 def version(source: str) -> Hashable:
-    """Changes when a file does, at any depth of a folder, so that no cache goes stale."""
-    if source in SAMPLES:  # Real files take the place of simulated ones.
-        return source in ("sevir", "cikm") and _shared_version()
-    return source, once_a_run(("version", source), lambda: tree_version(Path(source)))
-
-
-def _shared_version() -> Hashable:
-    return once_a_run("layout", lambda: tuple(map(layout_version, shared_folders())))
+    """A source's quick fingerprint, taken once in each run of a page, for the keys of caches."""
+    return source, once_a_run(("version", source), lambda: fingerprint(source, quick=True))

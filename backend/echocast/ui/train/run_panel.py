@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import streamlit as st
 
-from echocast.data.cases import DEFAULT_CASE, SAMPLES, Case
+from echocast.data.cases import DEFAULT_CASE, Case
+from echocast.data.sources import SOURCE_NAMES
 from echocast.errors import InputError
 from echocast.jobs.job import Status
 from echocast.quantity import BRIGHTNESS, quantity_named
@@ -200,7 +201,7 @@ def _open_in_viewer(run: Run) -> None:
     assert card
     if current_case().source == data:
         case = current_case()
-    elif data in SAMPLES and data != DEFAULT_CASE.source:
+    elif data in SOURCE_NAMES and data != DEFAULT_CASE.source:
         case = Case(data)
     else:
         case = Case("moving-mnist") if card.quantity == BRIGHTNESS.unit else DEFAULT_CASE

@@ -103,10 +103,10 @@ def scan_xarray(data: "xarray.DataArray | xarray.Dataset", options: ReadOptions)
     header = scan_variables(variables, dataset.attrs, options)
     unplaced = header.grid and not header.grid.crs and OWN_ATTRIBUTE not in data.attrs
     if isinstance(data, xarray.DataArray) and unplaced:
-        header = replace(header, notes=(*header.notes, _BARE_ARRAY))
+        header = header.noting(_BARE_ARRAY)
     if header.first_row is None and options.first_row is None:
         note = "The array has no y coordinate: row 0 is taken as north."
-        return replace(header, first_row="north", notes=(*header.notes, note))
+        return replace(header, first_row="north").noting(note)
     return header
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from echocast.data.files import unpacking
-from echocast.data.files.versions import file_version
+from echocast.data.files.fingerprints import file_fingerprint
 from echocast.errors import InputError
 
 COPIES_KEPT = 4
@@ -29,7 +29,7 @@ class _Copies:
 
     @contextmanager
     def using(self, path: Path) -> Iterator[Path]:
-        identity = ascii((path.absolute(), file_version(path)))
+        identity = ascii((path.absolute(), file_fingerprint(path)))
         copy = self._scratch.folder / hashlib.sha256(identity.encode()).hexdigest()[:32]
         with self._lock:
             if not copy.exists():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -155,9 +155,41 @@ class FileHeader:
         stored = stored.reshape(-1, *stored.shape[-2:])
         return stored[:, :: -1 if flips["y"] else 1, :: -1 if flips["x"] else 1]
 
+    def with_pixels(self, fetch: Callable[[Index], NDArray[Any]]) -> "FileHeader":
+        """A copy whose stored numbers come from `fetch`."""
+        return replace(self, array=LazyArray(self.array.shape, self.array.dtype, fetch))
+
+    def noting(self, note: str) -> "FileHeader":
+        """A copy that also has this note."""
+        return replace(self, notes=(*self.notes, note))
+
     def asking(self, question: Question) -> "FileHeader":
         """A copy that also has this question."""
         return replace(self, questions=(*self.questions, question))
+
+
+class FrameLocation(NamedTuple):
+    """Where a frame is stored.
+
+    Attributes:
+        break_before: For frames without times, a sentence on the files that are absent before it.
+    """
+
+    header: FileHeader
+    position: int
+    break_before: str = ""
+
+    @property
+    def coding(self) -> Coding:
+        """Its coding, with sums turned into rates."""
+        coding, periods = self.header.coding, self.header.periods
+        if coding.unit != "mm" or periods is None:
+            return coding
+        return replace(coding, factor=coding.factor * (timedelta(hours=1) / periods[self.position]))
+
+    def read(self) -> NDArray[Any]:
+        """(y, x) stored numbers, north up."""
+        return self.header.read(slice(self.position, self.position + 1))[0]
 
 
 def check_size(rows: int, columns: int, frames: int = 1) -> None:

@@ -33,7 +33,7 @@ def with_times(header: FileHeader, others: Mapping[str, Stored]) -> FileHeader:
         values = np.asarray(array[(slice(0, count),)])
         if times := _moments(values):
             note = f"Times are read from {name!r} and taken as UTC."
-            return replace(header, times=times, notes=(*header.notes, note))
+            return replace(header, times=times).noting(note)
         steps = np.diff(values.astype(float)) if values.dtype.kind in "iuf" else None
         if steps is None or not np.allclose(steps, steps[0], rtol=0.1):
             unread = f"Its times, in {name!r}, are not datetime64, ISO text or Unix seconds."
