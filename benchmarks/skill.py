@@ -21,6 +21,7 @@ from echocast import Forecast, RadarSequence, nowcast
 from echocast.data.datasets.packed import PackedSource
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
+from echocast.storage.typed_json import from_plain, to_plain
 
 THRESHOLDS = (20, 30, 40)
 FLOOR_DBZ = 10
@@ -100,11 +101,11 @@ def measure(
         if cache and model in (*DETERMINISTIC, "steps"):
             kept = cache / f"{event}.{model}.{protocol.__name__}.json"
         if kept and kept.exists():
-            results[event] = Tally.from_json(json.loads(kept.read_bytes()))
+            results[event] = from_plain(json.loads(kept.read_bytes()), Tally)
         elif tallies := list(protocol(model, radar)):
             results[event] = reduce(operator.add, tallies)
             if kept:
-                kept.write_text(json.dumps(results[event].to_json()), encoding="utf-8")
+                kept.write_text(json.dumps(to_plain(results[event])), encoding="utf-8")
     return results
 
 

@@ -18,6 +18,7 @@ from echocast.grid import Grid
 from echocast.quantity import ZR, Field, quantity_named
 from echocast.sequence import RadarSequence, as_utc, never_observed
 from echocast.storage import writing
+from echocast.storage.versioned import check_version
 
 _MEDIAN_NOTE = "The members differ from the forecast's own, so the field is their median."
 
@@ -25,8 +26,7 @@ _MEDIAN_NOTE = "The members differ from the forecast's own, so the field is thei
 def from_data_array(array: xarray.DataArray) -> RadarSequence:
     """Undo `to_xarray`, also after selecting times or an area."""
     about = json.loads(array.attrs[ATTRIBUTE])
-    if about["format_version"] > FORMAT_VERSION:
-        raise InputError("This forecast was saved by a newer EchoCast. Upgrade to open it.")
+    check_version(about, FORMAT_VERSION, "This forecast")
     if not {"y", "x"} <= set(array.dims) <= {"member", "time", "y", "x"}:
         raise InputError(f"Expected the dimensions ([member,] time, y, x), got {array.dims}.")
     array = _with_saved_field(array)

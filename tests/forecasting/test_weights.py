@@ -1,6 +1,5 @@
 import json
 import re
-from dataclasses import asdict
 
 import pytest
 import torch
@@ -87,8 +86,8 @@ def test_a_garbled_card_is_refused_by_name(network, path, text):
         ({"architecture": "os.system"}, "Unknown network"),
         ({"quantity": "K"}, "Unknown unit"),
         ({"pixel_km": 0}, "pixel_km must lie"),
-        ({"frames_in": 10**9}, "frames_in must be"),
-        ({"config": "big"}, "config must be a table"),
+        ({"frames_in": 10**9}, "<= 256.*frames_in"),
+        ({"config": "big"}, "got `str`.*config"),
         ({"config": {"depth": 2}}, "no option 'depth'"),
         ({"config": {"hidden": [10**9]}}, "hidden must be"),
         ({"config": {"hidden": [4096] * 12}}, "the limit is"),
@@ -97,7 +96,7 @@ def test_a_garbled_card_is_refused_by_name(network, path, text):
     ],
 )
 def test_a_card_that_cannot_be_right_is_refused_by_name(network, path, change, reason):
-    write(path, network, json.dumps(asdict(CARD) | change))
+    write(path, network, json.dumps(json.loads(CARD.to_json()) | change))
 
     with refusal(path, reason):
         load_weights(path)

@@ -19,6 +19,7 @@ from echocast.scores.formatting import parse_thresholds, scores_csv
 from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
+from echocast.storage.typed_json import from_plain, to_plain
 
 
 def test_the_table_has_a_pooled_row_and_one_for_each_lead(storm, storm_forecast):
@@ -184,7 +185,7 @@ def test_tallies_survive_json_and_refuse_other_conventions(storm, storm_forecast
     result = tally(storm_forecast, storm)
 
     assert_frame_equal(
-        Tally.from_json(json.loads(json.dumps(result.to_json()))).table(), result.table()
+        from_plain(json.loads(json.dumps(to_plain(result))), Tally).table(), result.table()
     )
     with pytest.raises(InputError, match="cannot be added"):
         result + tally(storm_forecast, storm, thresholds=25)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -184,9 +185,9 @@ def test_listing_runs_loads_no_torch(trained):
 def test_fine_tuning_keeps_only_a_gain_that_enough_forecasts_show(trained, archive, lr, days, kept):
     for day in range(1, days):
         shutil.copy(archive / "validation/a-validation.echo", archive / f"validation/a-{day}.echo")
-    settings = fine_tune_settings(str(archive), 5, trained.id, device="cpu").to_dict()
-    settings |= {"steps": 150, "recipe": {"lr": lr, "batch": 2}, "validation_windows": 2}
-    run = create_run(RunSettings.from_dict(settings), kind="fine-tune")
+    settings = fine_tune_settings(str(archive), 5, trained.id, device="cpu")
+    settings = replace(settings, steps=150, recipe={"lr": lr, "batch": 2}, validation_windows=2)
+    run = create_run(settings, kind="fine-tune")
 
     skill = fine_tune(run)
 

@@ -1,16 +1,18 @@
 """What a weights file says about itself. Reading it loads no torch."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from echocast.errors import InputError
-from echocast.networks.options import Frames, Width, parse
+from echocast.networks.options import Frames, Width
 from echocast.networks.registry import network_info
 from echocast.quantity import quantity_named
+from echocast.storage.typed_json import from_plain
+from echocast.storage.versioned import check_version, with_version
 
 FORMAT_VERSION = 1
 METADATA_KEY = "echocast"
@@ -30,6 +32,7 @@ class ModelCard:
         data, trained_events, credit: The data source, the events used, and whose data they are.
         steps, seconds, device: The training budget.
         scores: Measured scores by name.
+        fingerprint: That of the `TrainingSpec` that made the file, if one did.
     """
 
     architecture: str
@@ -51,18 +54,20 @@ class ModelCard:
     scores: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     step_range_minutes: tuple[float, float] | None = None
-    format_version: int = FORMAT_VERSION
+    fingerprint: str = ""
 
     def __post_init__(self) -> None:
         network_info(self.architecture)
         quantity_named(self.quantity)
-        for name, value in (("step_minutes", self.step_minutes), ("pixel_km", self.pixel_km)):
+        sizes = [("step_minutes", self.step_minutes), ("pixel_km", self.pixel_km)]
+        sizes += [("step_range_minutes", end) for end in self.step_range_minutes or ()]
+        for name, value in sizes:
             if value is not None and not 1e-3 <= value <= 1e5:
                 raise InputError(f"{name} must lie between 0.001 and 100,000, got {value}.")
 
     def to_json(self) -> str:
         """The card as it is stored."""
-        return json.dumps(asdict(self))
+        return json.dumps(with_version(self, FORMAT_VERSION))
 
 
 def read_card(path: str | Path) -> ModelCard:
@@ -83,8 +88,7 @@ def read_card(path: str | Path) -> ModelCard:
         raise InputError(f"{path} holds another program's weights: it has no EchoCast model card.")
     try:
         stored = json.loads(text)
-        if (version := stored["format_version"]) <= FORMAT_VERSION:
-            return parse(ModelCard, stored)
+        check_version(stored, FORMAT_VERSION, "It")
+        return from_plain(stored, ModelCard)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{path} has an unusable model card: {error}") from error
-    raise InputError(f"{path} has format version {version}, which needs a newer EchoCast.")

@@ -1,28 +1,35 @@
-"""Checked dataclasses from untrusted values: typed options, or the JSON in a weights file."""
+"""Network configs and recipes from untrusted values: typed options, or stored JSON."""
 
-import math
+import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import MISSING, fields
 from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from echocast.errors import InputError
+from echocast.storage.typed_json import T, to_plain
 
-Width = Annotated[int, range(1, 4097)]
+
+def _between(low: int, high: int) -> msgspec.Meta:
+    return msgspec.Meta(ge=low, le=high, description=f"a whole number from {low} to {high}")
+
+
+Width = Annotated[int, _between(1, 4096)]
 Widths = tuple[Width, ...]
-Kernel = Annotated[int, range(1, 16, 2)]
-Count = Annotated[int, range(1, 17)]
-Frames = Annotated[int, range(1, 257)]
-Percent = Annotated[int, range(91)]
-Links = Annotated[int, range(50)]
+Count = Annotated[int, _between(1, 16)]
+Frames = Annotated[int, _between(1, 256)]
+Percent = Annotated[int, _between(0, 90)]
+Links = Annotated[int, _between(0, 49)]
+Kernel = Annotated[
+    Literal[1, 3, 5, 7, 9, 11, 13, 15], msgspec.Meta(description="an odd number from 1 to 15")
+]
 
 MAX_ITEMS = 12
 """The longest list of numbers, which bounds a network's depth."""
 SWITCHES = {"true": True, "yes": True, "on": True, "1": True}
 SWITCHES |= {"false": False, "no": False, "off": False, "0": False}
-
-T = TypeVar("T")
 
 
 def parse(kind: type[T], values: Mapping[str, object]) -> T:
@@ -33,64 +40,45 @@ def parse(kind: type[T], values: Mapping[str, object]) -> T:
         if name not in hints:
             raise InputError(f"There is no option {name!r:.40}. Use: {', '.join(hints)}.")
         try:
-            checked[name] = _convert(value, hints[name])
-        except (TypeError, ValueError, KeyError, OverflowError):
+            text = json.dumps(_read_text(to_plain(value), hints[name]), allow_nan=False)
+            checked[name] = msgspec.json.decode(text, type=hints[name])
+        except ValueError:
             raise InputError(
-                f"{name} must be {expected(hints[name])}, got {value!r:.60}."
+                f"{name} must be {_expected(hints[name])}, got {value!r:.60}."
             ) from None
-    for field in fields(kind):  # type: ignore[arg-type]
-        if field.name not in checked and field.default is field.default_factory is MISSING:
-            raise InputError(f"{field.name} is missing.")
     return kind(**checked)
 
 
-def expected(hint: Any) -> str:
+def _expected(hint: Any) -> str:
     """What a field of this type accepts, in words."""
     origin, parts = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        allowed = parts[1]
-        kind = "an odd" if allowed.step == 2 else "a whole"
-        return f"{kind} number from {allowed[0]} to {allowed[-1]}"
+        return parts[1].description
     if origin is Literal:
         return "one of " + ", ".join(map(str, parts))
     if origin is tuple:
         count = f"up to {MAX_ITEMS}" if ... in parts else len(parts)
-        return f"a list of {count} values, each {expected(parts[0])}"
+        return f"a list of {count} values, each {_expected(parts[0])}"
     if origin in (Union, UnionType):
-        return expected(parts[0])
+        return _expected(parts[0])
     words = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
     return words.get(hint, "a table")
 
 
-def _convert(value: Any, hint: Any) -> Any:
-    origin, parts = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):  # Always `kind | None`.
-        return None if value is None else _convert(value, parts[0])
-    if origin is tuple:
-        return _convert_items(value, parts)
-    if origin is Literal:
-        return {str(choice): choice for choice in parts}[str(value).strip().lower()]
-    if origin is Annotated:
-        return parts[1][parts[1].index(_convert(value, int))]
+def _read_text(value: Any, hint: Any) -> Any:
+    """The switch, number or list that typed text such as "off" or "64,64" stands for."""
     if hint is bool:
-        return SWITCHES[str(value).strip().lower()]
-    if hint is int:
-        return int(str(value))
-    if hint is float and math.isfinite(number := float(value)):
-        return number
-    if hint is not float and isinstance(value, origin or hint):
-        return value
-    raise TypeError
-
-
-def _convert_items(value: Any, parts: tuple[Any, ...]) -> tuple[Any, ...]:
-    if isinstance(value, str):
-        value = value.strip("()[] ").replace(",", " ").split()
-    items = [value]
-    with suppress(TypeError):
-        items = list(value)
-    least = 0 if get_origin(parts[0]) is tuple else 1
-    if parts[0] is not str and not least <= len(items) <= MAX_ITEMS:
-        raise ValueError
-    kinds = parts[:1] * len(items) if ... in parts else parts
-    return tuple(_convert(item, kind) for item, kind in zip(items, kinds, strict=True))
+        return SWITCHES.get(str(value).strip().lower())
+    if get_origin(hint) is tuple:
+        if isinstance(value, str):
+            value = value.strip("()[] ").replace(",", " ").split()
+        items, kind = value if isinstance(value, list | tuple) else [value], get_args(hint)[0]
+        if len(items) > MAX_ITEMS or not (items or get_origin(kind) is tuple):
+            raise ValueError
+        return [_read_text(item, kind) for item in items]
+    if isinstance(value, str) and hint is not str:
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(value)
+        return value.strip().lower()
+    return value

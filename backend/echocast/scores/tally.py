@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -228,20 +228,3 @@ class Tally:
         """The share of wet pixels at which 0, 1, ... members lay below the observation."""
         ranks = self.pooled["ranks"]
         return ratio(ranks, ranks.sum())
-
-    def to_json(self) -> dict[str, Any]:
-        """Plain lists and numbers, for `from_json`."""
-        return asdict(self) | {"sums": {name: sums.tolist() for name, sums in self.sums.items()}}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Tally":
-        """Undo `to_json`."""
-        return cls(
-            Scoring(**stored["scoring"]),
-            {name: np.array(sums) for name, sums in stored["sums"].items()},
-            tuple(stored["leads"]),
-            stored["lead_unit"],
-            stored["shape"] and tuple(stored["shape"]),
-            stored["pixel_km"],
-            tuple(stored["notes"]),
-        )

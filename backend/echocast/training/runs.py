@@ -16,7 +16,7 @@ from echocast.jobs.job import Job, Status
 from echocast.networks.registry import NETWORKS
 from echocast.storage import write_json
 from echocast.storage.paths import runs_folder
-from echocast.storage.versioned import stored_json
+from echocast.storage.versioned import read_versioned, with_version
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, absolute_path, checked_name
 
 FORMAT_VERSION = 1
@@ -43,9 +43,7 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> "Run":
         """The run in a folder."""
-        with stored_json(folder / "run.json", FORMAT_VERSION) as stored:
-            settings = RunSettings.from_dict(stored["settings"])
-            return cls(folder, stored["name"], settings, stored["created"], stored["kind"])
+        return read_versioned(folder / "run.json", cls, FORMAT_VERSION, given={"folder": folder})
 
     @property
     def id(self) -> str:
@@ -128,10 +126,9 @@ class Run:
 
     def save(self) -> "Run":
         """Store the name and settings."""
-        facts = {"format_version": FORMAT_VERSION, "name": self.name, "kind": self.kind}
-        self.write_json(
-            "run", facts | {"created": self.created, "settings": self.settings.to_dict()}
-        )
+        stored = with_version(self, FORMAT_VERSION)
+        del stored["folder"]
+        self.write_json("run", stored)
         return self
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Container, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
 from echocast.storage.paths import sanitise_text
+from echocast.storage.typed_json import to_plain
 from echocast.training.data.splits import TrainingSource
 
 LOSSES = {
@@ -111,7 +112,8 @@ class RunSettings:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            object.__setattr__(self, name, _plain(value))
+            if name != "reading":  # A notebook may give paths and NumPy's numbers.
+                object.__setattr__(self, name, to_plain(value))
         prefixes = (self.leave_out,) if isinstance(self.leave_out, str) else tuple(self.leave_out)
         object.__setattr__(self, "leave_out", prefixes)
         for name in ("model", "preset", "loss", "device"):
@@ -152,15 +154,6 @@ class RunSettings:
     def open_source(self) -> TrainingSource:
         """The data, split as this run uses it."""
         return TrainingSource(self.data, self.reading, self.leave_out)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
-        return asdict(self) | {"reading": self.reading.to_dict()}
-
-    @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "RunSettings":
-        """Undo `to_dict`."""
-        return cls(**{**stored, "reading": ReadOptions.from_dict(stored.get("reading", {}))})
 
     def command(self, kind: str = "training") -> str:
         """The command that starts the same run."""
@@ -209,17 +202,6 @@ def absolute_path(name_or_path: str, names: Container[str]) -> str:
     """One of `names` as it is, or a path that means the same from any working directory."""
     path = Path(name_or_path).expanduser()
     return str(path.absolute()) if name_or_path not in names and path.exists() else name_or_path
-
-
-def _plain(value: Any) -> Any:
-    """Paths and NumPy's numbers as JSON can store them."""
-    if isinstance(value, Mapping):
-        return {key: _plain(one) for key, one in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(_plain, value))
-    if isinstance(value, Path):
-        return str(value.expanduser().absolute())
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _arguments(name: str, value: Any) -> list[str]:

@@ -26,7 +26,7 @@ from echocast.studies.comparison.leaderboard import (
     work,
 )
 from echocast.studies.comparison.leakage import Scored
-from echocast.studies.comparison.results import Comparison
+from echocast.studies.comparison.results import read_comparison
 
 
 class Cells(EventSource):
@@ -169,13 +169,13 @@ def test_memory_does_not_grow_with_the_number_of_events(monkeypatch):
     assert peak(10) * 1.3 > peak(100)
 
 
-def test_results_survive_json(moving):
-    restored = Comparison.from_json(json.loads(json.dumps(moving.to_json(), allow_nan=False)))
+def test_results_survive_json(moving, tmp_path):
+    moving.save(tmp_path / "result.json")
+
+    restored = read_comparison(tmp_path / "result.json")
 
     assert json.dumps(tables.report(restored), allow_nan=False) == json.dumps(tables.report(moving))
     assert tables.comparison_csv(restored) == tables.comparison_csv(moving)
-    with pytest.raises(InputError, match="newer EchoCast"):
-        Comparison.from_json(moving.to_json() | {"format_version": 2})
 
 
 def test_only_results_of_one_protocol_are_ranked_together():

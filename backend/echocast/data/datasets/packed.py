@@ -20,6 +20,7 @@ from echocast.grid import Grid
 from echocast.quantity import ZR, quantity_named
 from echocast.sequence import RadarSequence
 from echocast.storage import writing
+from echocast.storage.versioned import check_version
 
 FORMAT_VERSION = 1
 CREDIT_NAME = "credit.txt"
@@ -52,8 +53,7 @@ def read_event(path: Path) -> RadarSequence:
             if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to more than 2 GB, the limit for one event.")
             header = json.loads(arrays["header"].tobytes())
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer EchoCast. Upgrade to read it.")
+            check_version(header, FORMAT_VERSION, path)
             return _restore(arrays["levels"][arrays["codes"]], header)
     except InputError:
         raise

@@ -3,7 +3,6 @@ resumed. Each result is kept under the content of the weights that earned it.
 """
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
@@ -14,10 +13,9 @@ from safetensors.numpy import load_file
 
 from echocast.jobs.pool import Task
 from echocast.progress import Progress, silent
-from echocast.storage import write_json
 from echocast.storage.paths import PACKAGE, home
 from echocast.studies.cached.training import Data, digest
-from echocast.studies.comparison.results import Comparison
+from echocast.studies.comparison.results import Comparison, read_comparison
 from echocast.studies.comparison.schedule import CaseSchedule, chosen_events
 
 Model = str | Path
@@ -57,7 +55,7 @@ class Evaluation:
         """The kept results of these models together, under the given names."""
 
         def read(name: str) -> Comparison:
-            one = Comparison.from_json(json.loads(self._file(models[name]).read_bytes()))
+            one = read_comparison(self._file(models[name]))
             model_result = replace(one.entrants[0], name=name, title=name)
             protocol = replace(one.protocol, data=self.data.label)
             return replace(one, protocol=protocol, entrants=(model_result,))
@@ -94,7 +92,7 @@ class Evaluation:
         )
 
     def _store(self, model: Model, device: str, file: Path, progress: Progress) -> None:
-        write_json(file, self.evaluate(model, device, progress).to_json())
+        self.evaluate(model, device, progress).save(file)
 
     def _file(self, model: Model) -> Path:
         content = hashlib.sha256()

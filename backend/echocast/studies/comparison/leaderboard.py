@@ -15,7 +15,7 @@ from echocast.progress import Progress
 from echocast.storage import write_json
 from echocast.storage.paths import home
 from echocast.storage.versioned import stored_json
-from echocast.studies.comparison.results import FORMAT_VERSION, Comparison
+from echocast.studies.comparison.results import FORMAT_VERSION, Comparison, read_comparison
 from echocast.training.runs import list_runs
 
 
@@ -101,7 +101,7 @@ class LeaderboardEntry:
 
     def keep(self, result: Comparison) -> None:
         """Store the result."""
-        write_json(self.folder / "result.json", result.to_json())
+        result.save(self.folder / "result.json")
 
 
 _STAMP = "%Y%m%d-%H%M%S-%f"
@@ -128,7 +128,4 @@ def work(folder: Path, progress: Progress) -> None:
     entry.keep(entry.request().run(progress))
 
 
-@lru_cache(maxsize=16)
-def _result(path: Path) -> Comparison:
-    with stored_json(path, FORMAT_VERSION) as stored:
-        return Comparison.from_json(stored)
+_result = lru_cache(maxsize=16)(read_comparison)

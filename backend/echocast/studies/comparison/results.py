@@ -1,8 +1,9 @@
 """The result of a comparison: who scored what, how surely, and under which protocol."""
 
 import math
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.scores.metrics.pair import Sums
 from echocast.scores.tally import Scoring, Tally
+from echocast.storage import write_json
+from echocast.storage.versioned import read_versioned, with_version
 
 FORMAT_VERSION = 1
 RankingVerdict = Literal["better", "worse", "within noise", "too little data"]
@@ -218,44 +221,16 @@ class Comparison:
         added = tuple(one for one in other.entrants if one.name not in names)
         return replace(self, entrants=self.entrants + added)
 
-    def to_json(self) -> dict[str, Any]:
-        """Plain lists and numbers, for `from_json`."""
-        entrants = [
-            asdict(one)
-            | {
-                "tally": one.tally.to_json(),
-                "units": {name: sums.tolist() for name, sums in one.units.items()},
-            }
-            for one in self.entrants
-        ]
-        stored = {"protocol": asdict(self.protocol), "entrants": entrants}
-        return {"format_version": FORMAT_VERSION} | vars(self) | stored
+    def save(self, path: Path) -> None:
+        """Write it as JSON, which `read_comparison` opens."""
+        write_json(path, with_version(self, FORMAT_VERSION))
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Comparison":
-        """Undo `to_json`."""
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError("This comparison was saved by a newer EchoCast. Upgrade to open it.")
-        protocol = stored["protocol"] | {"scoring": Scoring(**stored["protocol"]["scoring"])}
-        restored: dict[str, Any] = {
-            "protocol": Protocol(**protocol),
-            "entrants": tuple(map(_model_result, stored["entrants"])),
-            "notes": tuple(stored["notes"]),
-        }
-        return cls(**{field.name: stored[field.name] for field in fields(cls)} | restored)
+
+def read_comparison(path: Path) -> Comparison:
+    """Open what `Comparison.save` wrote."""
+    return read_versioned(path, Comparison, FORMAT_VERSION)
 
 
 def primary_score(thresholds: tuple[float, ...]) -> str:
     """Mean CSI where there are thresholds; for digits, the papers' error per frame."""
     return "mean_csi" if thresholds else "mse_frame"
-
-
-def _model_result(stored: dict[str, Any]) -> ModelResult:
-    restored: dict[str, Any] = {
-        "tally": Tally.from_json(stored["tally"]),
-        "units": {name: np.array(sums) for name, sums in stored["units"].items()},
-        "best": stored["best"] and ScoredCase(**stored["best"]),
-        "worst": stored["worst"] and ScoredCase(**stored["worst"]),
-        "warnings": tuple(stored["warnings"]),
-    }
-    return ModelResult(**stored | restored)

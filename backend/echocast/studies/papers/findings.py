@@ -1,12 +1,12 @@
 """What a study measured, and the verdicts that follow from it. Importing this loads no torch."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from echocast.storage import write_json
-from echocast.storage.versioned import stored_json
+from echocast.storage.versioned import read_versioned, with_version
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent / "results"
@@ -42,6 +42,7 @@ class ClaimResult:
         score: The score's label.
         gain: How much better the claimed winner scored, with a paired interval.
         winner_trained: Its `ModelSummary.trained`.
+        verdict, reason: They follow from the other fields. The reason is for an inconclusive one.
     """
 
     winner: str
@@ -50,23 +51,22 @@ class ClaimResult:
     quoted: str
     gain: Estimate
     winner_trained: bool
+    verdict: ClaimVerdict = field(default="inconclusive", init=False)
+    reason: str = field(default="", init=False)
 
-    @property
-    def verdict(self) -> ClaimVerdict:
-        """Held or not, only if the whole interval lies to one side and the winner has learned."""
+    def __post_init__(self) -> None:
         _, low, high = self.gain
-        if not self.winner_trained or low is None or high is None or low <= 0 <= high:
-            return "inconclusive"
-        return "held" if low > 0 else "did not hold"
-
-    @property
-    def reason(self) -> str:
-        """Why the verdict is inconclusive, if it is."""
-        if self.verdict != "inconclusive":
-            return ""
+        verdict, reason = "inconclusive", ""
         if not self.winner_trained:
-            return "did not beat the baseline"
-        return "too little data" if self.gain[1] is None else "within noise"
+            reason = "did not beat the baseline"
+        elif low is None or high is None:
+            reason = "too little data"
+        elif low <= 0 <= high:
+            reason = "within noise"
+        else:
+            verdict = "held" if low > 0 else "did not hold"
+        object.__setattr__(self, "verdict", verdict)
+        object.__setattr__(self, "reason", reason)
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,8 @@ class Findings:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Plain lists and numbers, with each verdict spelled out for other programs."""
-        stored = asdict(self)
-        for outcome, plain in zip(self.outcomes, stored["outcomes"], strict=True):
-            for test, row in zip(outcome.tests, plain["tests"], strict=True):
-                row |= {"verdict": test.verdict, "reason": test.reason}
-        return {"format_version": FORMAT_VERSION} | stored
+        """The findings as they are stored, and as `--json` prints them."""
+        return with_version(self, FORMAT_VERSION)
 
     def save(self, folder: Path) -> None:
         """Write STUDY.json."""
@@ -119,17 +115,7 @@ class Findings:
 
 def read_findings(folder: Path, study: str) -> Findings:
     """What `save` wrote. Verdicts are computed afresh from the intervals."""
-    with stored_json(folder / f"{study}.json", FORMAT_VERSION) as stored:
-        return Findings(stored["study"], stored["made"], list(map(_outcome, stored["outcomes"])))
-
-
-def _outcome(stored: dict[str, Any]) -> Outcome:
-    tests = [
-        ClaimResult(**{key: row[key] for key in ClaimResult.__dataclass_fields__})
-        for row in stored["tests"]
-    ]
-    standings = [ModelSummary(**row) for row in stored["standings"]]
-    return replace(Outcome(**stored), tests=tests, standings=standings)
+    return read_versioned(folder / f"{study}.json", Findings, FORMAT_VERSION)
 
 
 def show(estimate: Estimate, sign: str = "") -> str:

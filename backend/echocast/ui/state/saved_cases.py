@@ -1,7 +1,6 @@
 """Saved cases on disk: one small JSON file each, holding a scene's settings and notes."""
 
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.storage import write_json
 from echocast.storage.paths import home
-from echocast.storage.versioned import stored_json
+from echocast.storage.versioned import read_versioned, with_version
 
 FORMAT_VERSION = 1
 MAX_NAME_LENGTH = 120
@@ -42,10 +41,11 @@ def save_case(name: str, notes: str, query: dict[str, str], issued: str) -> Save
         raise InputError(f"Notes may have {MAX_NOTES_LENGTH:,} characters, got {len(notes):,}.")
     now = datetime.now(UTC)
     path = home() / "cases" / f"{now:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:6]}.json"
-    stored = {"format_version": FORMAT_VERSION, "name": name, "notes": notes}
-    stored |= {"saved": now.isoformat(), "query": query, "issued": issued}
+    case = SavedCase(path, name, notes, now, query, issued)
+    stored = with_version(case, FORMAT_VERSION)
+    del stored["path"]
     write_json(path, stored)
-    return read_case(path)
+    return case
 
 
 def case_files() -> list[Path]:
@@ -55,16 +55,13 @@ def case_files() -> list[Path]:
 
 def read_case(path: Path) -> SavedCase:
     """What `save_case` stored."""
-    with stored_json(path, FORMAT_VERSION, f"The saved case {path.name}") as stored:
-        query = {key: str(value) for key, value in stored["query"].items()}
-        name, notes, issued = (str(stored[key]) for key in ("name", "notes", "issued"))
-        return SavedCase(path, name, notes, datetime.fromisoformat(stored["saved"]), query, issued)
+    name = f"The saved case {path.name}"
+    return read_versioned(path, SavedCase, FORMAT_VERSION, name, {"path": path})
 
 
 def delete_case(path: Path) -> None:
     """Deleting twice is harmless."""
     try:
-        with suppress(FileNotFoundError):
-            path.unlink()
+        path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot delete {path}: {error.strerror}.") from error
