@@ -17,7 +17,7 @@ def enter(server, monkeypatch):
 
 def test_results_of_different_protocols_are_not_ranked_together(open_page, enter):
     for entry in (enter(cases=5, steps=2), enter(cases=5, steps=3)):
-        entry.keep(entry.request().run(lambda done, total: None))
+        entry.keep(entry.request.run(lambda done, total: None))
     page = open_page("leaderboard")
     expect(page.get_by_role("cell", name="1. Optical flow")).to_be_visible()
 

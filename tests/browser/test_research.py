@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from echocast.studies.papers import findings
-from echocast.studies.papers.reruns import Rerun
+from echocast.studies.papers.reruns import StudyRequest, create_rerun
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -30,9 +30,8 @@ def test_a_finished_run_of_a_study_shows_its_verdicts(open_page, server, monkeyp
     outcome = findings.Outcome(
         "Toy", [first, second], [test], [5, 10], "min", [["Data", "Real", "Toy"]], "persistence", []
     )
-    rerun = Rerun("adaptive-convlstm", steps=7)
-    rerun.save()
-    findings.Findings(rerun.study, "2020-01-01", [outcome]).save(rerun.folder)
+    rerun = create_rerun(StudyRequest("adaptive-convlstm", steps=7))
+    findings.Findings(rerun.request.study, "2020-01-01", [outcome]).save(rerun.folder)
 
     page = open_page("studies?study=adaptive-convlstm")
 

@@ -122,7 +122,8 @@ def test_a_study_opens():
 
     findings = rerun.findings()
     (outcome,) = findings.outcomes
-    assert (rerun.steps, rerun.cases, rerun.radar_loss) == (1, 2, "rain-weighted")
+    assert rerun.finished and rerun.request.options == {"coarsen": 8}
+    assert rerun.describe().endswith("batches of 1, rain-weighted loss, 2 test forecasts")
     assert findings.summary() == "Claims that held: 0 of 12. Did not hold: 0. Inconclusive: 12."
     assert (outcome.tests[0].winner, outcome.tests[0].rival) == (
         "+ inverted residuals",

@@ -60,24 +60,23 @@ def study(
     from echocast.studies.cached.training import Budget
     from echocast.studies.papers.catalogue import STUDIES
     from echocast.studies.papers.driver import run_studies
-    from echocast.studies.papers.reruns import Rerun
+    from echocast.studies.papers.reruns import StudyRequest, create_rerun
     from echocast.training.settings import absolute_path
 
     pool = worker_pool(jobs, deadline)
     source, loss = data and absolute_path(data, SOURCE_NAMES), chosen_loss(radar_loss)
     steps = Budget(steps, minutes=minutes).or_usual().steps
-    reruns = {
-        one: Rerun(one, source, reading.to_dict(), steps, batch, seed, cases, loss, minutes)
+    requests = {
+        one: StudyRequest(one, source, reading.to_dict(), steps, batch, seed, cases, loss, minutes)
         for one in (STUDIES if name.lower() == "all" else [name.lower()])
     }
-    plans = {one: rerun.plan() for one, rerun in reruns.items()}
+    plans = {one: request.plan() for one, request in requests.items()}
     with progress_bar("Training and scoring") as progress:
         found = run_studies(plans, weights=weights, pool=pool, device=device, progress=progress)
-    for findings, rerun in zip(found, reruns.values(), strict=True):
+    for findings, request in zip(found, requests.values(), strict=True):
         if out:
             findings.save(out)
-        rerun.save()
-        findings.save(rerun.folder)
+        findings.save(create_rerun(request).folder)
     if as_json:
         print_json([one.to_json() for one in found] if len(found) > 1 else found[0].to_json())
     else:

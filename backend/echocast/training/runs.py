@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,14 +11,12 @@ from typing import Any, Literal
 from echocast.data.sources import SOURCE_NAMES
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
-from echocast.jobs.job import Job, Status
+from echocast.jobs.job import Status
+from echocast.jobs.stored import StoredJob
 from echocast.networks.registry import NETWORKS
-from echocast.storage import write_json
 from echocast.storage.paths import runs_folder
-from echocast.storage.versioned import read_versioned, with_version
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, absolute_path, checked_name
 
-FORMAT_VERSION = 1
 Kind = Literal["training", "fine-tune", "imported"]
 ROW_KEYS = ("step", "seconds", "done")
 """What says where in the run a row of the log belongs."""
@@ -31,29 +28,24 @@ WORKERS = {
 
 
 @dataclass(frozen=True)
-class Run:
-    """A run as it was when it was read; its methods look at the folder afresh."""
+class Run(StoredJob):
+    """A training run. `--model` and `--resume` take its `id` or its name."""
 
-    folder: Path
     name: str
     settings: RunSettings
     created: str
     kind: Kind = "training"
 
-    @classmethod
-    def read(cls, folder: Path) -> "Run":
-        """The run in a folder."""
-        return read_versioned(folder / "run.json", cls, FORMAT_VERSION, given={"folder": folder})
+    PATTERN = "runs/[!.]*"
+    FILE = "run.json"
 
     @property
-    def id(self) -> str:
-        """What `--model` and `--resume` take, besides the name."""
-        return self.folder.name
+    def worker(self) -> str:
+        return WORKERS[self.kind]
 
     @property
-    def job(self) -> Job:
-        """Stops, deletes and reports on the run."""
-        return Job(self.folder)
+    def data(self) -> str:
+        return "" if self.kind == "imported" else self.settings.data  # An export has no sample.
 
     @property
     def weights(self) -> Path:
@@ -80,14 +72,15 @@ class Run:
         """The latest forecast of one validation window: arrays `last`, `truth` and `forecast`."""
         return self.folder / "sample.npz"
 
+    def describe(self) -> str:
+        return f"{self.name} ({self.id[-6:]})"
+
     def status(self) -> Status:
-        """Where the run stands."""
-        return Status("finished", 1, 1) if self.kind == "imported" else self.job.status()
+        return Status("finished", 1, 1) if self.kind == "imported" else super().status()
 
     def start(self) -> bool:
-        """Queue the run, or resume it, in the background. False if it is active already."""
         self.check_resumable()
-        return self.job.start(WORKERS[self.kind])
+        return super().start()
 
     def check_resumable(self) -> None:
         """Refuse a run that has weights but no training state."""
@@ -114,54 +107,24 @@ class Run:
         except FileNotFoundError:
             return {}
 
-    def write_json(self, topic: str, facts: dict[str, Any]) -> None:
-        """Store JSON in the run's folder, whole or not at all."""
-        if not self.folder.is_dir():
-            raise InputError(f"{self.name} has been deleted.")
-        write_json(self.folder / f"{topic}.json", facts)
-
     def rename(self, name: str) -> "Run":
         """Change the name. The id stays."""
         return replace(Run.read(self.folder), name=checked_name(name)).save()
 
-    def save(self) -> "Run":
-        """Store the name and settings."""
-        stored = with_version(self, FORMAT_VERSION)
-        del stored["folder"]
-        self.write_json("run", stored)
-        return self
 
-
-def create_run(
-    settings: RunSettings, name: str = "", *, kind: Kind = "training", parent: Path | None = None
-) -> Run:
-    """Make a run's folder. Nothing trains until `fit` or `Run.start`.
-
-    Args:
-        parent: Where to keep a run that should not be listed among the user's own.
-    """
+def create_run(settings: RunSettings, name: str = "", *, kind: Kind = "training") -> Run:
+    """Make a run's folder. Nothing trains until `fit` or `Run.start`."""
     init = settings.init and absolute_path(settings.init, tuple(NETWORKS))
     settings = replace(settings, data=absolute_path(settings.data, SOURCE_NAMES), init=init)
     name = checked_name(name) if name.strip() else _fresh_name(settings, kind)
     now = datetime.now(UTC)
-    folder = (parent or runs_folder()) / f"{settings.model}-{now:%Y%m%d}-{secrets.token_hex(3)}"
-    try:
-        folder.mkdir(parents=True)
-        return Run(folder, name, settings, now.isoformat(), kind).save()
-    except OSError as error:
-        raise InputError(f"Cannot write {folder.parent}: {error.strerror}.") from error
-    except InputError:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    folder = runs_folder() / f"{settings.model}-{now:%Y%m%d}-{secrets.token_hex(3)}"
+    return Run(folder, name, settings, now.isoformat(), kind).create()
 
 
 def list_runs() -> list[Run]:
     """The user's runs, newest first. One that cannot be read is refused when it is asked for."""
-    runs = []
-    for stored in runs_folder().glob("[!.]*/run.json"):
-        with suppress(InputError):
-            runs.append(Run.read(stored.parent))
-    return sorted(runs, key=lambda run: run.created, reverse=True)
+    return sorted(Run.scan()[0], key=lambda run: run.created, reverse=True)
 
 
 def find_run(wanted: str) -> Run:

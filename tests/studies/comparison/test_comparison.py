@@ -18,7 +18,7 @@ from echocast.forecasting.card import ModelCard
 from echocast.quantity import DBZ
 from echocast.scores import bootstrap
 from echocast.scores.verification import tally
-from echocast.studies.comparison import compare, leaderboard, tables
+from echocast.studies.comparison import compare, tables
 from echocast.studies.comparison.leaderboard import (
     ComparisonRequest,
     create_entry,
@@ -275,7 +275,7 @@ def test_a_kept_comparison_repeats_exactly():
     work(entry.folder, lambda done, total: None)
 
     (kept,) = list_entries()
-    again = kept.request().run(lambda done, total: None)
+    again = kept.request.run(lambda done, total: None)
     assert kept.result().primary == "mse_frame"
     assert kept.result().interval("flow") == again.interval("flow")
     assert again.interval("flow").value == approx(again["flow"].tally.value("mse") * 64 * 64)
@@ -297,11 +297,9 @@ def test_bad_requests_are_named(options, message):
 
 
 @pytest.mark.parametrize("content", ['{"format_version": 1, "request": {"old": 1}}', "[]", "{"])
-def test_a_damaged_comparison_is_named(home, content):
-    entry = leaderboard.create_entry(leaderboard.ComparisonRequest(["flow"], "sample"))
-    for name in ("request.json", "result.json"):
-        (entry.folder / name).write_text(content)
+def test_a_damaged_result_is_named(content):
+    entry = create_entry(ComparisonRequest(["flow"], "sample"))
+    (entry.folder / "result.json").write_text(content)
 
-    for read in (entry.request, entry.result):
-        with pytest.raises(InputError, match=r"\.json is damaged"):
-            read()
+    with pytest.raises(InputError, match=r"result\.json is damaged"):
+        entry.result()

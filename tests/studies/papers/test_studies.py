@@ -1,16 +1,18 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from echocast.errors import InputError
 from echocast.jobs.pool import WorkerPool
 from echocast.maintenance.weights import Rebuild
+from echocast.networks.models import convlstm
 from echocast.networks.registry import network_config
-from echocast.studies.cached.training import Budget, Data, ModelVariant, digest
+from echocast.studies.cached.training import Budget, Data, ModelVariant, TrainingSpec
 from echocast.studies.comparison import compare
 from echocast.studies.papers import catalogue, findings
 from echocast.studies.papers.driver import plan_study, run_studies, training_specs
-from echocast.studies.papers.reruns import list_reruns
+from echocast.studies.papers.reruns import StudyRequest, create_rerun, list_reruns
 from echocast.studies.papers.specs import Claim, Experiment, PaperStudy
 from echocast.studies.shipped import SHIPPED, select
 
@@ -65,10 +67,13 @@ def test_studies_reuse_the_shipped_variants_and_budgets_are_equal():
     assert {
         spec.fingerprint for spec in training_specs(plan_study("ui-lstm", None, Budget()))
     } <= shipped
-    assert len({spec.fingerprint for spec in training_specs(experiment_runs)} - shipped) == 21
     blur, ablation = (one for one in experiment_runs if one.experiment.about_loss)
-    assert blur.specs["Pixel loss alone"].loss is ablation.specs["+ adaptive"].loss is None
-    assert experiment_runs[-1].specs["UI-LSTM"].settings().loss == "threshold-weighted"
+    assert blur.specs["Pixel loss alone"].recipe.loss == "mse"
+    assert ablation.specs["+ adaptive"].recipe.loss == "mse"
+    assert (
+        plan_study("ui-lstm", None, Budget())[0].specs["UI-LSTM"].recipe.loss
+        == "threshold-weighted"
+    )
     for experiment_run in experiment_runs:
         assert len({spec.settings().steps for spec in experiment_run.specs.values()}) == 1
 
@@ -99,14 +104,28 @@ def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
     assert findings.read_findings(tmp_path, "toy") == found
 
 
-def test_a_stored_request_with_no_minutes_still_finds_its_folder(home):
-    request = {"study": "vae", "data": "", "options": {}, "steps": 300, "batch": None, "seed": 0}
-    request |= {"cases": None, "radar_loss": "rain-weighted"}
-    folder = home / "studies" / f"vae-{digest(request)}"
-    folder.mkdir(parents=True)
-    (folder / "request.json").write_text(json.dumps({"format_version": 1, "request": request}))
+def test_asking_for_the_same_study_again_adds_no_rerun():
+    for seed in (0, 1, 0):
+        create_rerun(StudyRequest("convlstm", seed=seed))
+    create_rerun(StudyRequest("adaptive-convlstm"))
 
-    assert [one.folder for one in list_reruns("vae")] == [folder]
+    assert sorted(one.request.seed for one in list_reruns("convlstm")) == [0, 1]
+
+
+def test_editing_a_preset_changes_the_fingerprint_of_its_weights_and_their_fine_tunes(monkeypatch):
+    data, base = Data.named("sample"), ModelVariant("convlstm")
+    variants = (base, ModelVariant("convlstm", start=base))
+
+    def fingerprints():
+        return {TrainingSpec(variant, data, Budget()).fingerprint for variant in variants}
+
+    before = fingerprints()
+    assert fingerprints() == before
+    monkeypatch.setitem(convlstm.RECIPES, "small", replace(convlstm.RECIPES["small"], lr=0.123))
+    other_recipe = fingerprints()
+    monkeypatch.setitem(convlstm.PRESETS, "small", replace(convlstm.PRESETS["small"], hidden=(7,)))
+
+    assert len(before | other_recipe | fingerprints()) == 3 * len(variants)
 
 
 def test_newer_findings_are_refused(tmp_path):

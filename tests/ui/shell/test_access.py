@@ -5,11 +5,11 @@ import pytest
 from echocast import InputError
 from echocast.data.cases import Case
 from echocast.data.uploads import uploads_folder
-from echocast.training.runs import create_run
+from echocast.training.runs import create_run, list_runs
 from echocast.training.settings import RunSettings
 from echocast.ui.shell import access
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.state.cases import fitting_factor, load_case
-from echocast.ui.train.run_panel import visible_runs
 
 
 @pytest.fixture
@@ -78,9 +78,9 @@ def test_a_classroom_sees_no_run_on_the_hosts_other_files(visit, home, tmp_path)
         create_run(RunSettings("convlstm", str(data)), name)
 
     visit("127.0.0.1")
-    assert len(visible_runs()) == 3
+    assert len(visible(list_runs())) == 3
     visit("0.0.0.0")
-    assert {run.name for run in visible_runs()} == {"Bundled", "Shared"}
+    assert {run.name for run in visible(list_runs())} == {"Bundled", "Shared"}
 
 
 def test_only_continental_grids_start_coarse():

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.forecasting.registry import domain_of
 from echocast.jobs.pool import Task
+from echocast.networks.recipe import Recipe
+from echocast.networks.registry import network_config, recipe
 from echocast.progress import Progress
 from echocast.storage.paths import home
 from echocast.training.runs import Run
@@ -132,27 +134,26 @@ class TrainingSpec:
     def __post_init__(self) -> None:
         self.settings()  # Refuses a bad budget before anything is begun.
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        """Equal for two specs only if they train the same thing."""
-        given = self.budget
-        timed = {"minutes": float(given.minutes)} if given.minutes else {}
-        budget = {"steps": given.steps, "batch": given.batch, "seed": given.seed, **timed}
-        return digest([asdict(replace(self.variant, loss=self.loss)), self.data.checksum, budget])
+        """Equal for two specs only if they train the same thing. Editing a preset changes it."""
+        settings = self.settings()
+        config = network_config(settings.model, settings.preset, settings.options)
+        method = [settings.model, settings.preset, config, asdict(self.recipe), settings.remedies]
+        budget = [settings.steps, float(settings.minutes or 0), settings.seed]
+        return digest([method, budget, self.data.checksum, self.parent and self.parent.fingerprint])
 
     @property
-    def loss(self) -> str | None:
-        """What it trains on, if not its recipe's loss."""
-        return self.variant.loss or (
-            self.budget.radar_loss if self.data.domain == "radar" else None
-        )
+    def recipe(self) -> Recipe:
+        """The preset's recipe with the changes that the variant and the budget make."""
+        return self.settings().apply_to(recipe(self.variant.model, self.variant.preset))
 
     @property
     def name(self) -> str:
         """For messages and file names."""
         return f"{self.variant.model}.{self.data.domain}.{self.fingerprint}"
 
-    @property
+    @cached_property
     def parent(self) -> "TrainingSpec | None":
         """The spec whose weights this one starts from."""
         return replace(self, variant=self.variant.start) if self.variant.start else None
@@ -161,6 +162,7 @@ class TrainingSpec:
         """The run that trains it. It never stops early, so that budgets are equal."""
         variant = self.variant
         budget = self.budget.part(FINE_TUNING_SHARE) if variant.start else self.budget
+        radar_loss = budget.radar_loss if self.data.domain == "radar" else None
         return RunSettings(
             variant.model,
             self.data.name,
@@ -168,7 +170,7 @@ class TrainingSpec:
             self.data.options,
             options=variant.options,
             recipe={**variant.recipe, **({"batch": budget.batch} if budget.batch else {})},
-            loss=self.loss,
+            loss=variant.loss or radar_loss,
             remedies=variant.remedies,
             init=str(init) if init else None,
             steps=budget.steps,
@@ -188,9 +190,7 @@ def digest(value: object) -> str:
 def fingerprint_of(path: Path) -> str:
     """The fingerprint of the spec behind a file; empty if it is absent or was made otherwise."""
     with suppress(InputError):
-        for note in read_card(path).notes:
-            if note.startswith("Budget: "):
-                return note.removesuffix(".").rpartition(" ")[2]
+        return read_card(path).fingerprint
     return ""
 
 
@@ -236,27 +236,18 @@ def train(
 ) -> None:
     """Train, or resume, and write the float16 weights."""
     from echocast.forecasting.weights import load_weights, save_weights
-    from echocast.networks.registry import network_config, recipe
     from echocast.training.fit import fit
 
     settings = spec.settings(device, init)
-    how = settings.apply_to(recipe(settings.model, settings.preset))
-    # A checkpoint is of no use once the preset behind it has been edited.
-    version = digest([network_config(settings.model, settings.preset), asdict(how)])
-    folder = home() / "queue" / f"{spec.name}.{version}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder.parent}: {error.strerror}.") from error
-    run = Run(folder, spec.name, settings, created="").save()
+    run = Run(home() / "queue" / spec.name, spec.name, settings, created="").create()
     fit(run, progress)
     network, card = load_weights(run.weights)
     timed = f"{settings.minutes:g} minutes, which gave " if settings.minutes else ""
     steps = run.read_json("facts")["step"]
     note = (
-        f"Budget: {timed}{steps:,} steps of {how.batch} windows on the {how.loss} loss, of which "
-        f"the best on validation was kept. Order {spec.fingerprint}."
+        f"Budget: {timed}{steps:,} steps of {spec.recipe.batch} windows on the {spec.recipe.loss} "
+        "loss, of which the best on validation was kept."
     )
-    card = replace(card, data=spec.data.label, notes=(*card.notes, note))
-    save_weights(path, network, card, half=True)
-    shutil.rmtree(folder, ignore_errors=True)
+    card = replace(card, data=spec.data.label, fingerprint=spec.fingerprint)
+    save_weights(path, network, replace(card, notes=(*card.notes, note)), half=True)
+    shutil.rmtree(run.folder, ignore_errors=True)

@@ -9,14 +9,14 @@ from typing import Any
 
 from echocast.data.options import ReadOptions
 from echocast.data.selections import describe_selection
-from echocast.errors import InputError
-from echocast.jobs.job import Job
+from echocast.jobs.stored import StoredJob
 from echocast.progress import Progress
-from echocast.storage import write_json
 from echocast.storage.paths import home
-from echocast.storage.versioned import stored_json
-from echocast.studies.comparison.results import FORMAT_VERSION, Comparison, read_comparison
+from echocast.studies.comparison.results import Comparison, read_comparison
 from echocast.training.runs import list_runs
+
+_TIME_FORMAT = "%Y%m%d-%H%M%S-%f"
+_read_once = lru_cache(maxsize=16)(read_comparison)
 
 
 @dataclass(frozen=True)
@@ -55,77 +55,55 @@ class ComparisonRequest:
 
 
 @dataclass(frozen=True)
-class LeaderboardEntry:
+class LeaderboardEntry(StoredJob):
     """One comparison on the leaderboard, finished or not."""
 
-    folder: Path
+    request: ComparisonRequest
+
+    PATTERN = "comparisons/????????-??????-??????-????"
+    worker = f"{__name__}:work"
 
     @property
-    def job(self) -> Job:
-        """The job that computes it."""
-        return Job(self.folder)
+    def data(self) -> str:
+        return self.request.data
 
     @property
     def made(self) -> datetime:
         """When it was asked for."""
-        return datetime.strptime(self.folder.name[:22], _STAMP).replace(tzinfo=UTC)
+        return datetime.strptime(self.id[:22], _TIME_FORMAT).replace(tzinfo=UTC)
 
     @property
     def finished(self) -> bool:
-        """Whether `result` will answer."""
+        """Whether it has a result."""
         return (self.folder / "result.json").is_file()
 
-    def request(self) -> ComparisonRequest:
-        """What was asked for."""
-        with stored_json(self.folder / "request.json", FORMAT_VERSION) as stored:
-            return ComparisonRequest(**stored["request"])
-
     def describe(self) -> str:
-        """The models and the data, without the folders that they lie in."""
-        try:
-            request = self.request()
-        except InputError:
-            return "A comparison that cannot be read"
         names = {run.id: run.name for run in list_runs()}
-        models = ", ".join(names.get(model, Path(model).name) for model in request.models)
-        return f"{models or 'Baselines'} on {request.with_selection(Path(request.data).name)}"
+        models = ", ".join(names.get(model, Path(model).name) for model in self.request.models)
+        return f"{models or 'Baselines'} on {self.request.with_selection(Path(self.data).name)}"
 
     def result(self) -> Comparison:
-        """What was found. The request tells the selection where the stored title lacks it."""
-        result = _result(self.folder / "result.json")
-        return replace(result, title=self.request().with_selection(result.title))
-
-    def start(self) -> None:
-        """Compute it in the background, after any that were started before."""
-        self.job.start(f"{__name__}:work")
+        """What was found. The request supplies the selection if the stored title lacks it."""
+        result = _read_once(self.folder / "result.json")
+        return replace(result, title=self.request.with_selection(result.title))
 
     def keep(self, result: Comparison) -> None:
         """Store the result."""
         result.save(self.folder / "result.json")
 
 
-_STAMP = "%Y%m%d-%H%M%S-%f"
-
-
 def create_entry(request: ComparisonRequest) -> LeaderboardEntry:
     """Store a request, without starting it."""
-    folder = home() / "comparisons" / f"{datetime.now(UTC):{_STAMP}}-{uuid.uuid4().hex[:4]}"
-    write_json(
-        folder / "request.json", {"format_version": FORMAT_VERSION, "request": asdict(request)}
-    )
-    return LeaderboardEntry(folder)
+    name = f"{datetime.now(UTC):{_TIME_FORMAT}}-{uuid.uuid4().hex[:4]}"
+    return LeaderboardEntry(home() / "comparisons" / name, request).create()
 
 
 def list_entries() -> list[LeaderboardEntry]:
-    """Newest first."""
-    requests = (home() / "comparisons").glob("????????-??????-??????-????/request.json")
-    return [LeaderboardEntry(path.parent) for path in sorted(requests, reverse=True)]
+    """The readable comparisons, newest first."""
+    return LeaderboardEntry.scan()[0][::-1]
 
 
 def work(folder: Path, progress: Progress) -> None:
     """The background job."""
-    entry = LeaderboardEntry(folder)
-    entry.keep(entry.request().run(progress))
-
-
-_result = lru_cache(maxsize=16)(read_comparison)
+    entry = LeaderboardEntry.read(folder)
+    entry.keep(entry.request.run(progress))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from echocast.errors import InputError
@@ -52,7 +52,7 @@ class ExperimentRun:
     budget: Budget
     cases: int | None = None
 
-    @property
+    @cached_property
     def specs(self) -> dict[str, TrainingSpec]:
         """What must be trained, by model."""
         variants = self.experiment.variants
@@ -70,9 +70,8 @@ class ExperimentRun:
 
     def models(self, files: Mapping[str, Path]) -> dict[str, Model]:
         """Every model's weights file or baseline, by title."""
-        specs = self.specs
         return {
-            title: one if isinstance(one, str) else files[specs[title].fingerprint]
+            title: one if isinstance(one, str) else files[self.specs[title].fingerprint]
             for title, one in self.experiment.models.items()
         } | {PERSISTENCE: "persistence"}
 

@@ -7,7 +7,6 @@ import streamlit as st
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.data.selections import without_selection
 from echocast.data.sources import open_source
-from echocast.errors import InputError
 from echocast.forecasting.registry import default_model, domain_of, ready_models
 from echocast.quantity import Quantity
 from echocast.scores.formatting import parse_thresholds
@@ -20,8 +19,7 @@ from echocast.studies.comparison.leaderboard import (
 from echocast.studies.comparison.schedule import chosen_events, first_frame
 from echocast.studies.forecast_case import usual_quantity
 from echocast.training.runs import list_runs
-from echocast.ui.shell.access import may_read
-from echocast.ui.shell.job_cards import JobCard, job_cards
+from echocast.ui.shell.job_cards import job_cards, unreadable_cards, visible
 from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
 from echocast.ui.state.scene_settings import MAX_MEMBERS, MAX_STEPS
@@ -107,20 +105,8 @@ def _source_facts(data: str, options: dict[str, Any]) -> tuple[Quantity, int, st
     )
 
 
-def visible_entries() -> list[LeaderboardEntry]:
-    """The comparisons, without those of data that this visitor may not read."""
-
-    def visible(entry: LeaderboardEntry) -> bool:
-        try:
-            return may_read(entry.request().data)
-        except InputError:
-            return True  # So that the fault is shown and the entry can be deleted.
-
-    return list(filter(visible, list_entries()))
-
-
 def unfinished_comparisons() -> None:
-    """A card for each; the page reruns by itself when one ends."""
-    entries = [entry for entry in visible_entries() if not entry.finished]
-    cards = [JobCard(entry.job, entry.describe(), entry.start) for entry in entries]
-    job_cards(cards, working="Scoring", again="Run again")
+    """A card for each comparison that has no result, or that cannot be read."""
+    entries = [entry for entry in visible(list_entries()) if not entry.finished]
+    job_cards(entries, working="Scoring", again="Run again")
+    unreadable_cards(LeaderboardEntry)

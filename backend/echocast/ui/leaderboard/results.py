@@ -13,18 +13,18 @@ from echocast.plots.charts import curves
 from echocast.scores.catalogue import score_named
 from echocast.scores.formatting import number, score_label
 from echocast.studies.comparison import tables
-from echocast.studies.comparison.leaderboard import LeaderboardEntry
+from echocast.studies.comparison.leaderboard import LeaderboardEntry, list_entries
 from echocast.studies.comparison.results import Comparison
 from echocast.studies.shipped import card_rows
-from echocast.ui.leaderboard.form import visible_entries
 from echocast.ui.scores.sections import chart
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import plain, text_table, user_errors
 from echocast.ui.state.scene import Scene, model_titles, open_in_viewer
 
 
 def kept_results() -> None:
     """Choose among the finished comparisons, and show the choice."""
-    entries = {entry.folder.name: entry for entry in visible_entries() if entry.finished}
+    entries = {entry.id: entry for entry in visible(list_entries()) if entry.finished}
     if not entries:
         st.info(
             "No results yet. Choose data and models in the sidebar and press Compare. Every model "
@@ -63,7 +63,7 @@ def _shipped_scores() -> None:
 
 
 def _label(entry: LeaderboardEntry) -> str:
-    return f"{entry.describe()} ({entry.made:%d %b %H:%M} UTC, {entry.folder.name[-4:]})"
+    return f"{entry.describe()} ({entry.made:%d %b %H:%M} UTC, {entry.id[-4:]})"
 
 
 def _show(comparison: Comparison, entries: list[LeaderboardEntry]) -> None:
@@ -126,7 +126,7 @@ def _extremes(comparison: Comparison, entry: LeaderboardEntry) -> None:
             when = case.label if case.label.endswith("UTC") else f"{case.event}, {case.label}"
             text = plain(f"{kind}: {when} ({number(case.value)})")
             if cell.button(text, key=f"{kind}-{model_result.name}", width="stretch"):
-                options = ReadOptions.from_dict(entry.request().options)
+                options = ReadOptions.from_dict(entry.request.options)
                 opened = Case(comparison.protocol.data, case.event, options)
                 models = _viewable(opened, model_result.model)
                 open_in_viewer(opened, case.issue, comparison.protocol.steps, models)
@@ -144,7 +144,7 @@ def _viewable(case: Case, model: str) -> list[str]:
 
 def _exports(comparison: Comparison, entries: list[LeaderboardEntry]) -> None:
     def report() -> str:
-        requests = [asdict(entry.request()) for entry in entries]
+        requests = [asdict(entry.request) for entry in entries]
         return json.dumps(tables.report(comparison) | {"requests": requests}, indent=2)
 
     download = partial(st.download_button, icon=":material/download:", on_click="ignore")

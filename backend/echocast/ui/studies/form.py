@@ -1,14 +1,11 @@
 """Choosing a study, starting it again on other data, and following it."""
 
-from pathlib import Path
-
 import streamlit as st
 
-from echocast.studies.cached.training import RADAR_LOSS, STEPS
+from echocast.studies.cached.training import STEPS
 from echocast.studies.papers.catalogue import STUDIES
-from echocast.studies.papers.reruns import Rerun, list_reruns
-from echocast.ui.shell.access import may_read
-from echocast.ui.shell.job_cards import JobCard, job_cards
+from echocast.studies.papers.reruns import Rerun, StudyRequest, create_rerun, list_reruns
+from echocast.ui.shell.job_cards import job_cards, unreadable_cards, visible
 from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
 
@@ -59,11 +56,11 @@ def rerun_form(study: str) -> None:
                 placeholder="The usual",
                 **persistent_key("study-cases"),
             )
-        rerun = Rerun(study, data, options.to_dict(), steps, seed=seed, cases=cases)
+        request = StudyRequest(study, data, options.to_dict(), steps, seed=seed, cases=cases)
         if st.button("Run study", type="primary", width="stretch", icon=":material/play_arrow:"):
             with st.spinner("Reading the data"):
-                rerun.plan()
-            rerun.start()
+                request.plan()
+            create_rerun(request).start()
         networks = sum(len(experiment.variants) for experiment in STUDIES[study].experiments)
         st.caption(
             f"It trains {networks} networks, one after another. An experiment that needs digits "
@@ -71,20 +68,7 @@ def rerun_form(study: str) -> None:
         )
 
 
-def visible_reruns(study: str) -> list[Rerun]:
-    """The reruns, without those on data that this visitor may not read."""
-    return [rerun for rerun in list_reruns(study) if not rerun.data or may_read(rerun.data)]
-
-
-def describe_rerun(rerun: Rerun) -> str:
-    """What tells one rerun from another."""
-    text = f"{Path(rerun.data).name or 'bundled data'}, {rerun.budget}, seed {rerun.seed}"
-    text += f", batches of {rerun.batch}" if rerun.batch else ""
-    text += f", {rerun.radar_loss or 'preset'} loss" if rerun.radar_loss != RADAR_LOSS else ""
-    return text + (f", {rerun.cases} test forecasts" if rerun.cases else "")
-
-
 def unfinished_reruns(study: str) -> None:
-    """A card for each."""
-    reruns = [rerun for rerun in visible_reruns(study) if not rerun.finished]
-    job_cards([JobCard(one.job, describe_rerun(one), one.start) for one in reruns])
+    """A card for each rerun that has no findings, or that cannot be read."""
+    job_cards([rerun for rerun in visible(list_reruns(study)) if not rerun.finished])
+    unreadable_cards(Rerun)

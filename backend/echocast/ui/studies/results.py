@@ -16,15 +16,19 @@ from echocast.studies.papers.findings import (
     model_rows,
     read_findings,
 )
+from echocast.studies.papers.reruns import Rerun, list_reruns
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import plain, text_table
-from echocast.ui.studies.form import describe_rerun, visible_reruns
 
 _BADGES = {"held": "green", "did not hold": "red", "inconclusive": "gray"}
 
 
 def study_results(study: str) -> None:
     """The findings of a user's own run, or the shipped ones."""
-    own = {f"Your run: {describe_rerun(one)}": one for one in visible_reruns(study) if one.finished}
+    own: dict[str, Rerun] = {}
+    for one in visible(list_reruns(study)):
+        if one.finished:
+            own.setdefault(f"Your run: {one.describe()}", one)
     rerun = own.get(st.selectbox("Results", [*own, "Shipped with EchoCast"])) if own else None
     findings = rerun.findings() if rerun else read_findings(SHIPPED_FOLDER, study)
     st.markdown(f"**{findings.summary()}** A small network on other data cannot refute a paper.")

@@ -11,11 +11,12 @@ from echocast.quantity import DBZ
 from echocast.scores.metrics import vgg
 from echocast.studies.fine_tuning import fine_tune_settings
 from echocast.training.data.splits import TrainingSource
-from echocast.training.runs import Kind, create_run
+from echocast.training.runs import Kind, create_run, list_runs
 from echocast.training.settings import AUXILIARY_LOSSES, LOSSES, MAX_NAME_LENGTH, RunSettings
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import persistent_key, plain, user_errors
 from echocast.ui.state.cases import source_options, source_picker
-from echocast.ui.train.run_panel import choose_run, visible_runs
+from echocast.ui.train.run_panel import choose_run
 
 KINDS: dict[Kind, str] = {"training": "Train a network", "fine-tune": "Fine-tune on my radar"}
 PRESET = "The preset's"
@@ -178,9 +179,9 @@ def _fine_tuning_choices() -> tuple[RunSettings, str]:
 
 def _weights_of(model: str) -> dict[str, str]:
     """The title of each set of weights that this network could start from."""
-    runs = [run for run in visible_runs() if run.settings.model == model and run.weights.is_file()]
+    runs = visible(run for run in list_runs() if run.settings.model == model)
     shipped = {model: "Shipped weights"} if NETWORKS[model].weights else {}
-    return shipped | {run.id: run.name for run in runs}
+    return shipped | {run.id: run.name for run in runs if run.weights.is_file()}
 
 
 @st.cache_data(max_entries=32, ttl=60, show_spinner="Reading the data")
@@ -193,7 +194,7 @@ def _split(data: str, reading: ReadOptions, kind: Kind) -> str:
 
 def _describe(settings: RunSettings, kind: Kind) -> None:
     info = NETWORKS[settings.model]
-    with st.expander(f"About {info.title}, and the command for this run", not visible_runs()):
+    with st.expander(f"About {info.title}, and the command for this run", not visible(list_runs())):
         st.markdown(f"{plain(info.summary)}  \n**Source:** {plain(info.paper)}.")
         st.markdown(f"**Reconstructed:** {plain(info.reconstructed)}")
         if kind == "fine-tune":

@@ -9,10 +9,11 @@ from echocast.errors import InputError
 from echocast.networks.registry import NETWORKS
 from echocast.storage import writing
 from echocast.training.export import import_run
-from echocast.training.runs import Run
+from echocast.training.runs import Run, list_runs
 from echocast.training.summary import overview, unlike
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import plain
-from echocast.ui.train.run_panel import choose_run, visible_runs
+from echocast.ui.train.run_panel import choose_run
 
 SCORES = {"mse": "Validation MSE", "persistence_mse": "Persistence MSE", "csi": "Validation CSI"}
 _UPLOAD = "train-import"
@@ -20,13 +21,13 @@ _UPLOAD = "train-import"
 
 def all_runs() -> None:
     """A table of every run, and the curves of those that are chosen."""
-    runs = {run.id: run for run in visible_runs()}
+    runs = {run.id: run for run in visible(list_runs())}
     if len(runs) < 2:
         return
     st.subheader("Compare runs", anchor=False)
     # Not st.dataframe, whose download would hand a name such as "=1+1" to a spreadsheet as it is.
     st.table([_row(run) for run in runs.values()], border="horizontal")
-    labels = {one: f"{run.name} ({one[-6:]})" for one, run in runs.items()}
+    labels = {one: run.describe() for one, run in runs.items()}
     chosen = st.multiselect(
         "Curves", labels, format_func=labels.__getitem__, placeholder="Choose runs to overlay"
     )

@@ -17,17 +17,12 @@ from echocast.training.export import export_run
 from echocast.training.runs import Run, list_runs
 from echocast.training.settings import MAX_NAME_LENGTH
 from echocast.training.summary import describe_scores, describe_setup, describe_state
-from echocast.ui.shell.access import may_read
+from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import plain, user_errors
 
 POLL_SECONDS = 1.5
 _CHOSEN = "train-run"
 _CHART = {"displayModeBar": False}
-
-
-def visible_runs() -> list[Run]:
-    """The runs, without those whose samples would show data that this visitor may not read."""
-    return [run for run in list_runs() if run.kind == "imported" or may_read(run.settings.data)]
 
 
 def choose_run(run: Run) -> None:
@@ -37,7 +32,7 @@ def choose_run(run: Run) -> None:
 
 def chosen_run() -> None:
     """A list of the runs and the chosen one's panel, which follows it while any run is active."""
-    runs = {run.id: run for run in visible_runs()}
+    runs = {run.id: run for run in visible(list_runs())}
     if not runs:
         st.info(
             "No runs yet. Choose a network on the left and press Start.", icon=":material/info:"
@@ -68,7 +63,7 @@ def chosen_run() -> None:
 
 def _run_list(runs: dict[str, Run]) -> None:
     """A browser answers with the label, which a renaming changes: so that makes a new widget."""
-    labels = {one: f"{run.name} ({one[-6:]})" for one, run in runs.items()}
+    labels = {one: run.describe() for one, run in runs.items()}
     chosen = list(labels).index(st.session_state[_CHOSEN])
     key = f"{_CHOSEN}-{hash((chosen, *labels.values()))}"
     st.selectbox(
