@@ -3,7 +3,7 @@ import sys
 
 IMPORT_THE_CORE = """
 import importlib, pkgutil, sys
-for name in ["streamlit", "plotly", "cartopy", "pyproj", "rasterio", "pydantic", "typer"]:
+for name in ["streamlit", "plotly", "cartopy", "pyproj", "rasterio", "pydantic", "typer", "pooch"]:
     sys.modules[name] = None
 import echocast
 for layer in "storage jobs data networks scores quantum forecasting training studies".split():

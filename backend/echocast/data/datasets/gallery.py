@@ -58,7 +58,7 @@ class GalleryCase:
         for done, (name, sha256) in enumerate(self.files.items(), start=1):
             fetch(self.url + name, sha256, f"{hidden.name}/{name}")
             progress(done, len(self.files))
-        for abandoned in hidden.glob(".*"):
+        for abandoned in set(hidden.iterdir()) - {hidden / name for name in self.files}:
             abandoned.unlink()
         if not self.folder.exists():
             hidden.rename(self.folder)

@@ -78,8 +78,8 @@ def _remote_file(url: str) -> Iterator[IO[bytes]]:
     try:
         with requests.Session() as session:
             yield io.BufferedReader(RemoteFile(url, session), READ_AHEAD_BYTES)
-    except requests.RequestException as error:
-        raise TransferError(downloads.cause(error)) from error
+    except requests.RequestException:  # It is an OSError too, but the connection is at fault.
+        raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise TransferError(f"what arrived is not part of a SEVIR file ({error})") from error
 

@@ -1,15 +1,14 @@
-"""Fetching on request: pinned by checksum, retried, and kept whole or not at all."""
+"""Downloads, which are retried, verified by checksum and kept only when complete."""
 
-import hashlib
 import io
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from echocast.errors import InputError
 from echocast.progress import Progress, silent
-from echocast.storage import writing
 from echocast.storage.paths import home
 
 if TYPE_CHECKING:
@@ -31,15 +30,18 @@ def downloads_folder() -> Path:
 
 
 def retrying(attempt: Callable[[], Result], url: str) -> Result:
-    """Call `attempt` until it raises no TransferError, at most `ATTEMPTS` times."""
+    """Call `attempt` until the transfer succeeds, at most `ATTEMPTS` times."""
+    import requests
+
     for failures in range(ATTEMPTS):
         time.sleep(PAUSE_SECONDS * failures)
         try:
             return attempt()
-        except TransferError as error:
+        except (TransferError, requests.RequestException) as error:
             last = error
     raise InputError(
-        f"Cannot download {url} after {ATTEMPTS} tries: {last}. Check the connection and try again."
+        f"Cannot download {url} after {ATTEMPTS} tries: {_cause(last)}. "
+        "Check the connection and try again."
     ) from last
 
 
@@ -48,43 +50,49 @@ def fetch(url: str, sha256: str | None, name: str, progress: Progress = silent) 
 
     `sha256` is None only for a file with no published checksum; the caller then checks it.
     """
+    import pooch
+
     path = downloads_folder() / name
-    if path.is_file() and _matches(path, sha256):
-        return path
+    pooch.get_logger().setLevel("WARNING")
 
     def attempt() -> None:
-        with writing(path) as partial:
-            _transfer(url, partial, progress)
-            if not _matches(partial, sha256):
-                raise TransferError("the bytes that arrived do not match the checksum")
+        downloader = pooch.HTTPDownloader(_ProgressBar(progress), 2**18, timeout=STALL_SECONDS)
+        try:
+            pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
+        except ValueError as error:
+            raise TransferError("the bytes that arrived do not match the checksum") from error
 
-    retrying(attempt, url)
+    try:
+        retrying(attempt, url)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     return path
 
 
-def _matches(path: Path, sha256: str | None) -> bool:
-    with path.open("rb") as stream:
-        return sha256 is None or hashlib.file_digest(stream, "sha256").hexdigest() == sha256
+@dataclass
+class _ProgressBar:
+    """A `Progress` with the part of tqdm's interface that pooch calls."""
 
+    progress: Progress
+    total: int = 0
+    done: int = 0
 
-def _transfer(url: str, path: Path, progress: Progress) -> None:
-    import requests
+    def update(self, count: int) -> None:
+        self.done = min(self.done + count, self.total)
+        if self.total:
+            self.progress(self.done, self.total)
 
-    try:
-        with requests.get(url, stream=True, timeout=STALL_SECONDS) as reply, path.open("wb") as out:
-            reply.raise_for_status()
-            total = int(reply.headers.get("Content-Length", 0))
-            for piece in reply.iter_content(2**18):
-                out.write(piece)
-                progress(out.tell(), max(total, out.tell()))
-    except requests.RequestException as error:
-        raise TransferError(cause(error)) from error
+    def reset(self) -> None:
+        self.done = 0
+
+    close = reset
 
 
 class RemoteFile(io.RawIOBase):
     """A file on a web server, read by range request in the caller's own thread.
 
-    fsspec reads in a service thread, which h5py's manual warns can deadlock with h5py's lock.
+    pooch fetches only whole files, and fsspec reads in a service thread, which h5py's manual warns
+    can deadlock with h5py's lock.
     """
 
     def __init__(self, url: str, session: "requests.Session") -> None:
@@ -119,8 +127,10 @@ class RemoteFile(io.RawIOBase):
         return count
 
 
-def cause(error: BaseException) -> str:
+def _cause(error: BaseException) -> str:
     """A network library's chain of errors in a few plain words."""
+    if isinstance(error, TransferError):
+        return str(error)
     chain: list[BaseException] = [error]
     while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
         chain.append(earlier)
