@@ -4,18 +4,28 @@ Both sides read the same files with a warm disk cache, header and projection inc
 with physical values and NaN where there is no measurement. A folder is one `open_radar` call
 against `pysteps.io.read_timeseries`. pysteps reads GeoTIFF and GRIB2 only with GDAL's and
 ecCodes' own bindings, so those rows have a peer only where `osgeo` or `pygrib` is installed.
+
+The rows that begin "Decode" justify the hand-written decoding. They read the same files with it
+and with the library's own call in its place, and count CPU time, so threads do not enter.
 """
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+import time
+import timeit
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
+from unittest.mock import patch
+
+import h5py
 
 from benchmarks.harness import ARCHIVE, Row, best_of, command, in_process
 from echocast import open_radar
+from echocast.data.readers import grib
+from echocast.data.readers.base import hdf5
 
 FORMATS = (  # Title, folder, pysteps' importer, its options, and the module that it needs.
     ("KNMI rain", "knmi/20100826", "knmi_hdf5", {}, "h5py"),
@@ -54,6 +64,36 @@ def run() -> Iterator[Row]:
     cropped = in_process("-c", CROP_AND_FORECAST, mrms)
     yield Row("Crop MRMS and forecast", "Python", "12 x 1000 x 1500 of 3500 x 7000", *cropped)
     yield _long_archive()
+    yield from _decoding()
+
+
+def _decoding() -> Iterator[Row]:
+    def h5py_block(path: Path, name: str, index: tuple[slice, ...]) -> object:
+        with h5py.File(path) as file:
+            return file[name][index]
+
+    chunks = patch.object(hdf5, "_fetch", h5py_block)
+    attributes = patch.multiple(
+        hdf5.Attributes,
+        __getitem__=lambda self, name: hdf5.plain(self._owner.attrs[name]),
+        __contains__=lambda self, name: name in self._owner.attrs,
+    )
+    packing = patch.object(grib, "_png_packed", return_value=None)
+    for title, folder, count, library, replaced in (
+        ("HDF5 chunks: KNMI rain", "knmi/20100826", 12, "h5py", chunks),
+        ("HDF5 chunks: OPERA rate", "opera/20180824", 4, "h5py", chunks),
+        ("HDF5 attributes: BoM netCDF", "bom/20180616", 12, "h5py", attributes),
+        ("PNG packing: MRMS GRIB2", "mrms/20190610", 1, "GDAL", packing),
+    ):
+        read = partial(open_radar, sorted((ARCHIVE / folder).iterdir())[:count])
+        size, seconds = " x ".join(map(str, read().shape)), _cpu_seconds(read)
+        with replaced:
+            peer_seconds = _cpu_seconds(read)
+        yield Row(f"Decode {title}", "Python", size, seconds, None, library, peer_seconds, 1.1)
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, repeat=7, number=1))
 
 
 def _compare(feature: str, files: list[Path], importer: str | None, options: dict) -> Row:
@@ -77,8 +117,6 @@ def _compare(feature: str, files: list[Path], importer: str | None, options: dic
 
 def _long_archive() -> Row:
     """Ten times the usual folder: one real file, restamped."""
-    import h5py
-
     original = min((ARCHIVE / "knmi/20210202").iterdir())
     with tempfile.TemporaryDirectory() as folder:
         for index in range(1000):

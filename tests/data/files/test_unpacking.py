@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 from functools import cache
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -85,11 +86,20 @@ def test_a_tar_writes_no_link_and_nothing_outside_its_folder(folder, tmp_path, m
         open_radar(tmp_path / "a.tar")
 
 
-def test_copies_of_gzipped_files_do_not_pile_up(make, gzipped, temporary):
+def test_copies_of_gzipped_files_do_not_pile_up(make, gzipped, temporary, monkeypatch):
+    monkeypatch.setattr(copies, "BYTES_KEPT", 1000)
     lazy = scan_radar(gzipped)
 
     assert_array_equal(lazy.load().values, [make.DBZ] * 12)
-    assert len(list(temporary.glob("*/*"))) == copies.COPIES_KEPT
+    assert len(list(temporary.glob("*/*"))) == 4
+
+
+def test_a_gzipped_file_is_unzipped_once_for_header_and_pixels(make, gzipped, monkeypatch):
+    unzip = Mock(wraps=copies._unzip)
+    monkeypatch.setattr(copies, "_unzip", unzip)
+
+    assert_array_equal(open_radar(gzipped).values, [make.DBZ] * 12)
+    assert unzip.call_count == 12
 
 
 def test_another_process_reads_gzipped_pixels_from_its_own_copies(make, gzipped, temporary):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echocast.data.options import ReadOptions
 from echocast.data.readers.base.cf import scan_variables
 from echocast.data.readers.base.cf_axes import Variable
-from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset, open_dataset, plain
+from echocast.data.readers.base.hdf5 import Attributes, lazy_dataset, plain
 from echocast.data.readers.base.header import FileHeader, Index, LazyArray
 from echocast.data.readers.base.probe import Probe
 from echocast.errors import InputError
@@ -45,7 +45,7 @@ def scan(probe: Probe, options: ReadOptions) -> FileHeader:
 
 
 def _variables(path: Path, group: h5py.Group) -> dict[str, Variable]:
-    datasets = {name: item for name in group if (item := open_dataset(group, name))}
+    datasets = {name: item for name in group if isinstance(item := group[name], h5py.Dataset)}
     names = {item.id: name for name, item in datasets.items()}
     variables = {}
     for name, item in datasets.items():

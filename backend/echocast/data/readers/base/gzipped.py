@@ -1,8 +1,10 @@
-"""Unzipped copies of gzipped files, for libraries that need a path. Only a few stay on disk."""
+"""Unzipped copies of gzipped files, for libraries that need a path. The latest stay on disk."""
 
 import hashlib
 import os
+import shutil
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
@@ -13,7 +15,9 @@ from echocast.data.files.fingerprints import file_fingerprint
 from echocast.errors import InputError
 
 COPIES_KEPT = 4
-"""Beside those in use, so that a file of many frames is not unzipped for each."""
+"""The fewest idle copies to keep, so that a file of many frames is not unzipped for each."""
+BYTES_KEPT = 256_000_000
+"""More are kept up to this size, so that a folder is not unzipped again after its headers."""
 
 
 def gunzipped(path: Path) -> AbstractContextManager[Path]:
@@ -24,8 +28,11 @@ def gunzipped(path: Path) -> AbstractContextManager[Path]:
 class _Copies:
     def __init__(self) -> None:
         self._scratch = unpacking.Scratch()
+        self._budget = min(BYTES_KEPT, shutil.disk_usage(self._scratch.folder).free // 10)
         self._lock = threading.Lock()
-        self._users: dict[Path, int] = {}  # The least recently used comes first.
+        self._users: Counter[Path] = Counter()
+        self._idle: dict[Path, int] = {}  # Their sizes; the least recently used comes first.
+        self._idle_bytes = 0
 
     @contextmanager
     def using(self, path: Path) -> Iterator[Path]:
@@ -34,17 +41,25 @@ class _Copies:
         with self._lock:
             if not copy.exists():
                 _unzip(path, copy)
-            self._users[copy] = self._users.pop(copy, 0) + 1
+            size = copy.stat().st_size
+            self._idle_bytes -= self._idle.pop(copy, 0)
+            self._users[copy] += 1
         try:
             yield copy
         finally:
             with self._lock:
-                self._users[copy] -= 1
-                idle = [each for each, users in self._users.items() if not users]
-                for old in idle[:-COPIES_KEPT]:
-                    with suppress(OSError):  # Windows cannot delete a file that is still mapped.
-                        old.unlink(missing_ok=True)
-                        del self._users[old]
+                self._users -= Counter([copy])
+                if copy not in self._users:
+                    self._idle[copy] = size
+                    self._idle_bytes += size
+                    self._delete_oldest()
+
+    def _delete_oldest(self) -> None:
+        while len(self._idle) > COPIES_KEPT and self._idle_bytes > self._budget:
+            oldest = next(iter(self._idle))
+            self._idle_bytes -= self._idle.pop(oldest)
+            with suppress(OSError):  # Windows cannot delete a file that is still mapped.
+                oldest.unlink()
 
 
 @cache

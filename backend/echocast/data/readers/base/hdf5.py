@@ -72,24 +72,17 @@ class Attributes(Mapping[str, Any]):
         return h5a.get_num_attrs(self._id)
 
 
-def open_dataset(group: h5py.Group, name: str) -> h5py.Dataset | None:
-    """`group[name]` if that is a dataset, in a third of the time."""
-    found = h5py.h5o.open(group.id, name.encode())
-    return h5py.Dataset(found, readonly=True) if isinstance(found, h5py.h5d.DatasetID) else None
-
-
 def lazy_dataset(path: Path, dataset: h5py.Dataset) -> LazyArray:
     """A dataset that can be read after its file has been closed."""
     return LazyArray(dataset.shape, dataset.dtype, partial(_fetch, path, dataset.name))
 
 
 def _fetch(path: Path, name: str, index: Index) -> NDArray[Any]:
-    """Read a block. Deflated chunks are inflated here: h5py would hold up all other threads."""
+    """Read a block. ISA-L inflates chunks up to twice as fast as h5py, and without its lock."""
     from isal import isal_zlib
 
     with h5py.File(path, "r") as file:
-        if (dataset := open_dataset(file, name)) is None:
-            raise OSError("it has changed since its header was read")
+        dataset = file[name]
         layout, dtype, chunk = dataset.id.get_create_plist(), dataset.dtype, dataset.chunks
         if chunk and math.prod(chunk) > MAX_VALUES // 4:
             raise InputError(f"Its chunks of {chunk} values are past the size limit.")
