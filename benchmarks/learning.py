@@ -1,56 +1,61 @@
-"""How soon each `small` preset beats persistence's validation MSE on the bundled radar.
+"""How soon each taught network's `small` preset is as good on digits as the weights of 0.1.0.
 
-It takes the steps that `echocast train --model NAME --data sample` takes, on the CPU, from one
-seed, and validates every ten. The time is that of those steps alone, without imports, reading or
-validation. This is a low bar: MSE rewards blur, so it is passed long before a forecast is good.
+Those weights had ten minutes of one core, with Adam on whole windows. Their time on this machine is
+their steps times the time of such a step, measured here. Today's recipe gets a third of that as its
+budget, from one seed, and validates twenty times on the same 64 sequences as they did.
 """
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 
 import torch
 
 from benchmarks.harness import Row
-from echocast.networks.registry import NETWORKS, build_network
-from echocast.progress import silent
-from echocast.training.data.batches import Augmentation
-from echocast.training.engine.step import Stepper
-from echocast.training.engine.validation import Validation
-from echocast.training.losses.objective import Objective
-from echocast.training.plan import make_plan
+from echocast.training.fit import fit
 from echocast.training.runs import create_run
 from echocast.training.settings import RunSettings
 
-LIMIT_SECONDS = 120
-STEPS_BETWEEN_CHECKS = 10
+TARGET = 3.0
+TIMED_STEPS = 60
+FRAME_PIXELS = 64 * 64
+RELEASED = {
+    "convlstm": (5339, 0.029073),
+    "adaptive-convlstm": (2978, 0.026542),
+    "ui-lstm": (1275, 0.028763),
+    "vae": (8233, 0.029978),
+}
+"""The steps and the validation MSE in each card of 0.1.0."""
+RELEASED_RECIPE = {"optimiser": "adam", "weight_decay": 0, "growing": False, "fresh_digits": False}
 
 
 def run() -> Iterator[Row]:
-    """One row for each published network."""
+    """One row for each taught network."""
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as home:
         os.environ["ECHOCAST_HOME"] = home
-        for name in NETWORKS:
-            if name != "echonet":
-                yield _measure(name)
+        for name, (steps, mse) in RELEASED.items():
+            yield _measure(name, steps * _released_step_seconds(name), mse)
 
 
-def _measure(name: str) -> Row:
-    plan = make_plan(create_run(RunSettings(name, device="cpu")), silent)
-    torch.manual_seed(0)
-    network = build_network(name, plan.card.config)
-    stepper = Stepper(Objective(network, plan.recipe), Augmentation(plan.card.shape, turn=True))
-    validate, seconds, step, ratio = Validation(plan, stepper), 0.0, 0, float("inf")
-    while ratio >= 1 and seconds < LIMIT_SECONDS:
-        start = time.perf_counter()
-        for _ in range(STEPS_BETWEEN_CHECKS):
-            codes = plan.training.batch(plan.recipe.batch, (0, step))
-            stepper(torch.from_numpy(codes), step, step / plan.steps)
-            step += 1
-        seconds += time.perf_counter() - start
-        scores = validate()
-        ratio = scores["mse"] / scores["persistence_mse"]
-    note = f"{ratio:.0%} of persistence's MSE after {step} steps; {network.size:,} parameters"
-    size = f"{plan.recipe.batch} x 16 x 64 x 64"
-    return Row(f"{name} small: beat persistence", "Python", size, seconds, note=note)
+def _released_step_seconds(name: str) -> float:
+    chosen = {"steps": TIMED_STEPS, "recipe": RELEASED_RECIPE, "validation_windows": 1, "checks": 1}
+    run = create_run(RunSettings(name, "moving-mnist", device="cpu", **chosen))
+    fit(run)
+    first, *_, last = run.history("train")
+    return (last["seconds"] - first["seconds"]) / (last["step"] - first["step"])
+
+
+def _measure(name: str, released_seconds: float, released_mse: float) -> Row:
+    chosen = {"minutes": released_seconds / TARGET / 60, "checks": 20, "patience": 0}
+    run = create_run(RunSettings(name, "moving-mnist", device="cpu", **chosen))
+    fit(run)
+    rows = run.history("validation")
+    reached = next((row for row in rows if row["mse"] <= released_mse), None)
+    best = min(row["mse"] for row in rows)
+    note = f"MSE {best * FRAME_PIXELS:.1f} at the end, against {released_mse * FRAME_PIXELS:.1f}"
+    feature, size = f"{name} small: reach the score of 0.1.0", "8 x 20 x 64 x 64"
+    if reached is None:
+        return Row(feature, "Python", size, rows[-1]["seconds"], note=f"NOT REACHED: {note}")
+    peer = ("0.1.0", released_seconds, TARGET)
+    return Row(feature, "Python", size, reached["seconds"], None, *peer, note)

@@ -1,9 +1,9 @@
 """Skill beside pysteps: `python -m benchmarks.skill CORPUS`, on a folder from `echocast pack`.
 
 Each event gives up to eight issue times, spread evenly over those with rain, and every model gets
-the same four input frames. All are scored on the same pixels, in dBZ with everything under 10
-counted as 10. Counts are pooled within an event; events are then averaged. The ensembles have ten
-members and run at every third issue time; the second hour is scored at every other one.
+the same input frames, up to eight. All are scored on the same pixels, in dBZ with everything under
+10 counted as 10. Counts are pooled within an event; events are then averaged. The ensembles have
+ten members and run at every third issue time; the second hour is scored at every other one.
 """
 
 import argparse
@@ -41,7 +41,7 @@ def cases(radar: RadarSequence, steps: int) -> list[Case]:
     ]
     count = min(CASES, -(-len(issues) // 3))
     chosen = [issues[int((number + 0.5) * len(issues) / count)] for number in range(count)]
-    return [(radar[at - 3 : at + 1], radar[at + 1 : at + steps + 1]) for at in chosen]
+    return [(radar[max(at - 7, 0) : at + 1], radar[at + 1 : at + steps + 1]) for at in chosen]
 
 
 def forecast_by(model: str, past: RadarSequence, steps: int, members: int | None) -> Forecast:
@@ -63,29 +63,29 @@ def _floored(radar: RadarSequence) -> RadarSequence:
     return replace(radar, **floored)
 
 
-def _scored(forecast: RadarSequence, truth: RadarSequence, metrics: str) -> Tally:
+def scored(forecast: RadarSequence, truth: RadarSequence, metrics: str) -> Tally:
     return tally(_floored(forecast), _floored(truth), thresholds=THRESHOLDS, metrics=metrics)
 
 
 def first_hour(model: str, radar: RadarSequence) -> Iterator[Tally]:
     for past, truth in cases(radar, 12):
-        yield _scored(forecast_by(model, past, 12, None), truth, "csi,bias")
+        yield scored(forecast_by(model, past, 12, None), truth, "csi,bias")
 
 
 def second_hour(model: str, radar: RadarSequence) -> Iterator[Tally]:
     for past, truth in cases(radar, 24)[::2]:
-        yield _scored(forecast_by(model, past, 24, None)[12:], truth[12:], "csi,bias")
+        yield scored(forecast_by(model, past, 24, None)[12:], truth[12:], "csi,bias")
 
 
 def ensemble(model: str, radar: RadarSequence) -> Iterator[Tally]:
     for past, truth in cases(radar, 12)[1::3]:
         forecast = forecast_by(model, past, 12, MEMBERS)
-        yield _scored(replace(forecast, values=forecast.members[0]), truth, "fair_crps,spectrum")
+        yield scored(replace(forecast, values=forecast.members[0]), truth, "fair_crps,spectrum")
 
 
 def calibration(model: str, radar: RadarSequence) -> Iterator[Tally]:
     for past, truth in cases(radar, 12):
-        yield _scored(forecast_by(model, past, 12, None), truth, "reliability")
+        yield scored(forecast_by(model, past, 12, None), truth, "reliability")
 
 
 def measure(
