@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from echocast.ui.forecast.exports import export_panel, film_strip_panel
 from echocast.ui.forecast.place import place_section
-from echocast.ui.forecast.scores import sentence
-from echocast.ui.forecast.tabs import review_tabs
+from echocast.ui.forecast.saved_cases import saved_cases_panel
+from echocast.ui.forecast.scores import score_table, sentence
 from echocast.ui.forecast.viewer import play
 from echocast.ui.forecast.views import alerts, animation_of, display_controls, view_choice
-from echocast.ui.shell.layout import page
+from echocast.ui.shell.layout import lazy_tabs, page
 from echocast.ui.state.review import blind_choice, gather
 from echocast.ui.state.scene import scene_controls
 
@@ -28,4 +29,10 @@ with page("Forecast", "Each model's forecast beside what the radar then saw."):
     with headline:
         (blind_choice if scene.blind else sentence)(review)
     place_section(review)
-    review_tabs(review)
+    sections = {
+        "Scores": score_table,
+        "Film strip": film_strip_panel,
+        "Export": export_panel,
+        "Saved cases": saved_cases_panel,
+    }
+    lazy_tabs("review-tabs", sections, review)

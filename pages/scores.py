@@ -1,9 +1,11 @@
 """How good the current scene's forecasts were."""
 
+from functools import partial
+
 import streamlit as st
 
 from echocast.ui.scores import sections
-from echocast.ui.shell.layout import page
+from echocast.ui.shell.layout import lazy_tabs, page
 from echocast.ui.state.review import hold_back_scores
 from echocast.ui.state.scene import scene_controls
 from echocast.ui.state.scene_scores import scene_scores
@@ -15,15 +17,11 @@ with page("Scores", "How good each forecast was, always beside persistence."):
         scores = scene_scores(scene)
     sections.summary(scene, scores)
     views = {
-        "By lead time": lambda: sections.lead_section(scores),
-        "By threshold": lambda: sections.threshold_section(scores),
-        "Performance diagram": lambda: sections.diagram_section(scores),
-        "Scale and blur": lambda: sections.scale_section(scores),
-        "Ensemble": lambda: sections.ensemble_section(scene, scores),
-        "All scores": lambda: sections.table_section(scores),
+        "By lead time": sections.lead_section,
+        "By threshold": sections.threshold_section,
+        "Performance diagram": sections.diagram_section,
+        "Scale and blur": sections.scale_section,
+        "Ensemble": partial(sections.ensemble_section, scene),
+        "All scores": sections.table_section,
     }
-    tabs = st.tabs(list(views), key="scores-view", on_change="rerun")
-    for tab, view in zip(tabs, views.values(), strict=True):
-        if tab.open:
-            with tab:
-                view()
+    lazy_tabs("scores-view", views, scores)

@@ -46,7 +46,7 @@ def test_csv_scores_are_those_worked_by_hand(square_storm, exhibit_of):
 
 
 def test_csv_scores_keep_to_the_box_and_the_shown_unit(square_storm, exhibit_of):
-    exhibit = exhibit_of(square_storm, unit="mm/h", region=(slice(12, 20), slice(16, 20)))
+    exhibit = exhibit_of(square_storm, unit="mm/h", box=(12, 16, 20, 20))
 
     rows = rows_of(FORMATS[".csv"].make(exhibit))
 

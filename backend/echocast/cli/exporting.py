@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import app, check_output, progress_bar
-from echocast.cli.forecasting import IssueOption, find_frame, read_frames
+from echocast.cli.console import app, progress_bar
+from echocast.cli.forecasting import IssueOption, find_frame, read_frames, scan_inputs
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
@@ -48,8 +48,8 @@ def export(
     from echocast.plots import exports
     from echocast.plots.colours import PALETTES
     from echocast.plots.exhibit import Exhibit
-    from echocast.quantity import convert
-    from echocast.studies.forecast_case import usual_quantity
+    from echocast.quantity import convert, quantity_named
+    from echocast.studies.forecast_case import quantity_to_score, usual_quantity
 
     names = split_models(models)
     for path in out:
@@ -59,13 +59,12 @@ def export(
     palette = next((one for one in PALETTES if one.lower() == palette.strip().lower()), palette)
     case, issue = _load(radar, out, names, at, steps)
     forecasts = _forecast(case[: issue + 1], names, steps, device)
-    exhibit = Exhibit(case, issue, forecasts, show or usual_quantity(case.quantity).unit, palette)
-    exhibit = replace(
-        exhibit, remarks=notes, lead=lead, strip=strip, borders=borders, arrows=arrows
-    )
+    shown = quantity_named(show or usual_quantity(case.quantity))
     if threshold is not None:
-        own = convert(threshold, exhibit.case.quantity, case.quantity, case.zr)
-        exhibit = replace(exhibit, threshold=float(own))
+        scored = quantity_to_score(case, shown)
+        threshold = float(convert(threshold, scored, case.quantity, case.zr))
+    exhibit = Exhibit(case, issue, forecasts, shown.unit, palette, threshold, remarks=notes)
+    exhibit = replace(exhibit, lead=lead, strip=strip, borders=borders, arrows=arrows)
     for path in out:
         exports.export(exhibit, path)
         typer.echo(f"Wrote {path}")
@@ -78,10 +77,7 @@ def _load(
     from echocast.data.datasets.sample import nearest_ready_issue
     from echocast.forecasting.nowcast import frames_wanted
 
-    lazy = radar.scan()
-    inputs = {frame.header.path for frame in lazy.frames or ()} | set(map(Path, radar.paths))
-    for path in out:
-        check_output(path, inputs)
+    lazy = scan_inputs(radar, out)
     metadata = lazy.metadata
     if at is None:
         issue = nearest_ready_issue(metadata, max(len(lazy) - 1 - steps, min(3, len(lazy) - 1)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from echocast.cli.console import JsonFlag, app, check_output, print_json, progress_bar
+from echocast.cli.console import JsonFlag, app, check_output, print_json, print_table, progress_bar
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.errors import InputError
 
@@ -35,14 +35,11 @@ def models(as_json: JsonFlag = False) -> None:
         keys = ("name", "trainable", "weights")
         print_json([{key: getattr(info, key) for key in keys} for info in listed])
         return
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table("Model", "Weights", "Idea", box=None)
+    rows = []
     for info in listed:
         weights = (", ".join(info.weights) or "none") if info.trainable else "needs none"
-        table.add_row(info.name, weights, info.summary)
-    Console().print(table)
+        rows.append({"Model": info.name, "Weights": weights, "Idea": info.summary})
+    print_table(rows)
 
 
 @app.command()
@@ -67,9 +64,7 @@ def forecast(
         raise InputError(
             f"--out {out} must end in .nc. `echocast export` makes pictures and tables."
         )
-    lazy = radar.scan()
-    files = {frame.header.path for frame in lazy.frames or ()}
-    check_output(out, files | set(map(Path, radar.paths)))
+    lazy = scan_inputs(radar, [out])
     issue = len(lazy) - 1 if at is None else find_frame(lazy.metadata, at)
     wanted = frames_wanted(lazy.metadata[: issue + 1], model)
     past, _, issue = read_frames(lazy, at, issue, wanted)
@@ -84,6 +79,15 @@ def forecast(
         f"Wrote {out}: {steps} steps of {result.model} from {lazy.metadata.label(issue)}, "
         f"in {result.quantity.unit}."
     )
+
+
+def scan_inputs(radar: RadarInput, outputs: list[Path]) -> "LazySequence":
+    """Read the headers, and refuse an output that would replace one of the input files."""
+    lazy = radar.scan()
+    inputs = {frame.header.path for frame in lazy.frames or ()} | set(map(Path, radar.paths))
+    for path in outputs:
+        check_output(path, inputs)
+    return lazy
 
 
 def read_frames(

@@ -11,9 +11,7 @@ from echocast.data.options import ReadOptions
 from echocast.errors import InputError
 
 if TYPE_CHECKING:
-    from echocast.forecast import Forecast
     from echocast.scores.tally import Tally
-    from echocast.sequence import RadarSequence
 
 Thresholds = Annotated[
     str | None,
@@ -55,12 +53,15 @@ def verify(
     """Score a saved forecast against observations."""
     from echocast.cf import read_forecast
     from echocast.scores.formatting import parse_thresholds, records, scores_csv
+    from echocast.scores.matching import observed_span
     from echocast.scores.verification import tally
     from echocast.studies.forecast_case import usual_quantity
 
     levels = parse_thresholds(thresholds, "--thresholds")
     forecast = read_forecast(file)
-    observed = _observations(forecast, radar)
+    lazy = radar.scan()
+    with progress_bar("Reading frames") as progress:
+        observed = lazy[observed_span(forecast, lazy.metadata.times)].load(progress)
     with progress_bar("Scoring") as progress:
         try:
             result = tally(
@@ -133,12 +134,9 @@ def compare(
     else:
         typer.echo(tables.describe_protocol(result))
         print_table(tables.ranking_rows(result))
-        _print_lines(
-            tables.conclusion(result),
-            result.describe_intervals(),
-            result.entrants[0].tally.describe(),
-            *result.cautions(),
-            *result.notes,
+        method = [result.describe_intervals(), result.entrants[0].tally.describe()]
+        typer.echo(
+            "\n".join([tables.conclusion(result), *method, *result.cautions(), *result.notes])
         )
     if csv:
         _save(csv, tables.comparison_csv(result))
@@ -156,15 +154,6 @@ def download_vgg() -> None:
     typer.echo(f"VGG16 is ready in {vgg.download()}")
 
 
-def _observations(forecast: "Forecast", radar: RadarInput) -> "RadarSequence":
-    """Decode only the frames that the forecast is for."""
-    from echocast.scores.matching import observed_span
-
-    lazy = radar.scan()
-    with progress_bar("Reading frames") as progress:
-        return lazy[observed_span(forecast, lazy.metadata.times)].load(progress)
-
-
 def _print_tally(heading: str, result: "Tally") -> None:
     from echocast.scores.formatting import score_label, score_text
 
@@ -180,11 +169,7 @@ def _print_tally(heading: str, result: "Tally") -> None:
         raise InputError("These scores need --thresholds.")
     typer.echo(heading)
     print_table(rows)
-    _print_lines(result.describe(), *result.conventions()["notes"])
-
-
-def _print_lines(*lines: str) -> None:
-    typer.echo("\n".join(lines))
+    typer.echo("\n".join([result.describe(), *result.conventions()["notes"]]))
 
 
 def _save(path: Path, content: bytes) -> None:

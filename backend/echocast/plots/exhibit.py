@@ -12,8 +12,9 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.plots.colours import DEFAULT_PALETTE, ColourScale, colour_scale
 from echocast.quantity import EQUIVALENT_DBZ_NOTE, VIL, Field, Quantity, convert, quantity_named
-from echocast.sequence import RadarSequence, minutes
-from echocast.studies.forecast_case import OBSERVED, WHOLE_GRID, ForecastCase, quantity_to_score
+from echocast.scores.formatting import lead_text
+from echocast.sequence import RadarSequence
+from echocast.studies.forecast_case import OBSERVED, ForecastCase, quantity_to_score
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Exhibit:
         forecasts: By the name to show.
         unit: The unit of maps and scores, if not the radar's own. VIL is always scored as VIL.
         threshold: A warning threshold in the radar's unit, which is scored beside the usual ones.
-        region: The (rows, columns) that are scored.
+        box: The (top, left, bottom, right) pixels to score, ends excluded; None for all.
         remarks: The reviewer's own words, for the report.
         lead, strip: What a still picture shows: one lead, by default the last, or the film strip.
         borders, arrows: Whether maps show national borders and the motion at the issue time.
@@ -47,7 +48,7 @@ class Exhibit:
     unit: str = ""
     palette: str = DEFAULT_PALETTE
     threshold: float | None = None
-    region: tuple[slice, slice] = WHOLE_GRID
+    box: tuple[int, ...] | None = None
     remarks: str = ""
     lead: int | None = None
     strip: bool = False
@@ -71,7 +72,7 @@ class Exhibit:
         quantity = quantity_to_score(radar, self.quantity)
         if threshold is not None:
             threshold = round(float(convert(threshold, radar.quantity, quantity, radar.zr)), 2)
-        return ForecastCase(radar, self.issue, self.steps, quantity, threshold, self.region)
+        return ForecastCase(radar, self.issue, self.steps, quantity, threshold, self.box)
 
     @property
     def steps(self) -> int:
@@ -124,9 +125,7 @@ class Exhibit:
 
     def lead_label(self, lead: int) -> str:
         """Such as "+30 min", or "+6 frames" where the step is not known."""
-        if (step := self.case.step) is None:
-            return f"{lead:+d} frame{'s' if abs(lead) != 1 else ''}"
-        return f"{round(lead * minutes(step), 1):+g} min"
+        return lead_text(lead, self.case.step, "+")
 
     def clock(self, lead: int) -> str:
         """The valid time and the lead."""

@@ -1,14 +1,16 @@
-"""Every kind of export, as bytes. Each loads its libraries only when it is made."""
+"""Every kind of export, as bytes. Slow libraries are imported only when a file needs them."""
 
 import io
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from echocast.errors import InputError
 from echocast.plots.exhibit import Exhibit
+from echocast.plots.report import report
 from echocast.storage import writing
 from echocast.studies.forecast_case import CaseScores
 
@@ -25,37 +27,22 @@ class Format:
     make: Callable[[Exhibit], bytes]
 
 
-def _map(kind: str) -> Callable[[Exhibit], bytes]:
-    def make(exhibit: Exhibit) -> bytes:
-        from echocast.plots.render.filmstrip import film_strip
-        from echocast.plots.render.maps import map_sheet
+def _map(kind: str, exhibit: Exhibit) -> bytes:
+    from echocast.plots.render.filmstrip import film_strip
+    from echocast.plots.render.maps import map_sheet
 
-        return (film_strip if exhibit.strip else map_sheet)(exhibit).to_bytes(kind)
-
-    return make
+    return (film_strip if exhibit.strip else map_sheet)(exhibit).to_bytes(kind)
 
 
-def _gif(exhibit: Exhibit) -> bytes:
-    from echocast.plots.render.loops import gif
+def _loop(kind: str, exhibit: Exhibit) -> bytes:
+    from echocast.plots.render.loops import gif, mp4
 
-    return gif(exhibit)
-
-
-def _mp4(exhibit: Exhibit) -> bytes:
-    from echocast.plots.render.loops import mp4
-
-    return mp4(exhibit)
+    return gif(exhibit) if kind == "gif" else mp4(exhibit)
 
 
 def _csv(exhibit: Exhibit) -> bytes:
     scores = CaseScores(exhibit.case, exhibit.forecasts)
     return scores.csv(scores.tallies())
-
-
-def _report(exhibit: Exhibit) -> bytes:
-    from echocast.plots.report import report
-
-    return report(exhibit)
 
 
 def _netcdf(exhibit: Exhibit) -> bytes:
@@ -76,21 +63,20 @@ def _netcdf_zip(exhibit: Exhibit) -> bytes:
 
 FORMATS = {
     ".html": Format(
-        "HTML report", "The playing viewer, scores and notes in one file.", "text/html", _report
+        "HTML report", "The playing viewer, scores and notes in one file.", "text/html", report
     ),
-    ".gif": Format("GIF loop", "Plays anywhere.", "image/gif", _gif),
-    ".mp4": Format("MP4 loop", "For slides and browsers.", "video/mp4", _mp4),
-    ".png": Format("PNG map", "At print resolution.", "image/png", _map("png")),
-    ".pdf": Format("PDF map", "With vector lines and text.", "application/pdf", _map("pdf")),
+    ".gif": Format("GIF loop", "Plays anywhere.", "image/gif", partial(_loop, "gif")),
+    ".mp4": Format("MP4 loop", "For slides and browsers.", "video/mp4", partial(_loop, "mp4")),
+    ".png": Format("PNG map", "At print resolution.", "image/png", partial(_map, "png")),
+    ".pdf": Format(
+        "PDF map", "With vector lines and text.", "application/pdf", partial(_map, "pdf")
+    ),
     ".csv": Format("CSV scores", "Every score by threshold and lead.", "text/csv", _csv),
     ".nc": Format(
         "netCDF forecast", "CF, in the case's own unit.", "application/x-netcdf", _netcdf
     ),
     ".zip": Format(
-        "netCDF forecasts",
-        "One CF file a model, in the case's own unit.",
-        "application/zip",
-        _netcdf_zip,
+        "netCDF forecasts", "One CF file for each model.", "application/zip", _netcdf_zip
     ),
 }
 """By the file's suffix."""
@@ -113,5 +99,5 @@ def export(exhibit: Exhibit, path: str | Path) -> None:
     path = Path(path)
     check_format(path.suffix.lower(), len(exhibit.forecasts))
     content = FORMATS[path.suffix.lower()].make(exhibit)
-    with writing(path) as partial:
-        partial.write_bytes(content)
+    with writing(path) as temporary:
+        temporary.write_bytes(content)

@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from echocast.errors import InputError
 from echocast.scores.catalogue import score_named
+from echocast.sequence import minutes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +37,13 @@ def score_text(name: str, value: float) -> str:
     """`number`, but a count has no decimals."""
     counted = score_named(name).better == "neither" and float(value).is_integer()
     return f"{value:,.0f}" if counted else number(value)
+
+
+def lead_text(lead: int, step: timedelta | None, sign: str = "") -> str:
+    """A number of steps in minutes, or in frames where the step is unknown."""
+    if step is None:
+        return f"{lead:{sign}d} {'frame' if abs(lead) == 1 else 'frames'}"
+    return f"{round(minutes(lead * step), 1):{sign}g} min"
 
 
 def records(rows: Iterable[Mapping[Any, Any]]) -> list[dict[str, Any]]:

@@ -27,7 +27,6 @@ from echocast.sequence import RadarSequence
 Purpose = Literal["viewer", "page", "comparison"]
 
 OBSERVED = "Observed"
-WHOLE_GRID = (slice(None), slice(None))
 NOT_OBSERVED = "Nothing was observed after this issue time, so there are no scores."
 RADAR_METRICS: dict[Purpose, tuple[str, ...]] = {
     "viewer": ("csi", "pod", "far", "bias", "mae"),
@@ -62,7 +61,7 @@ class ForecastCase:
         steps: The last lead.
         quantity: The quantity of thresholds and errors.
         threshold: A warning threshold in `quantity`, which is scored beside the usual ones.
-        region: The (rows, columns) that are scored.
+        box: The (top, left, bottom, right) pixels to score, ends excluded; None for all.
     """
 
     radar: RadarSequence
@@ -70,7 +69,13 @@ class ForecastCase:
     steps: int
     quantity: Quantity
     threshold: float | None = None
-    region: tuple[slice, slice] = WHOLE_GRID
+    box: tuple[int, ...] | None = None
+
+    @property
+    def region(self) -> tuple[slice, slice]:
+        """The (rows, columns) that are scored."""
+        top, left, bottom, right = self.box or (None,) * 4
+        return slice(top, bottom), slice(left, right)
 
     @cached_property
     def past(self) -> RadarSequence:
@@ -137,14 +142,6 @@ class ForecastCase:
         return tally(
             forecast, self.truth, thresholds=thresholds, metrics=metrics, unit=self.quantity
         )
-
-    @property
-    def box(self) -> tuple[int, int, int, int] | None:
-        """The region's (top, left, bottom, right) with ends excluded; None for the whole grid."""
-        _, height, width = self.radar.shape
-        rows, columns = range(height)[self.region[0]], range(width)[self.region[1]]
-        box = rows.start, columns.start, rows.stop, columns.stop
-        return None if box == (0, 0, height, width) else box
 
     @property
     def title(self) -> str:

@@ -28,7 +28,7 @@ def by_lead(tallies: Tallies, score: str, threshold: float | None = None) -> go.
     """A score against lead time, broken where it is undefined."""
     first = _first(tallies)
     figure = _figure(tallies, lambda one: (one.leads, one.by_lead(score, threshold)))
-    _titles(figure, f"Lead ({first.lead_unit})", _axis_title(score, first))
+    _titles(figure, f"Lead ({first.lead_unit})", score_label(score, None, first.scoring.unit))
     if score.startswith("fss_") and "counts" in first.sums:
         _guide(figure, first.leads, first.by_lead("useful_fss", threshold), "Useful above")
     return _mark_ideal(figure, score)
@@ -190,10 +190,6 @@ def _square(figure: go.Figure, height: int) -> go.Figure:
 
 def _titles(figure: go.Figure, x: str, y: str) -> go.Figure:
     return figure.update_layout(xaxis_title=x, yaxis_title=y)
-
-
-def _axis_title(score: str, first: Tally) -> str:
-    return score_label(score, None, first.scoring.unit)
 
 
 def _length_unit(first: Tally) -> str:

@@ -61,7 +61,7 @@ def pack(animation: Animation, page: Mapping[str, object] | None = None) -> byte
             for title, images in animation.panels
         ],
         "streams": [(name, len(stream)) for stream, name in streams.items()],
-        "box": exhibit.case.box,
+        "box": exhibit.box,
         "page": page,
     }
     text = json.dumps(header, allow_nan=False).encode()

@@ -12,15 +12,15 @@ from echocast.studies.forecast_case import NOT_OBSERVED
 from echocast.ui.forecast.saved_cases import current_notes
 from echocast.ui.shell.layout import plain
 from echocast.ui.state.cache import SharedResults
-from echocast.ui.state.review import gather
-from echocast.ui.state.scene import Scene, forecast_key
+from echocast.ui.state.review import Review
+from echocast.ui.state.scene import forecast_key
 
 _strips: SharedResults[bytes] = SharedResults(30_000_000, len)
 
 
-def export_panel(scene: Scene) -> None:
+def export_panel(review: Review) -> None:
     """One button for each kind of file. A file is made when its button is clicked."""
-    exhibit = _with_choices(replace(gather(scene).exhibit, remarks=current_notes()))
+    exhibit = _with_choices(replace(review.exhibit, remarks=current_notes()))
     unsuited = ".nc" if len(exhibit.forecasts) > 1 else ".zip"
     row = st.container(horizontal=True)
     for suffix, kind in exports.FORMATS.items():
@@ -64,9 +64,9 @@ def _why_unavailable(exhibit: Exhibit, suffix: str) -> str:
     return ""
 
 
-def film_strip_panel(scene: Scene) -> None:
+def film_strip_panel(review: Review) -> None:
     """Models as rows and leads as columns."""
-    exhibit = replace(gather(scene).exhibit, strip=True)
-    forecasts = tuple(forecast_key(scene, model) for model in scene.models)
+    exhibit = replace(review.exhibit, strip=True)
+    forecasts = tuple(forecast_key(review.scene, model) for model in review.scene.models)
     key = forecasts, tuple(exhibit.forecasts), exhibit.unit, exhibit.palette
     st.image(_strips.get(key, partial(exports.FORMATS[".png"].make, exhibit)), width="stretch")

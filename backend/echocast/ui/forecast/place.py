@@ -5,6 +5,7 @@ import streamlit as st
 
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import convert
+from echocast.scores.formatting import lead_text
 from echocast.studies.forecast_case import OBSERVED
 from echocast.studies.place_history import History, history_at
 from echocast.ui.shell.layout import plain, text_table
@@ -71,5 +72,5 @@ def _timing(exhibit: Exhibit, arrival: int | None, truth: int | None) -> str:
         return "missed"
     if arrival == truth:
         return "on time" if truth else ""
-    error = exhibit.lead_label(abs(arrival - truth)).lstrip("+")
+    error = lead_text(abs(arrival - truth), exhibit.case.step)
     return f"{error} {'late' if arrival > truth else 'early'}"

@@ -11,6 +11,7 @@ from echocast.ui.shell.access import may_read, served_to_network
 from echocast.ui.shell.layout import plain, showing, user_errors
 from echocast.ui.state import saved_cases
 from echocast.ui.state.cases import current_case, load_case
+from echocast.ui.state.review import Review
 from echocast.ui.state.scene import Scene, fit, set_scene
 
 MAX_LISTED = 20
@@ -22,11 +23,11 @@ def current_notes() -> str:
     return st.session_state.get(_NOTES, {}).get(current_case(), "")
 
 
-def saved_cases_panel(scene: Scene) -> None:
+def saved_cases_panel(review: Review) -> None:
     """The notes and the Save button, beside the cases that were saved before."""
     left, right = st.columns(2, gap="large")
     with left, user_errors():
-        _form(scene)
+        _form(review.scene)
     with right:
         if message := st.session_state.pop(_MESSAGE, ""):
             st.warning(plain(message))

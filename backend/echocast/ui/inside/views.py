@@ -13,11 +13,10 @@ from echocast.plots.charts import activations
 from echocast.plots.colours import colour_scale
 from echocast.quantity import Field
 from echocast.sequence import RadarSequence
-from echocast.ui.shell.feed_notice import feed_notice
 from echocast.ui.shell.layout import plain
 from echocast.ui.state.cache import SharedResults
-from echocast.ui.state.cases import case_picker, load_case
-from echocast.ui.state.scene import Scene, bind_widget, current_scene, forecast_key, model_titles
+from echocast.ui.state.cases import load_case
+from echocast.ui.state.scene import Scene, forecast_key, model_titles
 
 if TYPE_CHECKING:
     from echocast.networks.insight import LayerMaps
@@ -134,23 +133,6 @@ VIEWS = {
         _codebook,
     ),
 }
-
-
-def case_controls() -> Scene:
-    """The case and its issue time, in the sidebar."""
-    with st.sidebar:
-        case_picker()
-        scene = current_scene()
-        radar = load_case(scene.case)
-        if len(radar) > 1:
-            st.select_slider(
-                "Issue time",
-                range(len(radar)),
-                format_func=radar.label,
-                **bind_widget("issue", scene.issue),
-            )
-    feed_notice(radar)
-    return scene
 
 
 def inside_view(scene: Scene) -> None:

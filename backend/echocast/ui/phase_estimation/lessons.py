@@ -11,7 +11,7 @@ from echocast.quantum.phase_estimation.precision import plan_by_confidence, plan
 from echocast.quantum.phase_estimation.shift import read_shift, shifted
 from echocast.quantum.unitary import Unitary
 from echocast.ui.phase_estimation.controls import DEFAULTS, PhaseSetup, setting
-from echocast.ui.shell.chart_row import show_charts
+from echocast.ui.shell.layout import show_charts
 
 STEP_QUBITS = 6
 STORM_PIXELS, STORM_STEPS, STORM_WAVES = 128, 2, 16

@@ -15,8 +15,7 @@ from echocast.quantum.cnn.samples import filled_inputs, smooth
 from echocast.quantum.settings import Settings
 from echocast.quantum.table import PlantTable
 from echocast.ui.quantum_cnn.controls import fingerprint, other_window, trained
-from echocast.ui.shell.chart_row import show_charts
-from echocast.ui.shell.layout import plain, text_table
+from echocast.ui.shell.layout import plain, show_charts, text_table
 
 
 def introduce(table: PlantTable) -> None:

@@ -46,43 +46,45 @@ def summary(scene: Scene, scores: CaseScores) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
-    level, unit, names = scores.warning_threshold, scores.case.quantity, scores.metrics("page")
+    level, unit, names = scores.warning_threshold, scores.case.quantity.unit, scores.metrics("page")
     tallies = _basic(scores)
     title, first = next(iter(tallies.items()))
     st.markdown(f"**{plain(scores.describe(title, tallies))}**")
     text_table(
-        {"Model": title} | {_heading(name, one): number(one.value(name, level)) for name in names}
+        {"Model": title}
+        | {score_label(name, None, unit): number(one.value(name, level)) for name in names}
         for title, one in tallies.items()
     )
     for title, forecast in scores.forecasts.items():
         for warning in forecast.warnings:
             st.warning(plain(f"{title}: {warning}"), icon=":material/warning:")
-    at = f"Over all leads, at {level:g} {unit.unit}. " if unit != BRIGHTNESS else ""
+    at = f"Over all leads, at {level:g} {unit}. " if unit != BRIGHTNESS.unit else ""
     st.caption(plain(at + " ".join(first.notes)))
 
 
 def lead_section(scores: CaseScores) -> None:
     """Curves by lead time, and how long each forecast stayed useful."""
     usual = scores.metrics("page")
-    basic = _basic(scores)
     with st.container(horizontal=True):
         threshold = _threshold_choice(scores, "lead")
         chosen = st.multiselect("Scores", NUMBERS, usual, lambda name: score_named(name).title)
     if _no_events(scores, threshold):
         chosen = [name for name in chosen if not score_named(name).by_threshold]
 
-    def draw(names: list[str]) -> None:
-        for name, cell in _grid(names):
-            level = threshold if score_named(name).by_threshold else None
-            tallies = basic if name in BASIC + usual else scores.tallies([name, "useful_fss"])
-            label = _with_km(score_label(name, level, scores.case.quantity.unit), name, basic)
-            with cell:
-                chart(label, score_named(name).help, curves.by_lead(tallies, name, level))
-
-    draw(chosen[:2])
+    _charts_by_lead(scores, chosen[:2], threshold)
     if scores.case.quantity != BRIGHTNESS:
-        _usefulness(scores, basic)
-    draw(chosen[2:])
+        _usefulness(scores)
+    _charts_by_lead(scores, chosen[2:], threshold)
+
+
+def _charts_by_lead(scores: CaseScores, names: Iterable[str], threshold: float) -> None:
+    for name, cell in _grid(names):
+        level = threshold if score_named(name).by_threshold else None
+        is_basic = name in BASIC + scores.metrics("page")
+        tallies = _basic(scores) if is_basic else scores.tallies([name, "useful_fss"])
+        figure = curves.by_lead(tallies, name, level)
+        with cell:
+            chart(_label(name, level, tallies), score_named(name).help, figure)
 
 
 def threshold_section(scores: CaseScores) -> None:
@@ -193,14 +195,13 @@ def table_section(scores: CaseScores) -> None:
         with st.spinner("Running VGG16 on every frame"):
             groups.append(scores.tallies(["lpips"]))
     text_table(
-        {"Score": _with_km(_heading(name, first), name, tallies)}
+        {"Score": _label(name, None, tallies)}
         | {title: score_text(name, one.value(name, threshold)) for title, one in tallies.items()}
         | {"What it tells": score_named(name).help}
         for tallies in reversed(groups)
-        for first in [next(iter(tallies.values()))]
-        for name in first.scoring.metrics
+        for name in tallies[scores.baseline].scoring.metrics
     )
-    st.caption(plain(next(iter(groups[0].values())).describe() + " n/a marks an undefined score."))
+    st.caption(plain(groups[0][scores.baseline].describe() + " n/a marks an undefined score."))
 
 
 def chart(title: str, explanation: str, figure: go.Figure) -> None:
@@ -216,18 +217,15 @@ def _basic(scores: CaseScores) -> dict[str, Tally]:
     return scores.tallies(BASIC + scores.metrics("page"))
 
 
-def _usefulness(scores: CaseScores, tallies: dict[str, Tally]) -> None:
-    unit = scores.case.quantity.unit
+def _usefulness(scores: CaseScores) -> None:
+    tallies, unit, levels = _basic(scores), scores.case.quantity.unit, scores.case.thresholds
     text_table(
         {"Stayed useful for": title}
-        | {
-            f"{level:g} {unit}": useful_until(one, USEFUL_FSS, level)
-            for level in scores.case.thresholds
-        }
+        | {f"{level:g} {unit}": useful_until(one, USEFUL_FSS, level) for level in levels}
         for title, one in tallies.items()
     )
     st.caption(
-        f"Useful: the {_with_km(score_named(USEFUL_FSS).title, USEFUL_FSS, tallies)} "
+        f"Useful: the {_label(USEFUL_FSS, None, tallies)} "
         "is at least 0.5 plus half the observed share of events."
     )
 
@@ -266,17 +264,14 @@ def _lpips_control() -> bool:
     return vgg.is_downloaded() and st.toggle("Add LPIPS-VGG (slow)", key=_LPIPS)
 
 
-def _heading(name: str, one: Tally) -> str:
-    return score_label(name, None, one.scoring.unit)
-
-
-def _with_km(label: str, name: str, tallies: dict[str, Tally]) -> str:
-    """A window's width in kilometres, added to its width in pixels."""
+def _label(name: str, threshold: float | None, tallies: dict[str, Tally]) -> str:
+    """`score_label`, with a window's width in kilometres as well as in pixels."""
+    first = next(iter(tallies.values()))
+    label = score_label(name, threshold, first.scoring.unit)
     pixels = score_named(name).statistic.partition(":")[2]
-    pixel_km = next(iter(tallies.values())).pixel_km
-    if not pixels or not pixel_km:
+    if not pixels or not first.pixel_km:
         return label
-    return label.replace(" px)", f" px, {int(pixels) * pixel_km:.3g} km)")
+    return label.replace(" px)", f" px, {int(pixels) * first.pixel_km:.3g} km)")
 
 
 def _grid(names: Iterable[str]) -> Iterator[tuple[str, DeltaGenerator]]:

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import streamlit as st
 
 from echocast.errors import InputError, reporting_out_of_memory
 from echocast.storage.paths import app_root
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 PAGES = {
     "": (
@@ -112,6 +115,15 @@ def user_errors() -> Iterator[None]:
         st.error(plain(str(error)), icon=":material/error:")
 
 
+def lazy_tabs(key: str, sections: Mapping[str, Callable[..., None]], *arguments: Any) -> None:
+    """Draw a tab for each section, and call only the open one with `arguments`."""
+    tabs = st.tabs(list(sections), key=key, on_change="rerun")
+    for tab, section in zip(tabs, sections.values(), strict=True):
+        if tab.open:
+            with tab, user_errors():
+                section(*arguments)
+
+
 def showing(key: str, shown: Any, start: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Arguments that make a widget show `shown`.
 
@@ -149,3 +161,9 @@ def text_table(rows: Iterable[dict[str, str]]) -> None:
     """A table whose cells and headings show exactly as given."""
     cells = [{plain(name): plain(text) for name, text in row.items()} for row in rows]
     st.table(cells, border="horizontal", hide_index=True)
+
+
+def show_charts(*figures: "Figure") -> None:
+    """Draw charts side by side."""
+    for column, figure in zip(st.columns(len(figures)), figures, strict=True):
+        column.plotly_chart(figure, config={"displaylogo": False})

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -13,7 +12,8 @@ from echocast.forecast import Forecast
 from echocast.forecasting.registry import load_forecaster, model_version, ready_models
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert, quantity_named
-from echocast.sequence import RadarSequence, minutes
+from echocast.scores.formatting import lead_text
+from echocast.sequence import RadarSequence
 from echocast.studies.forecast_case import quantity_to_score
 from echocast.ui.shell.layout import HOME_PAGE, page_file, showing
 from echocast.ui.state.cache import SharedResults
@@ -116,7 +116,7 @@ def scene_exhibit(scene: Scene, forecasts: Mapping[str, Forecast]) -> Exhibit:
         unit=scene.unit,
         palette=scene.palette,
         threshold=scene.threshold,
-        region=scene.region,
+        box=scene.box,
     )
 
 
@@ -135,10 +135,8 @@ def model_titles(scene: Scene) -> dict[str, str]:
 def scene_controls() -> Scene:
     """Draw the scene's widgets in the sidebar, and return the scene."""
     with st.sidebar:
-        case_picker()
-        scene = current_scene()
-        radar = load_case(scene.case)
-        _time_controls(scene, radar)
+        scene, radar = case_controls()
+        _horizon_control(scene, radar)
         titles = model_titles(scene)
         st.multiselect(
             "Models",
@@ -165,7 +163,11 @@ def bind_widget(
     }
 
 
-def _time_controls(scene: Scene, radar: RadarSequence) -> None:
+def case_controls() -> tuple[Scene, RadarSequence]:
+    """Draw the choice of case and issue time, and return the scene with its frames."""
+    case_picker()
+    scene = current_scene()
+    radar = load_case(scene.case)
     if len(radar) > 1:
         st.select_slider(
             "Issue time",
@@ -174,17 +176,21 @@ def _time_controls(scene: Scene, radar: RadarSequence) -> None:
             help="The last frame that the models see. Nothing later feeds the forecast.",
             **bind_widget("issue", scene.issue),
         )
+    return scene, radar
+
+
+def _horizon_control(scene: Scene, radar: RadarSequence) -> None:
     longest, step = max_steps(scene, radar), radar.step_at(scene.issue)
     if longest > 1:
         st.select_slider(
             "Horizon",
             range(1, longest + 1),
-            format_func=lambda steps: _lead_label(step, steps),
+            format_func=lambda steps: lead_text(steps, step),
             **bind_widget("steps", scene.steps),
         )
     if longest < MAX_STEPS and scene.steps == longest:
         st.caption(
-            f"Memory limits the horizon to {_lead_label(step, longest)} on this grid. "
+            f"Memory limits the horizon to {lead_text(longest, step)} on this grid. "
             "Crop or coarsen it on the Data page to look further."
         )
 
@@ -217,10 +223,3 @@ def _short_label(radar: RadarSequence, index: int) -> str:
         return radar.label(index)
     several_days = (radar.times[-1] - radar.times[0]).days > 0
     return f"{radar.times[index]:{'%Y-%m-%d %H:%M' if several_days else '%H:%M'}}"
-
-
-def _lead_label(step: timedelta | None, steps: int) -> str:
-    """A number of steps as minutes or, where the step is unknown, as frames."""
-    if step is None:
-        return f"{steps} frame{'s' if abs(steps) != 1 else ''}"
-    return f"{round(minutes(step * steps), 1):g} min"

@@ -57,12 +57,6 @@ class Scene:
     view: str = "forecast"
     blind: bool = False
 
-    @property
-    def region(self) -> tuple[slice, slice]:
-        """(rows, columns) to score: `forecast.crop(*scene.region)`."""
-        top, left, bottom, right = self.box or (None,) * 4
-        return slice(top, bottom), slice(left, right)
-
     def to_query(self) -> dict[str, str]:
         """The case and the settings as text, for a URL or a saved case."""
         return self.case.to_query() | self.settings()
