@@ -8,3 +8,8 @@ Progress = Callable[[int, int], None]
 
 def silent(done: int, total: int) -> None:
     """The `Progress` that shows nothing."""
+
+
+def portion(progress: Progress, start: int, end: int) -> Progress:
+    """The `Progress` of one stage, which fills `progress` from `start` to `end` of 1,000 parts."""
+    return lambda done, total: progress(start + (end - start) * done // max(total, 1), 1000)

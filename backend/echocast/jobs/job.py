@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -41,7 +41,7 @@ STOP_GRACE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Status:
-    """Where a job stands.
+    """A job's state and progress.
 
     Attributes:
         done, total: The last progress that the work reported.
@@ -106,20 +106,13 @@ class Job:
         Returns:
             False, with nothing done, if the job is already active.
         """
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "echocast.jobs.job",
-            str(self.folder.absolute()),
-            target,
-        ]
+        command = [sys.executable, "-P", "-m", "echocast.jobs.job", str(self.folder.absolute())]
         with self._guard():
             before = self._checked()
             if before.active:
                 return False
             self._submit(before, "queued")
-            process = _detach([*command, "queue" if queue else "now"], self.log)
+            process = _detach([*command, target, "queue" if queue else "now"], self.log)
             self._update(pid=process.pid, pid_created=process.create_time())
         threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
         return True
@@ -175,12 +168,14 @@ class Job:
         shutil.rmtree(renamed, ignore_errors=True)
 
     def _read(self) -> Status:
-        try:
-            return _with_retry(
-                lambda: Status(**json.loads((self.folder / "job.json").read_bytes()))
-            )
-        except (OSError, ValueError, TypeError):
-            return Status()
+        for pause_seconds in (0.05, 0):
+            try:
+                return Status(**json.loads((self.folder / "job.json").read_bytes()))
+            except PermissionError:  # Windows refuses to open a file while it is being replaced.
+                time.sleep(pause_seconds)
+            except (OSError, ValueError, TypeError):
+                break
+        return Status()
 
     def _write(self, status: Status) -> None:
         if self.folder.is_dir():
@@ -252,7 +247,7 @@ class Job:
                 file.truncate()
 
     def _serve(self, target: str, queue: bool) -> None:
-        """The life of the background process."""
+        """Do the job as the background process, after waiting for its turn."""
         lock = FileLock(self.folder / "job.lock")
         with self._guard():
             lock.acquire()
@@ -294,17 +289,8 @@ def describe_failure(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _with_retry(read: Callable[[], Status]) -> Status:
-    """Windows refuses to open a file for the instant in which it is being replaced."""
-    try:
-        return read()
-    except PermissionError:
-        time.sleep(0.05)
-        return read()
-
-
 def _process_lives(status: Status) -> bool:
-    """Covers the moment between a background process starting and taking its lock."""
+    """Whether the background process exists. For a moment it does so without its lock."""
     if not status.pid:
         return False
     try:
@@ -316,7 +302,7 @@ def _process_lives(status: Status) -> bool:
 
 
 def _detach(command: list[str], log: Path) -> psutil.Popen:
-    """Start a process that survives this one and yields the processor to the pages."""
+    """Start a process that survives this one and runs at a lower priority than the app."""
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         priority = psutil.BELOW_NORMAL_PRIORITY_CLASS

@@ -26,7 +26,7 @@ class Task:
     """One piece of work. It keeps its own result, so that a rerun can leave it out.
 
     Attributes:
-        name: Tasks of one name are one task.
+        name: Tasks that share a name are done only once.
         work: Must survive pickling, as a `functools.partial` of a module's function does.
         after: The name of a task that must succeed first, if that is in the list.
     """
@@ -57,7 +57,7 @@ class WorkerPool:
             raise InputError(f"--jobs must lie between 1 and {MAX_JOBS}, got {self.jobs}.")
 
     def run(self, tasks: Sequence[Task], progress: Progress = silent) -> dict[str, str]:
-        """Begin the tasks in order. Return why each unfinished one is so; none stops another."""
+        """Begin the tasks in order. Return the reason for each that is left unfinished."""
         queue = _TaskQueue(self, list({task.name: task for task in tasks}.values()), progress)
         if self.jobs == 1:
             while task := queue.take():
@@ -75,7 +75,7 @@ def require_finished(faults: dict[str, str]) -> None:
     if faults:
         name, fault = next(iter(faults.items()))
         raise InputError(
-            f"Not finished: {', '.join(faults)}. Run the same again to carry on. {name}: {fault}"
+            f"Not finished: {', '.join(faults)}. Run the same command to resume. {name}: {fault}"
         )
 
 
@@ -131,7 +131,7 @@ def _attempt(task: Task, progress: Progress, stop_at: float) -> str:
         if time.monotonic() > stop_at:
             return OUT_OF_TIME
         raise
-    except Exception as error:  # One run's fault must not cost the others their turn.
+    except Exception as error:  # One task's failure must not stop the others.
         if not isinstance(error, InputError):
             traceback.print_exc()
         return describe_failure(error)
@@ -173,7 +173,7 @@ def _receive(pipe: Any, busy: dict[Any, Task], idle: list[Any], queue: _TaskQueu
     try:
         message = pipe.recv()
     except (EOFError, OSError):
-        message = "Its process died, perhaps for want of memory."
+        message = "Its process died, perhaps for lack of memory."
     if isinstance(message, tuple):
         queue.progress_of(busy[pipe])(*message)
         return
@@ -185,7 +185,7 @@ def _receive(pipe: Any, busy: dict[Any, Task], idle: list[Any], queue: _TaskQueu
 
 
 def _serve(pipe: Connection, jobs: int, stop_at: float) -> None:
-    """A worker's life. It saves its work and ends when the pipe closes, for whatever reason."""
+    """Do tasks as a worker process, which saves its work and ends when the pipe closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     multiprocessing.set_start_method(None, force=True)  # Data loaders may fork again.
     for variable in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):  # Read when a task imports.

@@ -68,7 +68,7 @@ class StoredJob(ABC):
         """A few words that tell it from the others of its kind."""
 
     def status(self) -> Status:
-        """Where its job stands."""
+        """The state and progress of its job."""
         return self.job.status()
 
     def start(self) -> bool:

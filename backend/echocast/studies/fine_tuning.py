@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
 from echocast.forecasting.registry import default_model
-from echocast.progress import Progress, silent
+from echocast.progress import Progress, portion, silent
 from echocast.quantity import DBZ
 from echocast.training.engine.launch import launched_rank
 from echocast.training.fit import in_foreground, train
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from echocast.studies.comparison.results import Comparison
 
 MAX_CASES = 24
-"""Forecasts of each model on each held-out split."""
+"""The most forecasts that each model makes on each held-out split."""
 MIN_GAIN, MIN_CASES = 0.03, 8
-"""A smaller gain on validation, or one on fewer forecasts, must show that it is not noise."""
+"""A smaller gain on validation, or one on fewer forecasts, counts only if it is significant."""
 
 
 def fine_tune_settings(
@@ -59,19 +59,17 @@ def work(folder: Path, progress: Progress) -> None:
 def _tune_and_score(run: Run, progress: Progress) -> None:
     from echocast.training.engine.checkpointer import keep_starting_weights
 
-    def stage(first: int, last: int) -> Progress:
-        return lambda done, total: progress(first + (last - first) * done // max(total, 1), 1000)
-
     run.settings.open_source().require("test")
-    train(run, stage(0, 900))
+    train(run, portion(progress, 0, 900))
     if launched_rank():
         return
-    # A lower training loss need not be a better forecast, so real forecasts have the last word.
+    # A lower training loss need not be a better forecast, so whole forecasts are scored too.
     if not _is_unchanged(run):
-        validation = _before_and_after(run, "validation", stage(900, 950))
+        validation = _before_and_after(run, "validation", portion(progress, 900, 950))
         if not _has_gained(validation):
             keep_starting_weights(run, run.history("validation")[0])
-    run.write_json("skill", _report(_before_and_after(run, "test", stage(950, 999), "flow"), run))
+    test = _before_and_after(run, "test", portion(progress, 950, 999), "flow", "persistence")
+    run.write_json("skill", _report(test, run))
     progress(1, 1)
 
 
@@ -100,7 +98,7 @@ def _before_and_after(run: Run, split: str, progress: Progress, *baselines: str)
         split=split,
         every=3,
         cases=MAX_CASES,
-        baselines=baselines and (*baselines, "persistence"),
+        baselines=baselines,
         device=run.settings.device,
         progress=progress,
     )
@@ -114,10 +112,8 @@ def _report(test: "Comparison", run: Run) -> dict[str, Any]:
     columns: dict[str, tuple[str, float | None]] = {title: (test.primary, None)}
     columns |= {f"CSI at {level:g} {unit}": ("csi", level) for level in levels}
     values = {
-        model_result.name: {
-            name: model_result.tally.value(*score) for name, score in columns.items()
-        }
-        for model_result in test.entrants
+        one.name: {name: one.tally.value(*score) for name, score in columns.items()}
+        for one in test.entrants
     }
     before, after = (values[name][title] for name in ("before", "after"))
     cases = f"{protocol.cases} held-out forecast{'s' if protocol.cases > 1 else ''}"

@@ -43,7 +43,7 @@ def import_run(path: Path, name: str = "") -> Run:
     if not zipfile.is_zipfile(path):
         card = read_card(path)
         settings = RunSettings(card.architecture, card.data or "unknown data", seed=card.seed)
-        return _adopt(path, settings, name or _own(path.stem[:MAX_NAME_LENGTH]), [])
+        return _add_run(path, settings, name or _allowed_name(path.stem[:MAX_NAME_LENGTH]), [])
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         try:
@@ -52,14 +52,15 @@ def import_run(path: Path, name: str = "") -> Run:
             rows = [
                 _numbers(row) | {"kind": kind} for kind in KINDS for row in packed.history(kind)
             ]
-            return _adopt(packed.weights, packed.settings, name or _own(packed.name), rows)
+            name = name or _allowed_name(packed.name)
+            return _add_run(packed.weights, packed.settings, name, rows)
         except InputError as error:
             raise InputError(str(error).replace(temporary, str(path))) from error
         except (*ZIP_FAULTS, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a whole exported EchoCast run ({error}).") from error
 
 
-def _own(name: str) -> str:
+def _allowed_name(name: str) -> str:
     return f"{name} (imported)" if is_built_in(name) else name
 
 
@@ -80,7 +81,7 @@ def _numbers(row: dict[str, Any]) -> dict[str, float]:
     return numbers
 
 
-def _adopt(weights: Path, settings: RunSettings, name: str, rows: list[dict[str, Any]]) -> Run:
+def _add_run(weights: Path, settings: RunSettings, name: str, rows: list[dict[str, Any]]) -> Run:
     from echocast.forecasting.weights import load_weights
 
     _, card = load_weights(weights)

@@ -19,7 +19,7 @@ from echocast.training.settings import MAX_NAME_LENGTH, RunSettings, absolute_pa
 
 Kind = Literal["training", "fine-tune", "imported"]
 ROW_KEYS = ("step", "seconds", "done")
-"""What says where in the run a row of the log belongs."""
+"""The keys of a row of the log that give its position in the run."""
 UNCHANGED_NOTE = "Further training gave no better validation forecasts: the weights are unchanged."
 WORKERS = {
     "training": "echocast.training.fit:work",

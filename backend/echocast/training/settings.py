@@ -22,14 +22,14 @@ LOSSES = {
     "mae": "Mean absolute error.",
     "mae+mse": "The sum of both.",
     "cross-entropy": "Binary cross-entropy of the scaled values.",
-    "intensity-weighted": "Squared error weighted 0.3, 0.3, 0.4 by class: 30 and 50 dBZ part them.",
+    "intensity-weighted": "Squared error weighted 0.3, 0.3, 0.4 by class, split at 30 and 50 dBZ.",
     "class-weighted": "The same weights on each class's own MSE, which favours heavy rain more.",
     "rain-weighted": "MAE + MSE weighted from 1 to 30 by rain rate.",
     "threshold-weighted": "Counts each dBZ threshold that is missed or falsely passed, like CSI.",
 }
 LIKELIHOOD = "likelihood"
 AUXILIARY_LOSSES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
-"""The terms against blur that can be added to a pixel loss, with their starting weights."""
+"""The losses that can be added to a pixel loss to reduce blur, with their default weights."""
 MAX_NAME_LENGTH = 80
 
 _LIMITS = {

@@ -28,7 +28,7 @@ def overview(run: Run) -> dict[str, Any]:
 
 
 def describe_state(run: Run, status: Status) -> str:
-    """One sentence on where a run stands, with the time left while it trains."""
+    """One sentence on a run's state, with the time left while it trains."""
     facts, rows = run.read_json("facts"), run.history("train")
     last = rows[-1] if rows else {"step": 0, "seconds": 0.0, "done": 0.0}
     spent = f"{last['step']:,.0f} steps in {duration(last['seconds'])}"
@@ -47,18 +47,15 @@ def describe_state(run: Run, status: Status) -> str:
         case "finished" if run.kind == "imported":
             return "Imported."
         case "finished":
-            early = (
-                ", early: validation had stopped improving"
-                if facts.get("outcome") == "patience"
-                else ""
-            )
+            ended_early = facts.get("outcome") == "patience"
+            early = ", early: validation had stopped improving" if ended_early else ""
             return f"Finished after {spent} on {facts.get('device')}{early}."
         case "stopped":
             return f"Stopped after {spent}. It can be resumed."
         case "interrupted":
             return (
-                f"Interrupted after {spent}: its process was ended, by a shutdown or for lack of "
-                "memory, say. It resumes from its last checkpoint."
+                f"Interrupted after {spent}: its process was ended, perhaps by a shutdown or for "
+                "lack of memory. It resumes from its last checkpoint."
             )
         case "failed":
             return status.message
@@ -82,7 +79,7 @@ def describe_scores(run: Run) -> str:
 
 
 def describe_setup(run: Run) -> str:
-    """What the preset and the data turned out to mean, and the notes of the weights."""
+    """The size, batches, windows and loss that the run used, and its card's notes."""
     facts, card = run.read_json("facts"), run.card()
     notes = [note for note in card.notes if note != UNCHANGED_NOTE] if card else []
     if not facts:
@@ -99,7 +96,7 @@ def describe_setup(run: Run) -> str:
     return " ".join([setup, *notes])
 
 
-def unlike(runs: list[Run]) -> str:
+def describe_differences(runs: list[Run]) -> str:
     """A caution if the runs' validation scores come from different windows or budgets."""
     cards = [card for run in runs if (card := run.card())]
     aspects: dict[str, set[object]] = {
@@ -116,7 +113,7 @@ def unlike(runs: list[Run]) -> str:
 
 
 def duration(seconds: float) -> str:
-    """A span in the unit that suits it."""
+    """A length of time in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -131,7 +131,7 @@ def test_a_student_compares_models(open_page, own_array, settle):
     expect(page.get_by_text("6 cases from 6 events")).to_be_visible()
     expect(page.get_by_text("paired bootstrap of 6 events")).to_be_visible()
     expect(page.get_by_text("summed over pixels, leads and cases")).to_be_visible()
-    expect(page.get_by_text("Unlike training")).to_be_visible()
+    expect(page.get_by_text("The training differs")).to_be_visible()
     table = pd.read_csv(saved(page, "Download table"))
     assert {"Short", "Long", "Persistence", "Optical flow"} <= set(table.model)
     assert set(table.threshold.dropna()) == {20, 35}

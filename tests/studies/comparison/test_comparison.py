@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from echocast import InputError, RadarSequence, nowcast
+from echocast import InputError, RadarSequence
 from echocast.cf import write_netcdf
 from echocast.data.datasets.sample import STORM
 from echocast.data.datasets.source import EventSource
@@ -17,7 +17,6 @@ from echocast.data.sources import open_source
 from echocast.forecasting.card import ModelCard
 from echocast.quantity import DBZ
 from echocast.scores import bootstrap
-from echocast.scores.verification import tally
 from echocast.studies.comparison import compare, tables
 from echocast.studies.comparison.leaderboard import (
     ComparisonRequest,
@@ -57,18 +56,18 @@ def moving():
     return compare({"twin": "flow"}, Cells([2, 3, 1, 4, 2.5, 3.5]))
 
 
-def test_totals_are_those_of_the_single_forecasts():
+def test_counts_are_pooled_over_the_cases_before_dividing():
     storm = open_source("sample").load(STORM)
-    parts = [
-        tally(nowcast(storm[: issue + 1], "persistence"), storm) for issue in (3, 15, 27, 39, 51)
-    ]
+    issues = (3, 15, 27, 39, 51)
+    observed = np.stack([storm.values[issue + 1 : issue + 13] for issue in issues])
+    warned = (storm.values[list(issues), None] >= 30) & ~np.isnan(observed)
+    happened = observed >= 30
 
     result = compare([], "sample", baselines=["persistence"], metrics=["csi"])
 
     assert (result.protocol.cases, result.protocol.events) == (5, 1)
-    assert result.interval("persistence", "csi", 30).value == sum(parts[1:], parts[0]).value(
-        "csi", 30
-    )
+    csi = (warned & happened).sum() / (warned | happened).sum()
+    assert result.interval("persistence", "csi", 30).value == approx(csi)
     assert result.resampled == "blocks of time"
     assert "1 event is too few" in result.describe_intervals()
 
@@ -211,12 +210,12 @@ def test_training_on_scored_events_is_flagged(data, trained, flag):
     assert flag in leak and bool(leak) == bool(flag)
 
 
-def test_unlike_training_is_flagged(moving):
+def test_different_training_is_flagged(moving):
     budgets = zip(moving.entrants, ("10 steps", "", "99 steps"), strict=True)
     unlike = replace(moving, entrants=tuple(replace(one, training=text) for one, text in budgets))
 
     assert moving.cautions() == []
-    assert "Unlike training" in unlike.cautions()[0]
+    assert "The training differs" in unlike.cautions()[0]
 
 
 def test_a_mean_over_fewer_thresholds_says_so():

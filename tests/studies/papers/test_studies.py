@@ -1,15 +1,16 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from echocast import nowcast, open_radar
 from echocast.errors import InputError
 from echocast.jobs.pool import WorkerPool
 from echocast.maintenance.weights import Rebuild
 from echocast.networks.models import convlstm
 from echocast.networks.registry import network_config
 from echocast.studies.cached.training import Budget, Data, ModelVariant, TrainingSpec
-from echocast.studies.comparison import compare
 from echocast.studies.papers import catalogue, findings
 from echocast.studies.papers.driver import plan_study, run_studies, training_specs
 from echocast.studies.papers.reruns import StudyRequest, create_rerun, list_reruns
@@ -78,7 +79,16 @@ def test_studies_reuse_the_shipped_variants_and_budgets_are_equal():
         assert len({spec.settings().steps for spec in experiment_run.specs.values()}) == 1
 
 
-def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
+def csi_at_30_dbz(model):
+    """Pooled over the five hours of the sample's test storm."""
+    storm, issues = open_radar("sample"), (3, 15, 27, 39, 51)
+    forecast = np.stack([nowcast(storm[: issue + 1], model, steps=12).values for issue in issues])
+    observed = np.stack([storm.values[issue + 1 : issue + 13] for issue in issues])
+    warned, happened = (forecast >= 30) & ~np.isnan(observed), observed >= 30
+    return (warned & happened).sum() / (warned | happened).sum()
+
+
+def test_a_study_reuses_trains_scores_and_tests_its_claims(monkeypatch, tmp_path):
     lstm = ModelVariant("fc-lstm")
     models = {"Flow": "flow", "LSTM": lstm, "Tuned": ModelVariant("fc-lstm", start=lstm)}
     claims = (
@@ -97,9 +107,10 @@ def test_a_study_reuses_trains_scores_and_judges(monkeypatch, tmp_path):
     assert sum(not line.startswith("Scores") for line in lines) == 1
     lower, higher, untrained = found.outcomes[0].tests
     assert (lower.verdict, untrained.reason) == ("held", "did not beat the baseline")
-    direct = compare(["flow"], "sample").difference("flow", "persistence", "csi", 30)
     assert higher.score == "CSI at 30 dBZ"
-    assert higher.gain == pytest.approx([direct.value, direct.low, direct.high], rel=1e-3)
+    gain, low, high = higher.gain
+    assert gain == pytest.approx(csi_at_30_dbz("flow") - csi_at_30_dbz("persistence"), rel=1e-3)
+    assert low < gain < high
     found.save(tmp_path)
     assert findings.read_findings(tmp_path, "toy") == found
 

@@ -1,5 +1,6 @@
-"""Scoring models on a source's test events one at a time, so that scoring can be shared out and
-resumed. Each result is kept under the content of the weights that earned it.
+"""Cached scores of models on a source's test events, stored by a checksum of the weights.
+
+Each model is scored by itself, so that the work can be shared among processes and resumed.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ Model = str | Path
 """A baseline's name or a weights file."""
 
 MAX_CASES = {"radar": 60, "mnist": 300}
-FLOOR_DBZ = 20
+BASELINE_DBZ = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Evaluation:
         ]
 
     def results(self, models: Mapping[str, Model]) -> Comparison:
-        """The kept results of these models together, under the given names."""
+        """The cached results of these models together, under the given names."""
 
         def read(name: str) -> Comparison:
             one = read_comparison(self._file(models[name]))
@@ -82,14 +83,9 @@ class Evaluation:
         """The squared error per frame of forecasting black, which on digits beats persistence."""
         source, most = self.data.open(), self.max_cases
         events, steps = chosen_events(source, "test", most), source.frames_out
-        forecast_cases = CaseSchedule(
-            source, events, source.frames_in, steps, steps, most
-        ).forecast_cases(silent)
-        return float(
-            np.nanmean(
-                [np.square(one.case.truth.values).sum(axis=(1, 2)) for one in forecast_cases]
-            )
-        )
+        schedule = CaseSchedule(source, events, source.frames_in, steps, steps, most)
+        truths = (one.case.truth.values for one in schedule.forecast_cases(silent))
+        return float(np.nanmean([np.square(truth).sum(axis=(1, 2)) for truth in truths]))
 
     def _store(self, model: Model, device: str, file: Path, progress: Progress) -> None:
         self.evaluate(model, device, progress).save(file)
@@ -101,20 +97,14 @@ class Evaluation:
                 content.update(tensor.tobytes())
         else:
             content.update(model.encode())
-        evaluation = [
-            self.data.name,
-            self.data.checksum,
-            self.metrics,
-            self.thresholds,
-            self.max_cases,
-        ]
-        key = digest([evaluation, content.hexdigest(), _code_checksum()])
+        scoring = [self.data.name, self.data.checksum, self.metrics, self.thresholds]
+        key = digest([scoring, self.max_cases, content.hexdigest(), _code_checksum()])
         return home() / "cache" / "scores" / f"{key}.json"
 
 
 @cache
 def _code_checksum() -> str:
-    """Changes with the code that forecasts and scores, so that no stale result is taken for new."""
+    """Changes with the code that forecasts and scores, so that stale results are not reused."""
     folders = ("networks", "forecasting", "scores")
     files = sorted(file for folder in folders for file in (PACKAGE / folder).rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
@@ -125,12 +115,12 @@ def baseline_score(comparison: Comparison) -> tuple[str, float | None]:
     scoring = comparison.protocol.scoring
     if not scoring.thresholds:
         return "mse_frame", None
-    usual = scoring.unit == "dBZ" and FLOOR_DBZ in scoring.thresholds
-    return "csi", FLOOR_DBZ if usual else scoring.thresholds[0]
+    usual = scoring.unit == "dBZ" and BASELINE_DBZ in scoring.thresholds
+    return "csi", BASELINE_DBZ if usual else scoring.thresholds[0]
 
 
 def beats_persistence(comparison: Comparison, name: str, persistence: str, blank: float) -> bool:
-    """Whether a model clears the floor: on digits, it must also beat the `blank` error."""
+    """Whether a model beats persistence and, on digits, the `blank` error too."""
     score, threshold = baseline_score(comparison)
     ours, theirs = (comparison[one].tally.value(score, threshold) for one in (name, persistence))
     return ours > theirs if score == "csi" else ours < min(theirs, blank)

@@ -38,7 +38,7 @@ ARCHIVE = "radar archive"
 
 @dataclass(frozen=True)
 class Data:
-    """A source, known by its content rather than by where it lies.
+    """A data source, identified by its content rather than by its path.
 
     Attributes:
         name, options: What `open_source` takes.
@@ -54,7 +54,7 @@ class Data:
 
     @classmethod
     def named(cls, name: str | Path, options: ReadOptions = NO_OPTIONS) -> "Data":
-        """Look into a source that has all three splits."""
+        """Open a source, which must have events in all three splits."""
         name = absolute_path(str(name), SOURCE_NAMES)
         source = open_source(name, options)
         ids = {split: source.ids(split) for split in SPLITS}
@@ -125,7 +125,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class TrainingSpec:
-    """One weights file that is wanted."""
+    """All that decides one weights file."""
 
     variant: ModelVariant
     data: Data
@@ -214,21 +214,13 @@ def training_tasks(
     ranked = sorted(
         wanted.values(), key=lambda one: not (one.variant.is_slow or one.fingerprint in awaited)
     )
-    return [
-        Task(
-            spec.name,
-            partial(
-                train,
-                spec,
-                files[spec.fingerprint],
-                files[spec.parent.fingerprint] if spec.parent else None,
-                device,
-            ),
-            after=spec.parent.name if spec.parent else "",
-        )
-        for spec in ranked
-        if fingerprint_of(files[spec.fingerprint]) != spec.fingerprint
-    ]
+    tasks = []
+    for spec in ranked:
+        path, parent = files[spec.fingerprint], spec.parent
+        if fingerprint_of(path) != spec.fingerprint:
+            init, after = (files[parent.fingerprint], parent.name) if parent else (None, "")
+            tasks.append(Task(spec.name, partial(train, spec, path, init, device), after))
+    return tasks
 
 
 def train(

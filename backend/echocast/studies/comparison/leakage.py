@@ -23,7 +23,7 @@ class Scored:
         self.days.update(f"{time:%Y%m%d}" for time in truth.times or ())
 
     def leak(self, card: ModelCard | None, source: EventSource) -> str:
-        """The end of a sentence that starts with the model's name; empty if all is well."""
+        """The end of a sentence that starts with the model's name; empty if there is no leak."""
         if card is None:
             return ""
         trained = set(card.trained_events)
@@ -35,11 +35,11 @@ class Scored:
         if seen := sorted(trained & self.events):
             return (
                 f"trained on {len(seen)} of the {len(self.events)} scored events "
-                f"({_some(seen)}), so its scores are flattered."
+                f"({_some(seen)}), so its scores are optimistic."
             )
         if same_source:
             tuned = self.events.intersection(source.ids("validation"))
-            return "was validated on scored events, which may flatter it." if tuned else ""
+            return "was validated on scored events, which may raise its scores." if tuned else ""
         days = {event: _DAY.search(event) for event in trained}
         alike = sorted(
             name for name, day in days.items() if day and "".join(day.groups()) in self.days
@@ -47,13 +47,13 @@ class Scored:
         if alike:
             return (
                 f"trained on radar of a day that is scored here ({_some(alike)}). "
-                "If that is the same weather, its scores are flattered."
+                "If that is the same weather, its scores are optimistic."
             )
         return ""
 
 
 def describe_training(card: ModelCard | None) -> str:
-    """What must be equal for two networks' designs to be compared."""
+    """What must be equal for two networks' architectures to be compared."""
     if card is None:
         return ""
     task = f"{card.frames_in} frames in, {card.frames_out} out"

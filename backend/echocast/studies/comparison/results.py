@@ -1,4 +1,4 @@
-"""The result of a comparison: who scored what, how surely, and under which protocol."""
+"""The result of a comparison: each model's scores, their intervals, and the protocol."""
 
 import math
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ class Protocol:
     Attributes:
         data: The source's name, as `open_source` takes it.
         frames_in: The fewest frames that any case had before its issue time.
-        checksum: Of the observations that were scored, which may change under one name.
+        checksum: A checksum of the scored observations, which may change under one name.
     """
 
     data: str
@@ -68,11 +68,11 @@ class ModelResult:
     Attributes:
         name: Its key in the comparison. `model` is what `nowcast` takes.
         tally: Sums over all cases, by lead.
-        units: For each statistic, (unit, ...) sums of each thing that the bootstrap resamples.
+        units: For each statistic, (unit, ...) sums for each event or block of time.
         seconds: The mean time of a forecast, without the first.
-        best, worst: By the comparison's `primary` score, among cases with real weather.
+        best, worst: By the comparison's `primary` score, among cases that have echo.
         training: Its training data and budget in words; empty for an untrained method.
-        leak: Why its scores may be flattered by its training data, if they may.
+        leak: A warning if it trained on the scored data, which makes its scores too high.
     """
 
     name: str
@@ -93,7 +93,8 @@ class Comparison:
     """Models scored on the same cases. Methods take a score's name; `primary` by default.
 
     Attributes:
-        title, split_rule: The data's, for people. The title names any crop or other selection.
+        entrants: Each model's result.
+        title, split_rule: They describe the data. The title names any crop or other selection.
         resampled: What the intervals resample.
     """
 
@@ -106,9 +107,9 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> ModelResult:
-        for model_result in self.entrants:
-            if model_result.name == name:
-                return model_result
+        for one in self.entrants:
+            if one.name == name:
+                return one
         raise InputError(f"{name!r} is not one of {[one.name for one in self.entrants]}.")
 
     @property
@@ -118,7 +119,7 @@ class Comparison:
 
     @property
     def unit_count(self) -> int:
-        """How many things the bootstrap draws from."""
+        """How many events or blocks of time the bootstrap draws from."""
         return len(self.entrants[0].units["pixels"])
 
     def interval(self, name: str, score: str = "", threshold: float | None = None) -> Interval:
@@ -136,7 +137,7 @@ class Comparison:
     def gain(
         self, name: str, other: str, score: str = "", threshold: float | None = None
     ) -> Interval:
-        """`difference`, turned so that it is positive where `name` is the better."""
+        """`difference`, with its sign chosen so that it is positive where `name` is the better."""
         merit = score_named(score or self.primary).merit
         ours, theirs = (self._resampled(one, score, threshold) for one in (name, other))
         value = float(merit(np.array(ours[0])) - merit(np.array(theirs[0])))
@@ -145,7 +146,7 @@ class Comparison:
     def verdict(
         self, name: str, other: str, score: str = "", threshold: float | None = None
     ) -> RankingVerdict:
-        """How `name` stands to `other`, by the paired interval."""
+        """Whether `name` is better or worse than `other`, by the paired interval."""
         gain = self.gain(name, other, score, threshold)
         if math.isnan(gain.low):
             return "too little data"
@@ -167,10 +168,10 @@ class Comparison:
         }
 
     def _resampled(self, name: str, score: str, threshold: float | None) -> tuple[float, Sums]:
-        model_result, score = self[name], score or self.primary
-        value = model_result.tally.value(score, threshold)
+        one, score = self[name], score or self.primary
+        value = one.tally.value(score, threshold)
         statistic = score_named(score).statistic
-        sums = {statistic: bootstrap.resample(model_result.units[statistic])}
+        sums = {statistic: bootstrap.resample(one.units[statistic])}
         return value, self.protocol.scoring.evaluate(sums, score, threshold)
 
     def describe_intervals(self) -> str:
@@ -204,11 +205,11 @@ class Comparison:
         trained = [one for one in self.entrants if one.training]
         if len({one.training for one in trained}) > 1:
             budgets = "; ".join(f"{one.title}: {one.training}" for one in trained)
-            found.append(f"Unlike training, so this does not rank the designs. {budgets}.")
+            found.append(f"The training differs, so this does not rank architectures. {budgets}.")
         return found + [f"{one.title}: {text}" for one in self.entrants for text in one.warnings]
 
     def merge(self, other: "Comparison") -> "Comparison":
-        """Both sets of models in one ranking; ours stands where a name is in both."""
+        """Both sets of models in one ranking; this one's result is used for a name in both."""
         differences = self.protocol.differences(other.protocol)
         if self.protocol.data == other.protocol.data and self.title != other.title:
             differences.append(f'the data as read ("{self.title}" and "{other.title}")')

@@ -1,4 +1,4 @@
-"""A comparison as people read it: the ranking, its verdict in words, JSON and CSV."""
+"""A comparison as a ranking table, a conclusion in words, JSON and CSV."""
 
 import math
 from dataclasses import asdict
@@ -21,7 +21,7 @@ def describe_protocol(comparison: Comparison) -> str:
 
 
 def conclusion(comparison: Comparison, score: str = "", threshold: float | None = None) -> str:
-    """Who leads, and whether the lead is more than noise."""
+    """Which model leads, and whether its lead is significant."""
     score = score or comparison.primary
     label = score_label(score, threshold, comparison.protocol.scoring.unit)
     first, *rest = comparison.ranking(score, threshold)
@@ -48,27 +48,26 @@ def ranking_rows(
     ranked = comparison.ranking(score, threshold)
     label = score_label(score, threshold, comparison.protocol.scoring.unit)
 
-    def against(model_result: ModelResult, other: str) -> str:
-        if model_result.name == other:
+    def against(model: ModelResult, other: str) -> str:
+        if model.name == other:
             return "-"
-        gap = comparison.difference(model_result.name, other, score, threshold)
-        verdict = comparison.verdict(model_result.name, other, score, threshold)
+        gap = comparison.difference(model.name, other, score, threshold)
+        verdict = comparison.verdict(model.name, other, score, threshold)
         return f"{number(gap.value, '+')}{_ends(gap, '+', ' ({})')}, {verdict}"
 
     rivals = {"Against the leader": ranked[0].name}
     if ranked[0].name != "persistence" and any(one.name == "persistence" for one in ranked):
         rivals["Against persistence"] = "persistence"
     rows = []
-    for place, model_result in enumerate(ranked, start=1):
-        found = comparison.interval(model_result.name, score, threshold)
+    for place, model in enumerate(ranked, start=1):
+        found = comparison.interval(model.name, score, threshold)
         rows.append(
             {
-                "Model": f"{place}. {model_result.title}"
-                + (" (flagged)" if model_result.leak else ""),
+                "Model": f"{place}. {model.title}" + (" (flagged)" if model.leak else ""),
                 label: number(found.value),
                 "95% interval": _ends(found, "", "{}") or "n/a",
-                **{heading: against(model_result, rival) for heading, rival in rivals.items()},
-                "Time per case": _milliseconds(model_result.seconds),
+                **{heading: against(model, rival) for heading, rival in rivals.items()},
+                "Time per case": _milliseconds(model.seconds),
             }
         )
     return rows
@@ -84,7 +83,7 @@ def distinct_titles(comparison: Comparison) -> dict[str, str]:
 
 
 def rankable_columns(comparison: Comparison) -> list[tuple[str, float | None]]:
-    """The (score, threshold) pairs that have a better and a worse."""
+    """The (score, threshold) pairs by which models can be ranked."""
     columns = comparison.protocol.scoring.columns()
     return [column for column in columns if score_named(column[0]).better != "neither"]
 
@@ -106,29 +105,27 @@ def report(comparison: Comparison) -> dict[str, Any]:
 
 
 def _model_report(
-    comparison: Comparison, model_result: ModelResult, leader: ModelResult
+    comparison: Comparison, model: ModelResult, leader: ModelResult
 ) -> dict[str, Any]:
-    gap = comparison.difference(model_result.name, leader.name)
-    verdict = (
-        "leader" if model_result is leader else comparison.verdict(model_result.name, leader.name)
-    )
+    gap = comparison.difference(model.name, leader.name)
+    verdict = "leader" if model is leader else comparison.verdict(model.name, leader.name)
     return {
-        "name": model_result.name,
-        "title": model_result.title,
+        "name": model.name,
+        "title": model.title,
         "cases": comparison.protocol.cases,
-        "seconds_per_case": model_result.seconds,
-        "trained_on_scored_events": bool(model_result.leak),
+        "seconds_per_case": model.seconds,
+        "trained_on_scored_events": bool(model.leak),
         "against_leader": records([asdict(gap)])[0] | {"verdict": verdict},
-        "best_case": model_result.best and asdict(model_result.best),
-        "worst_case": model_result.worst and asdict(model_result.worst),
-        "scores": records(_pooled_rows(comparison, model_result)),
+        "best_case": model.best and asdict(model.best),
+        "worst_case": model.worst and asdict(model.worst),
+        "scores": records(_pooled_rows(comparison, model)),
     }
 
 
-def _pooled_rows(comparison: Comparison, model_result: ModelResult) -> list[dict[str, Any]]:
+def _pooled_rows(comparison: Comparison, model: ModelResult) -> list[dict[str, Any]]:
     return [
         {"score": score, "threshold": threshold}
-        | asdict(comparison.interval(model_result.name, score, threshold))
+        | asdict(comparison.interval(model.name, score, threshold))
         for score, threshold in comparison.protocol.scoring.columns()
     ]
 
@@ -136,15 +133,15 @@ def _pooled_rows(comparison: Comparison, model_result: ModelResult) -> list[dict
 def comparison_csv(comparison: Comparison) -> bytes:
     """Every model's scores by lead, with intervals on the rows pooled over all leads."""
     tables, titles = {}, distinct_titles(comparison)
-    for model_result in comparison.ranking():
-        table = model_result.tally.table()
-        rows = _pooled_rows(comparison, model_result)
+    for model in comparison.ranking():
+        table = model.tally.table()
+        rows = _pooled_rows(comparison, model)
         for end in ("low", "high"):
             table.loc[table["lead"].isna(), end] = [row[end] for row in rows]
-        flags = [f"{model_result.title} {model_result.leak}"] if model_result.leak else []
-        notes = comparison.describe_intervals(), model_result.tally.describe_mean_by_lead()
+        flags = [f"{model.title} {model.leak}"] if model.leak else []
+        notes = comparison.describe_intervals(), model.tally.describe_mean_by_lead()
         table.attrs["notes"] = [*flags, *filter(None, notes), *comparison.notes]
-        tables[titles[model_result.name]] = table
+        tables[titles[model.name]] = table
     return scores_csv(describe_protocol(comparison), tables)
 
 

@@ -1,4 +1,4 @@
-"""The one driver that trains a study's models, scores them and weighs the paper's claims."""
+"""Trains a study's models, scores them and tests the paper's claims against the scores."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from echocast.errors import InputError
-from echocast.forecasting.card import read_card
+from echocast.forecasting.card import ModelCard, read_card
 from echocast.jobs.pool import WorkerPool, require_finished
-from echocast.progress import Progress, silent
+from echocast.progress import Progress, portion, silent
 from echocast.scores.bootstrap import Interval
 from echocast.scores.catalogue import score_named
 from echocast.storage.paths import home
@@ -36,10 +36,11 @@ from echocast.studies.papers.findings import (
 from echocast.studies.papers.specs import Claim, Experiment
 from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
 
-TRAINING_SHARE = 0.8
-"""Of the progress bar; scoring has the rest."""
+TRAINING_PARTS = 800
+"""The thousandths of the progress bar that training takes. Scoring has the rest."""
 BLACK_SHARE = 0.9
-"""An untrained network's even haze already beats black by 5%, so models must gain more."""
+"""On digits, a model's error must be below this share of an all-black forecast's, since the
+uniform output of an untrained network already beats black by 5%."""
 Column = tuple[str, float | None]
 
 
@@ -55,17 +56,14 @@ class ExperimentRun:
     @cached_property
     def specs(self) -> dict[str, TrainingSpec]:
         """What must be trained, by model."""
-        variants = self.experiment.variants
-        return {
-            title: TrainingSpec(variant, self.data, self.budget)
-            for title, variant in variants.items()
-        }
+        variants = self.experiment.variants.items()
+        return {title: TrainingSpec(one, self.data, self.budget) for title, one in variants}
 
     @property
     def evaluation(self) -> Evaluation:
-        """The scores that the claims and the floor need."""
-        floor = "mse_frame" if self.experiment.digits else "csi"
-        metrics = dict.fromkeys([floor, *(claim.score for claim in self.experiment.claims)])
+        """The scores that the claims need, and the one on which persistence must be beaten."""
+        basic = "mse_frame" if self.experiment.digits else "csi"
+        metrics = dict.fromkeys([basic, *(claim.score for claim in self.experiment.claims)])
         return Evaluation(self.data, tuple(metrics), self.experiment.thresholds, self.cases)
 
     def models(self, files: Mapping[str, Path]) -> dict[str, Model]:
@@ -101,7 +99,7 @@ def _bundled(name: str) -> Data:
 
 def training_specs(experiment_runs: Iterable[ExperimentRun]) -> list[TrainingSpec]:
     """All that must be trained, with the networks that others start from."""
-    specs = [spec for experiment_run in experiment_runs for spec in experiment_run.specs.values()]
+    specs = [spec for one in experiment_runs for spec in one.specs.values()]
     return specs + [spec.parent for spec in specs if spec.parent]
 
 
@@ -113,64 +111,52 @@ def run_studies(
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Findings]:
-    """Train what is not yet trained, score what is not yet scored, and judge.
+    """Train what is not yet trained, score what is not yet scored, and test the claims.
 
     Args:
-        weights: Where models are looked for, besides the shipped ones, and new ones are kept.
+        weights: The folder that is searched for trained models, and in which new ones are saved.
     """
     folder, pool = weights or home() / "entrants", pool or WorkerPool()
-    experiment_runs = [experiment_run for plan in plans.values() for experiment_run in plan]
+    experiment_runs = [one for plan in plans.values() for one in plan]
     specs = training_specs(experiment_runs)
     known = [*(one.path for one in SHIPPED), *folder.rglob("[!.]*.safetensors")]
     files = weights_files(specs, folder, known)
     training = training_tasks(specs, files, device)
-    require_finished(pool.run(training, _part(progress, 0, TRAINING_SHARE)))
+    require_finished(pool.run(training, portion(progress, 0, TRAINING_PARTS)))
     scoring = [
         task
-        for experiment_run in experiment_runs
-        for task in experiment_run.evaluation.tasks(experiment_run.models(files).values(), device)
+        for one in experiment_runs
+        for task in one.evaluation.tasks(one.models(files).values(), device)
     ]
-    require_finished(pool.run(scoring, _part(progress, TRAINING_SHARE, 1)))
+    require_finished(pool.run(scoring, portion(progress, TRAINING_PARTS, 1000)))
     today = f"{datetime.now(UTC):%Y-%m-%d}"
     return [
-        Findings(
-            name,
-            today,
-            [_outcome(experiment_run, experiment_run.models(files)) for experiment_run in plan],
-        )
+        Findings(name, today, [_outcome(one, one.models(files)) for one in plan])
         for name, plan in plans.items()
     ]
 
 
-def _part(progress: Progress, start: float, end: float) -> Progress:
-    return lambda done, total: progress(int(1000 * (start + (end - start) * done / total)), 1000)
-
-
 def _outcome(experiment_run: ExperimentRun, models: dict[str, Model]) -> Outcome:
-    result, claims = experiment_run.evaluation.results(models), experiment_run.experiment.claims
-    blank = (
-        BLACK_SHARE * experiment_run.evaluation.blank_error()
-        if experiment_run.experiment.digits
-        else math.nan
-    )
+    experiment, evaluation = experiment_run.experiment, experiment_run.evaluation
+    result, claims = evaluation.results(models), experiment.claims
+    blank = BLACK_SHARE * evaluation.blank_error() if experiment.digits else math.nan
     trained = {title: beats_persistence(result, title, PERSISTENCE, blank) for title in models}
-    columns = list(
-        dict.fromkeys([*(_column(result, claim) for claim in claims), baseline_score(result)])
-    )
+    baseline = baseline_score(result)
+    columns = list(dict.fromkeys([*(_column(result, claim) for claim in claims), baseline]))
     summaries = [
         _model_summary(result, title, model, columns, trained[title])
         for title, model in models.items()
     ]
-    floor = f"persistence in {_label(result, baseline_score(result))}"
+    to_beat = f"persistence in {_label(result, baseline)}"
     tally = result[PERSISTENCE].tally
     return Outcome(
-        experiment_run.experiment.title,
+        experiment.title,
         summaries,
         [_claim_result(result, claim, trained[claim.winner]) for claim in claims],
         list(tally.leads),
         tally.lead_unit,
-        _differences(experiment_run, result, summaries, models),
-        floor if math.isnan(blank) else f"{floor}, and an all-black forecast by a tenth",
+        _differences(experiment_run, result, models, summaries),
+        to_beat if math.isnan(blank) else f"{to_beat}, and an all-black forecast by a tenth",
         [result.describe_intervals(), *(f"{e.title} {e.leak}" for e in result.entrants if e.leak)],
     )
 
@@ -226,35 +212,36 @@ def _span(counts: list[int]) -> str:
 def _differences(
     experiment_run: ExperimentRun,
     result: Comparison,
-    summaries: list[ModelSummary],
     models: dict[str, Model],
+    summaries: list[ModelSummary],
 ) -> list[list[str]]:
     experiment, source = experiment_run.experiment, experiment_run.data.open()
     cards = [read_card(model) for model in models.values() if isinstance(model, Path)]
+    sizes = _span([one.parameters for one in summaries if one.parameters])
+    budget = f"{_describe_budget(experiment_run, cards)}; {sizes} parameters"
     simulated = "Simulated. " if source.simulated and not experiment.digits else ""
     data = (
-        f"{simulated}{len(source.ids('train')):,} training events, {cards[0].frames_in} frames in; "
-        f"{describe_test(result)}"
+        f"{simulated}{len(source.ids('train')):,} training events, "
+        f"{cards[0].frames_in} frames in; {describe_test(result)}"
     )
-    sizes = [one.parameters for one in summaries if one.parameters]
-    budget = f"{experiment_run.budget} each"
-    if any(variant.start for variant in experiment.variants.values()):
-        budget = f"{experiment_run.budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
-    if experiment_run.budget.minutes:
-        steps = [card.steps for card in cards]
-        budget += f" (the weights kept had {_span(steps)} steps)"
-    if experiment_run.budget.batch:
-        budget += f", in batches of {experiment_run.budget.batch}"
-    if experiment_run.data.domain == "radar" and experiment_run.budget.radar_loss:
-        budget += f", with the {experiment_run.budget.radar_loss} loss"
-    devices = ", ".join(dict.fromkeys(card.device for card in cards))
-    budget += f", on {devices}; {_span(sizes)} parameters"
-    seeds = (
-        f"One ({experiment_run.budget.seed}). The intervals cover the test data, not another seed."
-    )
+    seed = f"One ({experiment_run.budget.seed})."
     return [
         ["Data", experiment.paper_data, data],
         ["Budget", experiment.paper_budget, budget],
-        ["Seeds", "Not known", seeds],
+        ["Seeds", "Not known", f"{seed} The intervals cover the test data, not another seed."],
         ["Method", "", experiment.departures],
     ]
+
+
+def _describe_budget(experiment_run: ExperimentRun, cards: list[ModelCard]) -> str:
+    budget = experiment_run.budget
+    text = f"{budget} each"
+    if any(variant.start for variant in experiment_run.experiment.variants.values()):
+        text = f"{budget} shared, then {FINE_TUNING_SHARE:.0%} more each"
+    if budget.minutes:
+        text += f" (the weights kept had {_span([card.steps for card in cards])} steps)"
+    if budget.batch:
+        text += f", in batches of {budget.batch}"
+    if experiment_run.data.domain == "radar" and budget.radar_loss:
+        text += f", with the {budget.radar_loss} loss"
+    return f"{text}, on {', '.join(dict.fromkeys(card.device for card in cards))}"

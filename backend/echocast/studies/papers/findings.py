@@ -74,8 +74,9 @@ class Outcome:
     """One experiment's results.
 
     Attributes:
+        standings, tests: Each model's scores, and each claim's result.
         differences: Rows of (aspect, the paper, ours).
-        floor: What a model had to beat to count as trained.
+        floor: The baseline that a model had to beat to count as trained.
     """
 
     title: str
@@ -136,8 +137,8 @@ def claim_rows(outcome: Outcome) -> list[dict[str, str]]:
     """The table of claims, as text."""
     scores = {summary.title: summary.scores for summary in outcome.standings}
 
-    def value(model_result: str, score: str) -> str:
-        return show([scores[model_result][score][0], None, None])
+    def value(model: str, score: str) -> str:
+        return show([scores[model][score][0], None, None])
 
     return [
         {

@@ -44,9 +44,9 @@ class StudyRequest:
         from echocast.studies.papers.driver import plan_study, training_specs
 
         data = Data.named(self.data, ReadOptions.from_dict(self.options)) if self.data else None
-        runs = plan_study(self.study, data, self.budget, self.cases)
-        training_specs(runs)
-        return runs
+        experiment_runs = plan_study(self.study, data, self.budget, self.cases)
+        training_specs(experiment_runs)
+        return experiment_runs
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The terms in which a paper's experiment is written down. Importing this loads no torch."""
+"""The types that describe a paper's experiments. Importing this loads no torch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class Claim:
 
     Attributes:
         threshold: In dBZ. None takes the middle one of the data's own, if the score needs one.
-        quoted: What the paper reports, which nobody here has measured.
+        quoted: What the paper reports. It is a quotation, not our measurement.
     """
 
     winner: str
@@ -27,12 +27,12 @@ class Experiment:
     """Models that get the same data and budget, and the claims that their scores test.
 
     Attributes:
-        models: A variant to train or a baseline's name, by title. Persistence always joins them.
+        models: A variant to train or a baseline's name, by title. Persistence is always added.
         digits: The digit set that it runs on by default; empty if it runs on radar.
         thresholds: In dBZ; None takes the data's own.
         paper_data, paper_budget: What the paper used.
-        departures: What we do otherwise, besides data and budget.
-        about_loss: Whether it compares losses, so that the recipes' MSE must be the starting point.
+        departures: How our method differs from the paper's, besides data and budget.
+        about_loss: Whether it compares losses, in which case `Budget.radar_loss` does not apply.
     """
 
     title: str

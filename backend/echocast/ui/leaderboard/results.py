@@ -1,4 +1,4 @@
-"""Kept comparisons: the ranking, its curves, its best and worst cases and its exports."""
+"""Stored comparisons: the ranking, its curves, its best and worst cases and its exports."""
 
 import json
 from dataclasses import asdict
@@ -22,7 +22,7 @@ from echocast.ui.shell.layout import plain, text_table, user_errors
 from echocast.ui.state.scene import Scene, model_titles, open_in_viewer
 
 
-def kept_results() -> None:
+def stored_results() -> None:
     """Choose among the finished comparisons, and show the choice."""
     entries = {entry.id: entry for entry in visible(list_entries()) if entry.finished}
     if not entries:
@@ -114,21 +114,21 @@ def _lead_chart(comparison: Comparison, score: str, threshold: float | None, lab
 def _extremes(comparison: Comparison, entry: LeaderboardEntry) -> None:
     st.subheader("Best and worst cases", anchor=False)
     st.caption(f"By {score_named(comparison.primary).title}. A click opens the case in the viewer.")
-    for model_result in comparison.ranking():
+    for model in comparison.ranking():
         name, *cells = st.columns([1, 2, 2], vertical_alignment="center")
-        name.markdown(plain(model_result.title))
+        name.markdown(plain(model.title))
         for cell, kind, case in zip(
-            cells, ("Best", "Worst"), (model_result.best, model_result.worst), strict=True
+            cells, ("Best", "Worst"), (model.best, model.worst), strict=True
         ):
             if case is None:
                 cell.caption("No events")
                 continue
             when = case.label if case.label.endswith("UTC") else f"{case.event}, {case.label}"
             text = plain(f"{kind}: {when} ({number(case.value)})")
-            if cell.button(text, key=f"{kind}-{model_result.name}", width="stretch"):
+            if cell.button(text, key=f"{kind}-{model.name}", width="stretch"):
                 options = ReadOptions.from_dict(entry.request.options)
                 opened = Case(comparison.protocol.data, case.event, options)
-                models = _viewable(opened, model_result.model)
+                models = _viewable(opened, model.model)
                 open_in_viewer(opened, case.issue, comparison.protocol.steps, models)
 
 

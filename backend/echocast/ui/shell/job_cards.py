@@ -52,7 +52,7 @@ def _card(stored: StoredJob, about: str, working: str, again: str) -> None:
     row = st.container(horizontal=True, vertical_alignment="center")
     if status.active:
         state = "Waiting" if status.state == "queued" else working
-        row.progress(status.fraction, plain(f"{state}: {about}. It carries on if you leave."))
+        row.progress(status.fraction, plain(f"{state}: {about}. It continues if you leave."))
         row.button("Stop", key=f"stop-{stored.id}", on_click=stored.job.stop)
         return
     for label, action in ((again, stored.start), ("Delete", stored.job.delete)):

@@ -13,7 +13,7 @@ QUICK_STEPS = 300
 
 
 def pick_study() -> str:
-    """The study's name, which lives in the URL."""
+    """The study's name, which is also kept in the URL."""
     asked = st.query_params.get("study")
     name = st.segmented_control(
         "Study",
@@ -49,7 +49,7 @@ def rerun_form(study: str) -> None:
         with st.expander("More settings"):
             seed = st.number_input("Seed", 0, 2**31 - 1, 0, **persistent_key("study-seed"))
             cases = st.number_input(
-                "Most test forecasts",
+                "Limit on test forecasts",
                 1,
                 100_000,
                 None,

@@ -56,8 +56,8 @@ def _training_choices() -> tuple[RunSettings, str]:
     preset = st.selectbox(
         "Size",
         NETWORKS[model].presets,
-        help="small suits a laptop. paper is the published size and recipe, and wide a larger "
-        "small one. Both want a GPU.",
+        help="small suits a laptop. paper is the published size and recipe, and wide is a wider "
+        "version of small. Both need a GPU.",
         **persistent_key("train-size"),
     )
     chosen: dict[str, Any] = {"reading": source_options(data, "train"), **_budget()}
@@ -124,10 +124,10 @@ def _loss_choices(model: str) -> dict[str, Any]:
         "Loss", LOSSES, None, placeholder=PRESET, help=meanings, **persistent_key("train-loss-name")
     )
     added = st.multiselect(
-        "Against blur",
+        "Auxiliary losses",
         AUXILIARY_LOSSES,
         placeholder="Nothing",
-        help="Best added to trained weights.",
+        help="They reduce blur, and work best when added to weights that are already trained.",
         **persistent_key("train-remedies"),
     )
     if "perceptual" in added:
@@ -157,7 +157,7 @@ def _recipe_choices() -> dict[str, Any]:
     return {
         "recipe": {name: value for name, value in recipe.items() if value is not None},
         "seed": st.number_input("Seed", 0, 2**32 - 1, 0, **persistent_key("train-seed")),
-        "augment": st.checkbox("Flip and vary the radar", True, **persistent_key("train-augment")),
+        "augment": st.checkbox("Data augmentation", True, **persistent_key("train-augment")),
         "device": st.selectbox(
             "Device", ("auto", "cpu", "cuda", "mps"), **persistent_key("train-device")
         ),

@@ -10,7 +10,7 @@ from echocast.networks.registry import NETWORKS
 from echocast.storage import writing
 from echocast.training.export import import_run
 from echocast.training.runs import Run, list_runs
-from echocast.training.summary import overview, unlike
+from echocast.training.summary import describe_differences, overview
 from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import plain
 from echocast.ui.train.run_panel import choose_run
@@ -34,7 +34,7 @@ def all_runs() -> None:
     if chosen:
         from echocast.plots.charts.training import validation_curves
 
-        caution = unlike([runs[one] for one in chosen])
+        caution = describe_differences([runs[one] for one in chosen])
         if caution:
             st.warning(plain(caution), icon=":material/warning:")
         histories = {labels[one]: runs[one].history("validation") for one in chosen}

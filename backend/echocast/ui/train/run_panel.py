@@ -62,7 +62,7 @@ def chosen_run() -> None:
 
 
 def _run_list(runs: dict[str, Run]) -> None:
-    """A browser answers with the label, which a renaming changes: so that makes a new widget."""
+    """A browser sends back the label, so renaming a run must make a new widget."""
     labels = {one: run.describe() for one, run in runs.items()}
     chosen = list(labels).index(st.session_state[_CHOSEN])
     key = f"{_CHOSEN}-{hash((chosen, *labels.values()))}"
