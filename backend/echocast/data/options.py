@@ -9,6 +9,14 @@ from echocast.errors import InputError
 
 UNITS = ("dBZ", "mm/h", "mm", "VIL", "brightness")
 ROW_ORDERS = ("north", "south")
+SELECTIONS = {
+    "frames": "frames {}:{}",
+    "crop": "rows {}:{} and columns {}:{}",
+    "bbox": "the box {},{},{},{}",
+    "coarsen": "coarsened by {}",
+    "zr": "Z = {} R^{}",
+}
+"""The read options that change what is scored, in words. The others say what the files hold."""
 Parser = Callable[[Any], Any]
 
 
@@ -163,6 +171,16 @@ class ReadOptions:
     def updated(self, given: Mapping[str, Any]) -> "ReadOptions":
         """A copy in which these options are replaced; None withdraws one."""
         return self.from_dict({**vars(self), **given})
+
+    def without_selection(self) -> "ReadOptions":
+        """Just the options that say what the files hold."""
+        return self.updated(dict.fromkeys(SELECTIONS))
+
+    def describe_selection(self) -> str:
+        """The `SELECTIONS` that were given, in words; empty if there are none."""
+        given = self.to_text()
+        chosen = (name for name in SELECTIONS if name in given)
+        return ", ".join(SELECTIONS[name].format(*given[name].split(",")) for name in chosen)
 
 
 class ReadKeywords(TypedDict, total=False):

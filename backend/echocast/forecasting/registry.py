@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from echocast.data.files.fingerprints import file_fingerprint
 from echocast.errors import InputError
 from echocast.forecasting.card import ModelCard, read_card
 from echocast.model_info import ModelInfo, shipped_weights
@@ -132,31 +133,27 @@ def model_card(model: str, quantity: Quantity) -> ModelCard | None:
     return read_card(path) if path else None
 
 
-def model_version(model: str, quantity: Quantity) -> str:
+def model_fingerprint(model: str, quantity: Quantity) -> str:
     """Text that changes whenever the model's weights do, for cache keys."""
     path = weights_path(model, quantity)
-    return model if path is None else _file_version(path)
+    return model if path is None else f"{path}@{file_fingerprint(path)}"
 
 
 def load_forecaster(model: str, quantity: Quantity) -> "Forecaster":
     """The forecaster for a name, a run or a weights file."""
     if path := weights_path(model, quantity):
-        return _trained(path, _file_version(path))
+        return _trained(path, file_fingerprint(path))
     info = _built_in(model)
     assert info  # Only a built-in model can do without weights.
     return resolve_name(info.forecaster)(*info.arguments)
 
 
 @lru_cache(maxsize=8)
-def _trained(path: Path, version: str) -> "Forecaster":
+def _trained(path: Path, fingerprint: object) -> "Forecaster":
     from echocast.forecasting.weights import load_weights
 
     network, card = load_weights(path)
     return resolve_name(NETWORKS[card.architecture].forecaster)(network, card)
-
-
-def _file_version(path: Path) -> str:
-    return f"{path}@{path.stat().st_mtime_ns}"
 
 
 def _run_weights(run_id: str) -> Path:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from echocast.data.options import ReadOptions
-from echocast.data.selections import describe_selection
 from echocast.jobs.stored import StoredJob
 from echocast.progress import Progress
 from echocast.storage.paths import home
@@ -50,7 +49,7 @@ class ComparisonRequest:
 
     def with_selection(self, title: str) -> str:
         """A name for the data that also names any crop, coarsening or Z-R relation, once."""
-        selection = describe_selection(self.options)
+        selection = ReadOptions.from_dict(self.options).describe_selection()
         return f"{title} ({selection})" if selection not in title else title
 
 

@@ -21,7 +21,7 @@ from echocast.quantity import BRIGHTNESS
 from echocast.ui.data.downloads import download_bar, open_case, sevir_catalogue
 from echocast.ui.shell.access import check_readable, may_read
 from echocast.ui.shell.layout import plain, user_errors
-from echocast.ui.state.cases import current_case
+from echocast.ui.state.cases import current_case, source_fingerprint
 
 CIKM_SOURCES = (CikmSource, SimulatedCikm)
 THUMBNAILS = 6
@@ -111,18 +111,21 @@ def _browse(source: EventSource, options: ReadOptions) -> None:
         )
         pages = math.ceil(len(ids[split]) / THUMBNAILS)
         page = st.number_input(f"Page (of {pages:,})", 1, pages, disabled=pages == 1, width=160)
+    fingerprint = source_fingerprint(source.name)
     shown = ids[split][(page - 1) * THUMBNAILS :][:THUMBNAILS]
     for column, event in zip(st.columns(THUMBNAILS), shown, strict=False):
         case = Case(source.name, event, options)
         with column, user_errors():
-            st.image(_thumbnail(source, source.name, event, options.level), width="stretch")
+            st.image(_thumbnail(source, fingerprint, event, options.level), width="stretch")
             is_open = replace(current_case(), options=options) == case
             if st.button(plain(event), type="primary" if is_open else "secondary", width="stretch"):
                 open_case(case)
 
 
-@st.cache_data(max_entries=600, ttl=600, show_spinner=False)
-def _thumbnail(_source: EventSource, name: str, event: str, level: int | None) -> np.ndarray:
+@st.cache_data(max_entries=600, show_spinner=False)
+def _thumbnail(
+    _source: EventSource, fingerprint: object, event: str, level: int | None
+) -> np.ndarray:
     """RGBA of the frame that the event opens on, on a ground that suits both themes."""
     from PIL import Image, ImageOps
 

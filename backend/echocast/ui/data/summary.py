@@ -17,7 +17,13 @@ from echocast.ui.data.read_form import answer_form, selection_controls
 from echocast.ui.shell.feed_notice import left_out_notice
 from echocast.ui.shell.layout import HOME_PAGE, page_file, plain
 from echocast.ui.state.cache import SharedResults
-from echocast.ui.state.cases import choose_case, current_case, load_case, scan_case, version
+from echocast.ui.state.cases import (
+    choose_case,
+    current_case,
+    load_case,
+    scan_case,
+    source_fingerprint,
+)
 
 _QUIET = {"displayModeBar": False}
 _GAP_RULE = (
@@ -75,7 +81,9 @@ def _summary(case: Case) -> None:
     with st.sidebar:
         selection_controls(whole.metadata, window)
     lazy = scan_case(case)
-    statistics = _samples.get((case, version(case.source)), lambda: frame_statistics(lazy))
+    statistics = _samples.get(
+        (case, source_fingerprint(case.source)), lambda: frame_statistics(lazy)
+    )
     facts = describe(lazy, statistics)
     left_out_notice(statistics.left_out, _GAP_RULE if facts["Gaps"] != "none" else "")
     picture, words = st.columns(2, gap="medium")
@@ -100,7 +108,7 @@ def _preview(
     if len(kept) > 1:
         index = st.slider("Frame shown", kept.start + 1, kept.stop, index + 1) - 1
     try:
-        key = case, version(case.source), index
+        key = case, source_fingerprint(case.source), index
         frame = _frames.get(key, lambda: whole.load_near(index))
     except InputError as error:
         picture.error(plain(error), icon=":material/error:")

@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.selections import without_selection
 from echocast.data.sources import open_source
 from echocast.forecasting.registry import default_model, domain_of, ready_models
 from echocast.quantity import Quantity
@@ -21,7 +20,7 @@ from echocast.studies.forecast_case import usual_quantity
 from echocast.training.runs import list_runs
 from echocast.ui.shell.job_cards import job_cards, unreadable_cards, visible
 from echocast.ui.shell.layout import persistent_key, plain, user_errors
-from echocast.ui.state.cases import source_options, source_picker
+from echocast.ui.state.cases import source_fingerprint, source_options, source_picker
 from echocast.ui.state.scene_settings import MAX_MEMBERS, MAX_STEPS
 
 SPLITS = {"test": "Test events", "validation": "Validation events", "all": "All events"}
@@ -34,7 +33,7 @@ def comparison_form() -> None:
     with st.sidebar, user_errors():
         data = source_picker("leaderboard-data")
         options = _read_options(data)
-        quantity, frames_out, split_rule = _source_facts(data, options)
+        quantity, frames_out, split_rule = _source_facts(data, source_fingerprint(data), options)
         titles = {model.name: model.title for model in ready_models(quantity)}
         models = st.multiselect(
             "Models",
@@ -89,14 +88,16 @@ def comparison_form() -> None:
 def _read_options(data: str) -> dict[str, Any]:
     """The answers given on the Data page or, on a later visit, those that a run trained with."""
     given = source_options(data, "leaderboard")
-    if without_selection(given) != NO_OPTIONS:
+    if given.without_selection() != NO_OPTIONS:
         return given.to_dict()
     trained = (run.settings.reading for run in list_runs() if run.settings.data == data)
-    return without_selection(next(trained, NO_OPTIONS)).to_dict() | given.to_dict()
+    return next(trained, NO_OPTIONS).without_selection().to_dict() | given.to_dict()
 
 
 @st.cache_data(max_entries=32, ttl=600, show_spinner="Reading the data")
-def _source_facts(data: str, options: dict[str, Any]) -> tuple[Quantity, int, str]:
+def _source_facts(
+    data: str, fingerprint: object, options: dict[str, Any]
+) -> tuple[Quantity, int, str]:
     source = open_source(data, ReadOptions.from_dict(options))
     return (
         first_frame(source, chosen_events(source, "all", None)).quantity,

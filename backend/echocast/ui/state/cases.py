@@ -11,7 +11,6 @@ from cachetools.func import ttl_cache
 from echocast.data.cases import DEFAULT_CASE, Case, list_cases
 from echocast.data.datasets.layouts import shared_fingerprint
 from echocast.data.options import NO_OPTIONS, ReadOptions
-from echocast.data.selections import describe_selection, without_selection
 from echocast.data.sources import fingerprint
 from echocast.errors import InputError
 from echocast.sequence import RadarSequence
@@ -114,13 +113,13 @@ def source_options(source: str, key: str) -> ReadOptions:
     """
     given = [case.options for case in _opened().values() if case.source == source]
     options = given[-1].updated({"frames": None}) if given else NO_OPTIONS
-    if (selection := describe_selection(options.to_dict())) and st.checkbox(
+    if (selection := options.describe_selection()) and st.checkbox(
         plain(f"As on the Data page: {selection}"),
         help="Otherwise the whole grid is used, with the files' own pixels and Z-R relation.",
         **persistent_key(f"{key}-selection-{source}-{selection}"),
     ):
         return options
-    return without_selection(options)
+    return options.without_selection()
 
 
 def scan_case(case: Case) -> "LazySequence":
@@ -140,14 +139,14 @@ def fitting_factor(rows: int, columns: int) -> int:
 
 def _scan(case: Case) -> "LazySequence":
     """Headers are read once, whichever part of the frames is then chosen."""
-    whole = replace(case, options=without_selection(case.options))
-    return _scans.get((whole, version(case.source)), whole.scan).narrowed(case.options)
+    whole = replace(case, options=case.options.without_selection())
+    return _scans.get((whole, source_fingerprint(case.source)), whole.scan).narrowed(case.options)
 
 
 def load_case(case: Case) -> RadarSequence:
     """A case's frames, if this visitor may read it. All tabs share them: do not write to them."""
     check_readable(case.source)
-    return _sequences.get((case, version(case.source)), lambda: _load(case))
+    return _sequences.get((case, source_fingerprint(case.source)), lambda: _load(case))
 
 
 def _load(case: Case) -> RadarSequence:
@@ -174,10 +173,10 @@ def _listed() -> list[Case]:
 
 
 @ttl_cache(maxsize=1, ttl=300)
-def _list_cases(fingerprint: Hashable) -> list[Case]:
+def _list_cases(shared: Hashable) -> list[Case]:
     return list_cases()
 
 
-def version(source: str) -> Hashable:
+def source_fingerprint(source: str) -> Hashable:
     """A source's quick fingerprint, taken once in each run of a page, for the keys of caches."""
-    return source, once_a_run(("version", source), lambda: fingerprint(source, quick=True))
+    return source, once_a_run(("fingerprint", source), lambda: fingerprint(source, quick=True))

@@ -9,7 +9,7 @@ import streamlit as st
 
 from echocast.data.cases import Case
 from echocast.forecast import Forecast
-from echocast.forecasting.registry import load_forecaster, model_version, ready_models
+from echocast.forecasting.registry import load_forecaster, model_fingerprint, ready_models
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert, quantity_named
 from echocast.scores.formatting import lead_text
@@ -17,7 +17,13 @@ from echocast.sequence import RadarSequence
 from echocast.studies.forecast_case import quantity_to_score
 from echocast.ui.shell.layout import HOME_PAGE, page_file, showing
 from echocast.ui.state.cache import SharedResults
-from echocast.ui.state.cases import case_picker, choose_case, current_case, load_case, version
+from echocast.ui.state.cases import (
+    case_picker,
+    choose_case,
+    current_case,
+    load_case,
+    source_fingerprint,
+)
 from echocast.ui.state.scene_settings import (
     FORECAST_BUDGET_BYTES,
     MAX_MODELS,
@@ -74,8 +80,8 @@ _forecasts = SharedResults(FORECAST_BUDGET_BYTES, _size_in_bytes)
 
 def forecast_key(scene: Scene, model: str) -> Hashable:
     """All that one model's forecast depends on."""
-    weights = model_version(model, load_case(scene.case).quantity)
-    frames = scene.case, version(scene.case.source), scene.issue
+    weights = model_fingerprint(model, load_case(scene.case).quantity)
+    frames = scene.case, source_fingerprint(scene.case.source), scene.issue
     return frames, scene.steps, model, weights, _members(scene, model)
 
 

@@ -15,7 +15,7 @@ from echocast.training.runs import Kind, create_run, list_runs
 from echocast.training.settings import AUXILIARY_LOSSES, LOSSES, MAX_NAME_LENGTH, RunSettings
 from echocast.ui.shell.job_cards import visible
 from echocast.ui.shell.layout import persistent_key, plain, user_errors
-from echocast.ui.state.cases import source_options, source_picker
+from echocast.ui.state.cases import source_fingerprint, source_options, source_picker
 from echocast.ui.train.run_panel import choose_run
 
 KINDS: dict[Kind, str] = {"training": "Train a network", "fine-tune": "Fine-tune on my radar"}
@@ -34,7 +34,8 @@ def start_form() -> None:
             **persistent_key("train-task"),
         )
         settings, name = _training_choices() if kind == "training" else _fine_tuning_choices()
-        st.caption(plain(_split(settings.data, settings.reading, kind)))
+        fingerprint = source_fingerprint(settings.data)
+        st.caption(plain(_split(settings.data, fingerprint, settings.reading, kind)))
         if st.button("Start", type="primary", width="stretch", icon=":material/play_arrow:"):
             run = create_run(settings, name, kind=kind)
             run.start()
@@ -185,7 +186,7 @@ def _weights_of(model: str) -> dict[str, str]:
 
 
 @st.cache_data(max_entries=32, ttl=60, show_spinner="Reading the data")
-def _split(data: str, reading: ReadOptions, kind: Kind) -> str:
+def _split(data: str, fingerprint: object, reading: ReadOptions, kind: Kind) -> str:
     source = TrainingSource(data, reading)
     if kind == "fine-tune":
         source.require("test")
