@@ -28,6 +28,11 @@ class Quantity:
     high: float
     thresholds: tuple[float, ...]
 
+    @property
+    def linear(self) -> "Quantity":
+        """The quantity to average and interpolate in. In decibels, small cores would fade."""
+        return RAIN_RATE if self == DBZ else self
+
     def scale(self, values: Field) -> Field:
         """Map the range to [0, 1], clipping what lies outside. NaN stays NaN."""
         return np.clip((values - self.low) / (self.high - self.low), 0, 1)

@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import (
-    DBZ,
     EQUIVALENT_DBZ_NOTE,
     MARSHALL_PALMER,
-    RAIN_RATE,
     VIL,
     ZR,
     Field,
@@ -249,7 +247,7 @@ class RadarSequence:
         return replace(self, values=self._block_means(self.values, factor), grid=grid)
 
     def _block_means(self, frames: Field, factor: int) -> Field:
-        linear = RAIN_RATE if self.quantity == DBZ else self.quantity
+        linear = self.quantity.linear
         means = [
             block_mean(convert(frame, self.quantity, linear, self.zr), factor) for frame in frames
         ]

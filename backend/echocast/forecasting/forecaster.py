@@ -11,7 +11,10 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
 from echocast.quantity import Field
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, minutes
+
+USUAL_KM, USUAL_MINUTES = 1.0, 5.0
+"""Assumed where a sequence states no pixel size or no time step."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,16 @@ class Forecaster(ABC):
         last = self.forecast(past, steps, request)[-1]
         inflow = None if last.inflow is None else last.inflow.copy()
         return replace(last, values=last.values.copy(), inflow=inflow, exceedance=None)
+
+
+def pixel_km(radar: RadarSequence) -> float:
+    """The side of a pixel, stated or assumed."""
+    return radar.grid.pixel_km if radar.grid else USUAL_KM
+
+
+def step_minutes(radar: RadarSequence) -> float:
+    """The time step, stated or assumed."""
+    return minutes(radar.step) if radar.step else USUAL_MINUTES
 
 
 def following(past: RadarSequence, values: Field, first: int = 1) -> Forecast:

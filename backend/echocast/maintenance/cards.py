@@ -13,6 +13,7 @@ from echocast.data.datasets.sample import default_issue
 from echocast.data.sources import example
 from echocast.errors import ForecastWarning
 from echocast.forecasting.card import METADATA_KEY, read_card
+from echocast.forecasting.nowcast import nowcast
 from echocast.forecasting.registry import BASELINES
 from echocast.storage import writing
 from echocast.studies.cached.evaluation import Evaluation, Model, baseline_score, beats_persistence
@@ -112,8 +113,6 @@ def skill_table(files: dict[Shipped, Path], evaluations: dict[str, Evaluation]) 
 
 def _cost(row: dict[str, Model]) -> list[str]:
     """Parameters, kilobytes, and the best time of three for 12 steps of the bundled example."""
-    from echocast.forecasting.nowcast import nowcast
-
     domain, model = next(iter(row.items()))
     source, event = example(bundled_evaluation(domain).data.name)
     radar = source.load(event)

@@ -94,6 +94,6 @@ class Network(nn.Module):
         """Forecast `steps` frames."""
         raise NotImplementedError
 
-    def likelihood_loss(self, past: Tensor, future: Tensor) -> Tensor | None:
+    def likelihood_loss(self, past: Tensor, future: Tensor) -> Tensor:
         """The loss of a network that forecasts a distribution, used in place of a pixel loss."""
-        return None
+        raise NotImplementedError

@@ -58,13 +58,13 @@ def lstm_gates(network: Network, frames: Field, steps: int) -> list[LayerMaps]:
 
     An encoder layer's times are the input frames, and a forecaster layer's are the leads.
     """
-    found = _watch(network, frames, steps, Gates, "LSTM gates")
+    found = _activations(network, frames, steps, Gates, "LSTM gates")
     return [_maps(network, frames, name, torch.cat(seen)) for name, seen in found]
 
 
 def sampling_offsets(network: Network, frames: Field, steps: int) -> list[LayerMaps]:
     """Each adaptive layer's (time, link, 2, y, x) offsets: east, then south, in cells."""
-    found = _watch(network, frames, steps, AdaptiveLayer, "adaptive layers")
+    found = _activations(network, frames, steps, AdaptiveLayer, "adaptive layers")
     return [
         _maps(network, frames, name, torch.cat(seen).unflatten(1, (2, -1)).transpose(1, 2))
         for name, seen in found
@@ -73,7 +73,7 @@ def sampling_offsets(network: Network, frames: Field, steps: int) -> list[LayerM
 
 def attention_weights(network: Network, frames: Field) -> list[LayerMaps]:
     """Each attention block's (head, window, window, y, x) weights; a cell's window sums to one."""
-    found = _watch(network, frames, 1, LocalAttention, "attention")
+    found = _activations(network, frames, 1, LocalAttention, "attention")
     return [
         _maps(network, frames, name.split()[0], seen[0][0].permute(0, 3, 4, 1, 2))
         for name, seen in found
@@ -82,28 +82,28 @@ def attention_weights(network: Network, frames: Field) -> list[LayerMaps]:
 
 def codebook_use(network: Network, frames: Field) -> CodebookUse:
     """The VAE's choice of codes."""
-    ((name, (chosen,)),) = _watch(network, frames, 1, Codebook, "codebook")
+    ((name, (chosen,)),) = _activations(network, frames, 1, Codebook, "codebook")
     codebook = network.get_submodule(name)
     assert isinstance(codebook, Codebook)
     counts, perplexity = codebook.counts(chosen).numpy(), float(codebook.perplexity(chosen))
     return CodebookUse(_maps(network, frames, name, chosen[0]), counts, perplexity)
 
 
-def _watch(
+def _activations(
     network: Network, frames: Field, steps: int, kind: type[nn.Module], wanted: str
 ) -> list[tuple[str, list[Tensor]]]:
-    """Run a copy, so that other users of the network record nothing, and collect its records."""
-    copy, records = deepcopy(network).cpu().eval(), []
+    """Each layer's activations, from a copy of the network so that no other caller is recorded."""
+    copy, activations = deepcopy(network).cpu().eval(), []
     for path, part in copy.named_modules():
         if isinstance(part, kind):
-            record: list[Tensor] = []
-            vars(part)["recorded"] = record
-            records.append((_layer_name(path), record))
-    if not records:
+            recorded: list[Tensor] = []
+            vars(part)["recorded"] = recorded
+            activations.append((_layer_name(path), recorded))
+    if not activations:
         raise InputError(f"This network has no {wanted} to show.")
     with torch.inference_mode():
         copy(torch.tensor(frames)[None, :, None], steps)
-    return [(name, record) for name, record in records if record]
+    return [(name, recorded) for name, recorded in activations if recorded]
 
 
 def _layer_name(path: str) -> str:

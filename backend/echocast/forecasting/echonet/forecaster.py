@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -26,18 +25,22 @@ from echocast.forecasting.extrapolation.advection import (
     resize,
     sample,
 )
-from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
+from echocast.forecasting.forecaster import (
+    USUAL_KM,
+    USUAL_MINUTES,
+    Forecaster,
+    ForecastRequest,
+    following,
+    pixel_km,
+    step_minutes,
+)
 from echocast.networks.blocks.motion import resized
 from echocast.networks.models.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
 
-if TYPE_CHECKING:
-    from echocast.forecasting.echonet.members import MemberSampler
-
-WORKING_KM = 2.0
+USUAL_WORKING_KM = 2.0
 """For weights whose training data did not state their pixel size."""
-USUAL_KM, USUAL_MINUTES = 1.0, 5.0
 PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
 MAX_GROWTH_DBZ = 20
 """No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
@@ -56,7 +59,7 @@ class EchoNetForecaster(Forecaster):
     draws_members = True
 
     def __init__(self, network: EchoNet, card: ModelCard) -> None:
-        self.network, self.working_km = network.eval(), card.pixel_km or WORKING_KM
+        self.network, self.working_km = network.eval(), card.pixel_km or USUAL_WORKING_KM
         self.max_frames = HISTORY if network.config.context else FRAMES
 
     def frames_used(self, step: timedelta | None) -> int:
@@ -70,22 +73,23 @@ class EchoNetForecaster(Forecaster):
 
     def _forecast(self, past: RadarSequence, leads: range, request: ForecastRequest) -> Forecast:
         if past.quantity == BRIGHTNESS:
-            raise InputError(
-                "echonet forecasts radar, not brightness. Use flow or another network."
-            )
+            raise InputError("echonet cannot forecast brightness. Choose another model.")
         stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
         count = self.max_frames if len(past) > (self.max_frames - 1) * stride else FRAMES
         chosen = slice(-1 - (count - 1) * stride, None, stride)
         upsampler = _Upsampler(past[chosen], self.working_km)
-        step_minutes = minutes(past.step) if past.step else USUAL_MINUTES
 
         values = np.empty((len(leads), *past.shape[1:]), np.float32)
         inflow = np.empty(values.shape, bool)
         encoded = np.empty((len(leads), len(LEVELS_DBZ), *upsampler.covered.shape), np.int8)
         members = np.empty((request.members or 0, *values.shape), np.float32)
-        sampler = (
-            upsampler.sampler(len(members), request.seed, step_minutes) if len(members) else None
-        )
+        sampler = None
+        if request.members:
+            from echocast.forecasting.echonet.members import MemberSampler  # It loads SciPy.
+
+            sampler = MemberSampler(
+                upsampler.echo, request.members, request.seed, pixel_km(past), step_minutes(past)
+            )
 
         channels = [DBZ.scale(upsampler.coarse_dbz)]
         if request.filled is not None:
@@ -101,7 +105,7 @@ class EchoNetForecaster(Forecaster):
                 fine = np.stack([upsampler.enlarge(level * CONFIDENCE) for level in logits])
                 for member, field in zip(members, sampler.draw(fine, origin), strict=True):
                     member[index] = _in_unit_of(past, field)
-            field = upsampler.field(logits, origin, leads[index] * step_minutes)
+            field = upsampler.field(logits, origin, leads[index] * step_minutes(past))
             values[index] = _in_unit_of(past, field)
             request.progress(index + 1, len(leads))
         return replace(
@@ -136,8 +140,7 @@ class _Upsampler:
     """Carries the input to the working grid, `factor` times coarser, and results back."""
 
     def __init__(self, inputs: RadarSequence, working_km: float) -> None:
-        self.pixel_km = inputs.grid.pixel_km if inputs.grid else USUAL_KM
-        self.factor = max(round(working_km / self.pixel_km), 1)
+        self.factor = max(round(working_km / pixel_km(inputs)), 1)
         coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(self.factor)
         self.coarse_dbz = coarse.to(DBZ).values
         self.covered = ~never_observed(self.coarse_dbz[-FRAMES:])
@@ -161,11 +164,6 @@ class _Upsampler:
             np.maximum(probability_matched_field(logits, self.covered), FLOOR_DBZ / 2)
         )
         return field
-
-    def sampler(self, members: int, seed: int, step_minutes: float) -> "MemberSampler":
-        from echocast.forecasting.echonet.members import MemberSampler
-
-        return MemberSampler(self.echo, members, seed, self.pixel_km, step_minutes)
 
     def enlarge(self, field: Field, into: Field | None = None) -> Field:
         return resize(field, self.padded, into)[: self.shape[0], : self.shape[1]]

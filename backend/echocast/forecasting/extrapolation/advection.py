@@ -49,10 +49,3 @@ def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Fi
 def comes_from_outside(observed: NDArray[np.bool_], origin: Field) -> NDArray[np.bool_]:
     """Where `origin`, one of `departures`, lies off the grid or on an unobserved pixel."""
     return cv2.remap(observed.view(np.uint8), origin, None, cv2.INTER_NEAREST) == 0
-
-
-def trace_inflow(last: Field, motion: Field, steps: int) -> NDArray[np.bool_]:
-    """(time, y, x) mask of the rain that would have to come from outside `last`'s coverage."""
-    observed = ~np.isnan(last)
-    origins = departures(motion, last.shape, steps)
-    return np.stack([comes_from_outside(observed, origin) for origin in origins])

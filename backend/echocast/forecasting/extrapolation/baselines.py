@@ -10,7 +10,7 @@ from echocast.forecasting.extrapolation.advection import comes_from_outside, dep
 from echocast.forecasting.extrapolation.motion import FRAMES, coarse_motion, grey_levels
 from echocast.forecasting.extrapolation.rover import VARIANT_WEIGHTS, rover_flow
 from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
-from echocast.quantity import DBZ, RAIN_RATE, Field, convert
+from echocast.quantity import Field, convert
 from echocast.sequence import RadarSequence
 
 
@@ -30,9 +30,7 @@ class Extrapolation(Forecaster):
         """(y, x, 2) pixels per step, east and south, on the grid of `past` or a coarser one."""
 
     def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
-        # Interpolating decibels would eat away small cores, so reflectivity moves as rain rate.
-        linear = RAIN_RATE if past.quantity == DBZ else past.quantity
-        observed = ~np.isnan(past.values[-1])
+        linear, observed = past.quantity.linear, ~np.isnan(past.values[-1])
         last = np.where(observed, convert(past.values[-1], past.quantity, linear, past.zr), 0)
         values = np.empty((steps, *last.shape), np.float32)
         inflow = np.empty(values.shape, bool)

@@ -13,7 +13,7 @@ from echocast.quantity import BRIGHTNESS, DBZ, Field, convert
 from echocast.sequence import RadarSequence
 
 FRAMES = 4
-WORKING_KM = 2.0
+FLOW_PIXEL_KM = 2.0
 SMOOTHING_PIXELS = 4.0
 ECHO_FLOOR_DBZ, ECHO_CEILING_DBZ = 8.0, 56.0
 SMALLEST_SIDE = 32  # DIS needs room for a pyramid of 8-pixel patches.
@@ -74,7 +74,7 @@ def motion_across_holes(window: RadarSequence) -> Field:
 def _working_size(past: RadarSequence) -> tuple[int, int]:
     """The (width, height) of the images that are matched."""
     rows, columns = past.shape[1:]
-    factor = WORKING_KM / past.grid.pixel_km if past.grid else 2
+    factor = FLOW_PIXEL_KM / past.grid.pixel_km if past.grid else 2
     factor = max(min(round(factor), min(rows, columns) // 64), 1)
     return max(columns // factor, SMALLEST_SIDE), max(rows // factor, SMALLEST_SIDE)
 

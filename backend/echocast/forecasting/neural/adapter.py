@@ -12,13 +12,13 @@ from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.forecasting.card import ModelCard
 from echocast.forecasting.devices import pick_device
-from echocast.forecasting.extrapolation.advection import resize, trace_inflow
+from echocast.forecasting.extrapolation.advection import comes_from_outside, departures, resize
 from echocast.forecasting.extrapolation.motion import coarse_motion
 from echocast.forecasting.forecaster import Forecaster, ForecastRequest, following
 from echocast.forecasting.neural.tiles import Tiling, in_tiles
 from echocast.networks.base import Network
 from echocast.progress import Progress
-from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Field, convert, quantity_named
+from echocast.quantity import BRIGHTNESS, Field, convert, quantity_named
 from echocast.sequence import RadarSequence, minutes
 from echocast.timing import STEP_TOLERANCE
 
@@ -72,7 +72,7 @@ class NetworkForecaster(Forecaster):
         frames = past.values[-self.max_frames :]
         if shape == past.shape[1:]:
             return self.quantity.scale(convert(frames, past.quantity, self.quantity, past.zr))
-        linear = RAIN_RATE if self.quantity == DBZ else self.quantity  # As `coarsen` averages.
+        linear = self.quantity.linear  # Training coarsens in the same quantity.
         frames = np.stack(
             [_resample(convert(frame, past.quantity, linear, past.zr), shape) for frame in frames]
         )
@@ -84,13 +84,11 @@ class NetworkForecaster(Forecaster):
         step = past.step and minutes(past.step)
         if card.step_minutes:
             least, most = card.step_range_minutes or (card.step_minutes, card.step_minutes)
-            trained = (
-                f"{least:g} min steps" if least == most else f"{least:g} to {most:g} min steps"
-            )
+            span = f"{least:g}" if least == most else f"{least:g} to {most:g}"
             if not step:
-                found.append(f"{trained}; this input's step is unknown")
+                found.append(f"{span} min steps; this input's step is unknown")
             elif not least * (1 - STEP_TOLERANCE) <= step <= most * (1 + STEP_TOLERANCE):
-                found.append(f"{trained}, not {step:g} min")
+                found.append(f"{span} min steps, not {step:g} min")
         if card.pixel_km and not past.grid:
             found.append(f"{card.pixel_km:.3g} km pixels; this input's pixel size is unknown")
         elif card.pixel_km and past.grid:
@@ -105,10 +103,8 @@ class NetworkForecaster(Forecaster):
 
     def _notes(self, past: RadarSequence, members: int) -> list[str]:
         name, notes = self.card.architecture, []
-        if past.quantity != self.quantity:
-            notes.append(
-                f"{name} ran in {self.quantity.unit}, converted from {past.quantity.unit}."
-            )
+        if (own := self.quantity) != past.quantity:
+            notes.append(f"{name} ran in {own.unit}, converted from {past.quantity.unit}.")
         if self._working_shape(past) != past.shape[1:]:
             notes.append(f"{name} ran on {self._working_km(past):.2g} km pixels.")
         if members:
@@ -135,10 +131,8 @@ class NetworkForecaster(Forecaster):
         rows, columns = (max(size, MIN_PIXELS) for size in self.card.shape)
         if not self.network.local:
             return Tiling((rows, columns), (rows // 2, columns // 2), self.network.multiple)
-        side = min(192 * getattr(self.network.config, "patch", 1), 512) * math.sqrt(
-            12 / max(steps, 12)
-        )
-        side = max(round(side), 96)
+        largest = min(192 * getattr(self.network.config, "patch", 1), 512)
+        side = max(round(largest * math.sqrt(12 / max(steps, 12))), 96)
         return Tiling((side, side), (min(side // 3, 96),) * 2, self.network.multiple)
 
     def _run(
@@ -192,6 +186,9 @@ def _resample(frame: Field, shape: tuple[int, ...]) -> Field:
 
 
 def _inflow(past: RadarSequence, steps: int) -> np.ndarray | None:
+    """(time, y, x) mask of the rain that would have to come from outside the coverage."""
     if past.quantity == BRIGHTNESS or len(past) < 2:
         return None
-    return trace_inflow(past.values[-1], coarse_motion(past), steps)
+    observed = ~np.isnan(past.values[-1])
+    origins = departures(coarse_motion(past), observed.shape, steps)
+    return np.stack([comes_from_outside(observed, origin) for origin in origins])

@@ -7,15 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from echocast.forecasting.forecaster import pixel_km, step_minutes
 from echocast.quantity import BRIGHTNESS, DBZ, Field, convert
-from echocast.sequence import RadarSequence, minutes
+from echocast.sequence import RadarSequence
 
 Mask = NDArray[np.bool_]
 
-USUAL_KM, USUAL_MINUTES = 1.0, 5.0
-"""Assumed where a sequence states no pixel size or no step."""
-
-WORKING_KM = 2.0
+SEARCH_PIXEL_KM = 2.0
 NO_ECHO_DBZ = 0.0
 """A file of zeros is blank in mm/h and in dBZ alike."""
 
@@ -58,11 +56,6 @@ class Blank:
     lost_km2: float
 
 
-def pixel_km(radar: RadarSequence) -> float:
-    """The side of a pixel, stated or assumed."""
-    return radar.grid.pixel_km if radar.grid else USUAL_KM
-
-
 def count_nearby(mask: Mask, km: float) -> NDArray[np.int32]:
     """How many pixels of side `km` are set in the square of `NEIGHBOURHOOD_KM` round each."""
     side = (min(math.ceil(NEIGHBOURHOOD_KM / km), 2 * max(mask.shape)),) * 2
@@ -90,12 +83,12 @@ def find_blanks(window: RadarSequence) -> dict[int, Blank]:
 
 
 class _Search:
-    """Compares each frame with those on one side of it, on pixels about `WORKING_KM` apart."""
+    """Compares each frame with those on one side of it, on pixels about `SEARCH_PIXEL_KM` apart."""
 
     def __init__(self, window: RadarSequence) -> None:
-        self.stride = max(round(WORKING_KM / pixel_km(window)), 1)
+        self.stride = max(round(SEARCH_PIXEL_KM / pixel_km(window)), 1)
         self.km = self.stride * pixel_km(window)
-        self.minutes = minutes(window.step) if window.step else USUAL_MINUTES
+        self.minutes = step_minutes(window)
         levels = convert([NO_ECHO_DBZ, DRIZZLE_DBZ, RAIN_DBZ], DBZ, window.quantity, window.zr)
         self.no_echo, self.drizzle, rain = levels
         self.frames: Field = window.values[:, :: self.stride, :: self.stride].copy()
@@ -125,14 +118,10 @@ class _Search:
     def _lost_rain(self, index: int, others: list[int], min_frames: int) -> Mask | None:
         """The rain that a frame implausibly lacks, by the nearest of `others` to observe it."""
         empty = self._is_empty(index)
+        km2_per_minute = LOST_ALL_KM2_PER_MINUTE if empty else LOST_KM2_PER_MINUTE
         unseen = self.dry[index]
         for steps, other in enumerate(others[:MAX_STEPS], start=1):
-            least = (
-                (LOST_ALL_KM2_PER_MINUTE if empty else LOST_KM2_PER_MINUTE)
-                * steps
-                * self.minutes
-                / self.km**2
-            )
+            least = km2_per_minute * steps * self.minutes / self.km**2
             lost = unseen & (self.frames[other] >= self.drizzle if empty else self.rain[other])
             unseen = unseen & self.missing[other]
             if np.count_nonzero(lost) < least:

@@ -8,8 +8,9 @@ import numpy as np
 
 from echocast.forecasting.extrapolation.advection import departures, pixel_positions, sample
 from echocast.forecasting.extrapolation.motion import motion_across_holes
-from echocast.forecasting.outages.blanks import Mask, pixel_km
-from echocast.quantity import DBZ, RAIN_RATE, Field, convert
+from echocast.forecasting.forecaster import pixel_km
+from echocast.forecasting.outages.blanks import Mask
+from echocast.quantity import Field, convert
 from echocast.sequence import RadarSequence
 
 Box = tuple[slice, slice]
@@ -27,8 +28,7 @@ def estimates(window: RadarSequence, holes: dict[int, Mask]) -> Iterator[tuple[i
     The frames are evenly spaced. A value is NaN outside the holes, and where no frame observed
     the pixel or its rain.
     """
-    # Averaging decibels would eat away small cores, so reflectivity is averaged as rain rate.
-    linear = RAIN_RATE if window.quantity == DBZ else window.quantity
+    linear = window.quantity.linear
     for box, own in _regions(np.logical_or.reduce(list(holes.values())), pixel_km(window)):
         part = window.crop(*box)
         motion, part = motion_across_holes(part), part.to(linear)

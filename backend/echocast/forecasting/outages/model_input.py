@@ -10,8 +10,8 @@ from functools import reduce
 import numpy as np
 
 from echocast.errors import InputError
-from echocast.forecasting.forecaster import Forecaster
-from echocast.forecasting.outages.blanks import Blank, Mask, count_nearby, find_blanks, pixel_km
+from echocast.forecasting.forecaster import Forecaster, pixel_km
+from echocast.forecasting.outages.blanks import Blank, Mask, count_nearby, find_blanks
 from echocast.forecasting.outages.filling import estimates
 from echocast.sequence import RadarSequence
 from echocast.timing import steps_in
@@ -64,9 +64,9 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     """The latest frames that the model `name` uses, or an error if it cannot have enough."""
     oldest = max(len(past) - frames_examined(past, forecaster), 0)
     missing = {index: np.isnan(past.values[index]) for index in range(oldest, len(past))}
-    slots, interruption = _unbroken(past, missing, frames_examined(past, forecaster))
+    slots, interruption = _uninterrupted(past, missing, frames_examined(past, forecaster))
     cautions = _check_count(past, slots, interruption, forecaster, name)
-    window = _laid_out(past, slots)
+    window = _slot_frames(past, slots)
     blanks = find_blanks(window)
     wholly_blank = {slots[at].index for at in blanks if blanks[at].whole}
     uncovered = _uncovered(missing, wholly_blank)
@@ -87,8 +87,8 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     if holes:
         filled = np.stack([holes.get(at, np.zeros_like(uncovered)) for at in range(first, stop)])
         window = _filled(window, holes, blanks, uncovered)
-        remedy = f"{name} fills in from the other frames, moved along with the rain."
-        cautions += (" ".join([*(faults[position] for position in holes), remedy]),)
+        action = f"{name} fills in from the other frames, moved along with the rain."
+        cautions += (" ".join([*(faults[position] for position in holes), action]),)
     if lag:
         cautions += (
             f"{faults[stop]} {name} starts from the frame before and runs a step further.",
@@ -96,7 +96,9 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     return ModelInput(window[first:], uncovered, cautions, lag, filled)
 
 
-def _unbroken(past: RadarSequence, missing: dict[int, Mask], count: int) -> tuple[list[_Slot], str]:
+def _uninterrupted(
+    past: RadarSequence, missing: dict[int, Mask], count: int
+) -> tuple[list[_Slot], str]:
     """The last `count` steps or, if the record is interrupted, those after it and its cause.
 
     A single frame that is absent or wholly missing is no interruption, as it can be estimated.
@@ -154,7 +156,7 @@ def _check_count(
     return ()
 
 
-def _laid_out(past: RadarSequence, slots: list[_Slot]) -> RadarSequence:
+def _slot_frames(past: RadarSequence, slots: list[_Slot]) -> RadarSequence:
     """A frame for each slot; that of an absent file is wholly missing."""
     if all(slot.index is not None for slot in slots):
         return past[-len(slots) :]
@@ -168,8 +170,10 @@ def _uncovered(missing: dict[int, Mask], wholly_blank: set[int | None]) -> Mask:
     """Where none of the latest frames was observed."""
     latest = list(missing)[-COVERAGE_FRAMES:]
     # A file of zeros is dry even beyond the radars' range, so it says nothing of the coverage.
-    telling = [index for index in latest if index not in wholly_blank and not missing[index].all()]
-    return reduce(np.logical_and, (missing[index] for index in telling or latest))
+    informative = [
+        index for index in latest if index not in wholly_blank and not missing[index].all()
+    ]
+    return reduce(np.logical_and, (missing[index] for index in informative or latest))
 
 
 def _fault(slot: _Slot, lost: Mask, blank: Blank | None, uncovered: Mask, km: float) -> str:

@@ -27,18 +27,19 @@ class Gates(nn.Module):
         self.recorded: list[Tensor] | None = None
 
     def forward(self, sums: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        write, keep, news, show = parts(sums, 4)
+        input_gate, forget_gate, candidate, output_gate = parts(sums, 4)
         if self.peepholes is not None:
-            peep_write, peep_keep, peep_show = self.peepholes.to(sums.dtype)[..., None, None]
-            write, keep = write + peep_write * memory, keep + peep_keep * memory
-        write, keep = write.sigmoid(), keep.sigmoid()
-        memory = torch.addcmul(keep * memory, write, news.tanh())
+            peepholes = self.peepholes.to(sums.dtype)[..., None, None].unbind()
+            input_gate = input_gate + peepholes[0] * memory
+            forget_gate = forget_gate + peepholes[1] * memory
+        input_gate, forget_gate = input_gate.sigmoid(), forget_gate.sigmoid()
+        memory = torch.addcmul(forget_gate * memory, input_gate, candidate.tanh())
         if self.peepholes is not None:
-            show = show + peep_show * memory
-        show = show.sigmoid()
+            output_gate = output_gate + peepholes[2] * memory
+        output_gate = output_gate.sigmoid()
         if self.recorded is not None:
-            self.recorded.append(torch.stack([write, keep, show], dim=1))
-        return show * memory.tanh(), memory
+            self.recorded.append(torch.stack([input_gate, forget_gate, output_gate], dim=1))
+        return output_gate * memory.tanh(), memory
 
 
 class Layer(nn.Module):
@@ -122,12 +123,12 @@ def compile_cells(network: nn.Module) -> None:
 def gru(output: Tensor, from_state: Tensor, from_input: Tensor | None = None) -> State:
     """The GRU of Shi et al. (2017): reset after the state convolution, and a leaky ReLU."""
     hidden = output.shape[1]
-    gates, news = from_state.split([2 * hidden, hidden], dim=1)
+    gates, candidate = from_state.split([2 * hidden, hidden], dim=1)
     if from_input is None:
-        keep, reset = gates.sigmoid().chunk(2, dim=1)
-        news = reset * news
+        update, reset = gates.sigmoid().chunk(2, dim=1)
+        candidate = reset * candidate
     else:
-        input_gates, input_news = from_input.split([2 * hidden, hidden], dim=1)
-        keep, reset = (gates + input_gates).sigmoid().chunk(2, dim=1)
-        news = input_news.addcmul(reset, news)
-    return (functional.leaky_relu(news, SLOPE).lerp(output, keep),)
+        input_gates, input_candidate = from_input.split([2 * hidden, hidden], dim=1)
+        update, reset = (gates + input_gates).sigmoid().chunk(2, dim=1)
+        candidate = input_candidate.addcmul(reset, candidate)
+    return (functional.leaky_relu(candidate, SLOPE).lerp(output, update),)

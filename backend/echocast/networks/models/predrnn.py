@@ -24,8 +24,8 @@ class Config:
 
 def update_memory(sums: Tensor, memory: Tensor) -> Tensor:
     """f * memory + i * tanh(g) from sums ordered i, f, g, with +1 inside the forget gate."""
-    write, keep, news = parts(sums, 3)
-    return torch.addcmul((keep + 1).sigmoid() * memory, write.sigmoid(), news.tanh())
+    input_gate, forget, candidate = parts(sums, 3)
+    return torch.addcmul((forget + 1).sigmoid() * memory, input_gate.sigmoid(), candidate.tanh())
 
 
 class SpatiotemporalCell(nn.Module):
@@ -43,11 +43,11 @@ class SpatiotemporalCell(nn.Module):
         output, memory = state
         hidden = output.shape[1]
         own, shared = self.from_input(below).split([4 * hidden, 3 * hidden], dim=1)
-        sums, show = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
+        sums, gate = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
         memory = update_memory(sums, memory)
         zigzag = update_memory(shared + self.from_zigzag(zigzag), zigzag)
         both = torch.cat([memory, zigzag], dim=1)
-        return ((show + self.to_gate(both)).sigmoid() * self.to_output(both).tanh(), memory), zigzag
+        return ((gate + self.to_gate(both)).sigmoid() * self.to_output(both).tanh(), memory), zigzag
 
 
 class PredRNN(Autoregressive):

@@ -28,17 +28,17 @@ class CausalCell(nn.Module):
         output, memory = state
         hidden = output.shape[1]
         own, shared = self.from_input(below).split([4 * hidden, 3 * hidden], dim=1)
-        sums, show = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
+        sums, gate = (own + self.from_state(output)).split([3 * hidden, hidden], dim=1)
         memory = update_memory(sums + self.from_memory(memory), memory)
 
-        sums, show_memory = self.from_new_memory(memory).split([3 * hidden, hidden], dim=1)
-        write, keep, news = (shared + sums).chunk(3, dim=1)
-        write_zigzag, keep_zigzag, carried = self.from_zigzag(zigzag).chunk(3, dim=1)
-        sums = torch.cat([write + write_zigzag, keep + keep_zigzag, news], dim=1)
+        sums, gate_memory = self.from_new_memory(memory).split([3 * hidden, hidden], dim=1)
+        input_gate, forget, candidate = (shared + sums).chunk(3, dim=1)
+        input_zigzag, forget_zigzag, carried = self.from_zigzag(zigzag).chunk(3, dim=1)
+        sums = torch.cat([input_gate + input_zigzag, forget + forget_zigzag, candidate], dim=1)
         zigzag = update_memory(sums, carried.tanh())
 
-        show = (show + show_memory + self.from_new_zigzag(zigzag)).tanh()
-        return (show * self.to_output(torch.cat([memory, zigzag], dim=1)).tanh(), memory), zigzag
+        gate = (gate + gate_memory + self.from_new_zigzag(zigzag)).tanh()
+        return (gate * self.to_output(torch.cat([memory, zigzag], dim=1)).tanh(), memory), zigzag
 
 
 class PredRNNPlusPlus(PredRNN):
@@ -51,8 +51,8 @@ class PredRNNPlusPlus(PredRNN):
         self.highway = Joint((config.hidden,) * 2, 2 * config.hidden, config.kernel, bias=False)
 
     def above_first_layer(self, output: Tensor, before: Tensor) -> Tensor:
-        switch, news = self.highway(output, before).chunk(2, dim=1)
-        return before.lerp(news.tanh(), switch.sigmoid())
+        switch, candidate = self.highway(output, before).chunk(2, dim=1)
+        return before.lerp(candidate.tanh(), switch.sigmoid())
 
 
 PRESETS = {"paper": Config(), "small": Config(hidden=24, layers=2, kernel=3)}

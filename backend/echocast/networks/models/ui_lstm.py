@@ -24,7 +24,7 @@ class Config(u_lstm.Shape):
     groups: Count = 4
 
 
-class Inception(nn.ModuleList):
+class ConcatInception(nn.ModuleList):
     """Concatenates grouped convolutions of several sizes."""
 
     def __init__(self, width: int, config: Config) -> None:
@@ -41,7 +41,7 @@ class InceptionCell(ConvLSTMCell):
     def __init__(self, width: int, config: Config) -> None:
         wide = width * len(config.kernels)
         super().__init__((wide,), width, kernel=1, state_features=wide)
-        self.of_input, self.of_state = Inception(width, config), Inception(width, config)
+        self.of_input, self.of_state = (ConcatInception(width, config) for _ in range(2))
 
     def features(self, *maps: Tensor) -> Maps:
         return self.of_input(maps[0]), self.of_state(maps[1])

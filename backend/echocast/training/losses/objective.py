@@ -40,7 +40,7 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """What to differentiate, and the figures to log, among them the network's "loss"."""
         if self.recipe.loss == LIKELIHOOD:
-            loss = self._likelihood(self.network, past, future)
+            loss = self.network.likelihood_loss(past, future).float()
             return loss, {"loss": loss}
         rollout = self.network.rollout(past, future.shape[1], self._teacher(future, teacher_chance))
         pixel_loss = PIXEL_LOSSES[self.recipe.loss]
@@ -67,7 +67,7 @@ class Objective(nn.Module):
     ) -> Tensor:
         """The validation loss. It leaves out the adversary, whose standard keeps changing."""
         if self.recipe.loss == LIKELIHOOD:
-            return self._likelihood(network, past, future)
+            return network.likelihood_loss(past, future).float()
         loss = PIXEL_LOSSES[self.recipe.loss](forecast, future)
         for auxiliary in self.remedies.values():
             if auxiliary is not self.adversary:
@@ -79,9 +79,3 @@ class Objective(nn.Module):
             return None
         draws = torch.rand(*future.shape[:2], 1, 1, 1, device=future.device)
         return Teacher(future, draws < chance)
-
-    @staticmethod
-    def _likelihood(network: Network, past: Tensor, future: Tensor) -> Tensor:
-        loss = network.likelihood_loss(past, future)
-        assert loss is not None
-        return loss.float()
