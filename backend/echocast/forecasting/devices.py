@@ -30,5 +30,5 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def has_grid_sample_gradient(device: torch.device) -> bool:
-    """Whether a network that warps can be trained there: Apple GPUs need torch 2.13 or later."""
+    """Whether the device can differentiate `grid_sample`. Apple GPUs need torch 2.13 or later."""
     return device.type != "mps" or torch.__version__ >= "2.13"

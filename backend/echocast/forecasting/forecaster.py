@@ -1,4 +1,4 @@
-"""What every model is to `nowcast`."""
+"""The interface through which `nowcast` runs every model."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -33,11 +33,11 @@ class ForecastRequest:
 
 
 class Forecaster(ABC):
-    """A model that is ready to run. It never sees the truth.
+    """A model that is ready to run. It never sees the observations that it is scored against.
 
     Attributes:
         min_frames, max_frames: How many evenly spaced input frames it needs, and can use.
-        draws_members: Whether it answers `ForecastRequest.members`.
+        draws_members: Whether it can add an ensemble of `ForecastRequest.members`.
     """
 
     min_frames: int = 1
@@ -52,11 +52,12 @@ class Forecaster(ABC):
     def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         """The next `steps` frames, finite everywhere, on the grid and in the unit of `past`.
 
-        `past` has no gaps and no wholly missing frame. `nowcast` masks the result's coverage.
+        `past` has no gaps and no wholly missing frame. `nowcast` masks the result's coverage
+        in place, so its values must be a new array.
         """
 
     def forecast_last(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
-        """The last frame of `forecast`, without its chances or the memory of the other frames."""
+        """The last frame of `forecast` without probabilities, copied so that the rest is freed."""
         last = self.forecast(past, steps, request)[-1]
         inflow = None if last.inflow is None else last.inflow.copy()
         return replace(last, values=last.values.copy(), inflow=inflow, exceedance=None)

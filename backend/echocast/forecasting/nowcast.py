@@ -48,7 +48,7 @@ def nowcast(
 
 
 def last_frame(past: RadarSequence, model: str, steps: int) -> Forecast:
-    """`nowcast(past, model, steps)[-1]` without its chances, which some models give much sooner."""
+    """`nowcast(past, model, steps)[-1]` without probabilities. Some models do this much faster."""
     return _run(past, model, steps, ForecastRequest(), last_only=True)
 
 

@@ -168,6 +168,6 @@ def _run_names() -> dict[str, str]:
             names[weights.parent.name] = json.loads(weights.with_name("run.json").read_bytes())[
                 "name"
             ]
-        except (OSError, ValueError, KeyError):  # As in `ready_models`.
+        except (OSError, ValueError, KeyError):  # Damaged, or deleted a moment ago.
             continue
     return names

@@ -33,7 +33,7 @@ MIN_FRAMES = 8
 TILE, OVERLAP = 512, 48
 CONTINENTAL_PIXELS = 1500
 RECORDS_AT_ONCE = 3
-"""Compressing takes most of the time and frees the interpreter; each record takes memory."""
+"""Threads help because compression releases the GIL, but each holds a record in memory."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ HELD_OUT_DAYS: dict[str, Split] = {
     "radklim-20180520": "validation",
 }
 TEST_STORM_TAIL = (datetime(2018, 5, 14, 0, tzinfo=UTC), datetime(2018, 5, 14, 9, tzinfo=UTC))
-"""The test storm rains on past midnight; those hours are on neither side."""
+"""The test storm lasts past midnight, so these hours are left out of every split."""
 
 
 def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> list[Path]:

@@ -47,7 +47,7 @@ class Rebuild:
 
     @cached_property
     def data(self) -> dict[str, Data]:
-        """By domain."""
+        """The data source of each domain."""
         return {"radar": self.radar, "mnist": Data.named("moving-mnist")}
 
     def train(

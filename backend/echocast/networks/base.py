@@ -1,4 +1,4 @@
-"""What every network is to the trainer and to the forecaster."""
+"""The base class through which every network is trained and run."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,12 +22,12 @@ class Teacher:
 
 @dataclass(frozen=True)
 class Rollout:
-    """All that one pass gives the trainer.
+    """The outputs of one forward pass.
 
     Attributes:
         frames: (batch, steps, 1, y, x) forecast, not yet clipped to [0, 1].
         warmup: Next-frame forecasts of `past[:, 1:]`, from networks whose loss covers them.
-        penalties: Named scalars that join the loss as they are.
+        penalties: Named regularisation terms, which are added to the loss unweighted.
         others: Further forecasts of the same frames, which the pixel loss covers too.
         measures: Named scalars that are only logged.
     """

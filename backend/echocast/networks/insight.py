@@ -1,4 +1,4 @@
-"""What goes on inside a trained network, as arrays to draw.
+"""A trained network's activations, as arrays to draw.
 
 Every function takes (time, y, x) frames in [0, 1], as `NetworkForecaster.prepare` gives them.
 Maps are on the layer's own coarser grid, with `stride` input pixels to a cell.
@@ -29,7 +29,7 @@ class LayerMaps:
         name: Such as "encoder 1".
         stride: Input pixels to a cell of the maps.
         origin: The input's (row, column) at which cell (0, 0) starts; padding makes it negative.
-        values: See the function that made it.
+        values: The maps, in the shape that the function which returns them states.
     """
 
     name: str
@@ -45,7 +45,7 @@ class CodebookUse:
     Attributes:
         chosen: Its values are the (y, x) index of each cell's code.
         counts: How many cells chose each code.
-        perplexity: The number of codes that, used equally, would be as varied.
+        perplexity: The exponential of the entropy of code use.
     """
 
     chosen: LayerMaps

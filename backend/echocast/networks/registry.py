@@ -153,8 +153,8 @@ _ROWS = (
         "A ConvLSTM that learns, pixel by pixel, where to sample its input.",
         network="echocast.networks.models.adaptive_convlstm:adaptive_convlstm",
         paper="The study of a spatially adaptive ConvLSTM on rotating digits and Zigong radar",
-        reconstructed="The scaffold and widths (TrajGRU's), the first offsets, and what routing "
-        "counts as echo.",
+        reconstructed="The structure and widths (TrajGRU's), the initial offsets, and what "
+        "routing counts as echo.",
         options=("links", "warp", "routing", "hidden"),
         presets=(*_WITH_WIDE, "small-17", "paper-17"),
         warps=True,
@@ -233,7 +233,7 @@ def build_network(name: str, config: Mapping[str, object]) -> "Network":
 
 
 def meta_network(name: str, config: Mapping[str, object]) -> "Network":
-    """The network with shapes but no memory behind them. One too large to build is refused."""
+    """The network on torch's meta device, which allocates no memory. Its size is checked."""
     import torch
 
     _module(name)  # Imported first, so that its own constants are real tensors.

@@ -36,7 +36,7 @@ def no_callback(title: str, done: float, losses: NDArray[np.float64]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class BiogasStudy:
-    """What each model made of every day.
+    """Each model's predictions for every day.
 
     Attributes:
         predictions: (seed, sample) outputs; a model with nothing random has one row.
@@ -59,7 +59,7 @@ class BiogasStudy:
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def lead(self, model: str) -> tuple[float, float]:
-        """A 95% interval for a model's accuracy less that of persistence, on test days."""
+        """A 95% interval for a model's accuracy minus that of persistence, on test days."""
         test = self.samples.within("test")
         days = self.samples.days[test]
         predicted = self.predictions[model][:, test]

@@ -22,7 +22,7 @@ def check_qubits(qubits: int) -> None:
 
 
 def chance_at(distance: ArrayLike, qubits: int) -> Floats:
-    """The chance of an outcome that lies `distance` outcomes, round the circle, from the phase."""
+    """The probability of an outcome at a circular `distance`, in outcomes, from the phase."""
     steps = np.asarray(distance, float)
     return (np.sinc(steps) / np.sinc(steps / 2**qubits)) ** 2
 
@@ -32,7 +32,7 @@ def distribution(phase: float | Spectrum, qubits: int, *, readout_error: float =
 
     Args:
         phase: An eigenstate's phase, or the spectrum of a superposition.
-        readout_error: The chance that each measured bit is flipped.
+        readout_error: The probability that each measured bit is flipped.
     """
     check_qubits(qubits)
     if not 0 <= readout_error <= 0.5:
@@ -70,7 +70,7 @@ def sample(chances: Floats, shots: int, *, seed: int = 0) -> NDArray[np.int64]:
 
 
 def likeliest(chances: Floats, count: int) -> list[int]:
-    """Up to `count` outcomes that can occur, likeliest first."""
+    """Up to `count` outcomes that can occur, most probable first."""
     top = np.argpartition(-chances, min(count, len(chances)) - 1)[:count]
     return sorted((int(m) for m in top if chances[m] > 1e-15), key=lambda m: (-chances[m], m))
 

@@ -19,7 +19,7 @@ from echocast.quantum.unitary import Unitary
 
 @dataclass(frozen=True)
 class CircuitStage:
-    """Gates that belong together in the explanation."""
+    """A titled group of gates, which the page shows as one step."""
 
     title: str
     gates: list[Gate]

@@ -1,4 +1,4 @@
-"""Records to practise on: where the public one lives, and a simulated plant for offline use."""
+"""Example data: the address of the public record, and a simulated plant for offline use."""
 
 import numpy as np
 import pandas as pd

@@ -74,12 +74,12 @@ def _step(gate: Gate) -> tuple[Tensor, list[int]]:
 
 
 def probabilities(state: Tensor) -> Tensor:
-    """The chance of each basis state, in the shape of `state`."""
+    """The probability of each basis state, in the shape of `state`."""
     return (state * state.conj()).real
 
 
 def z_values(chances: Tensor) -> Tensor:
-    """<Z> of each qubit, (..., n, batch), from the chances (..., 2^n, batch) of basis states."""
+    """<Z> of each qubit, (..., n, batch), from (..., 2^n, batch) basis-state probabilities."""
     return _z_signs(chances.shape[-2], chances.dtype) @ chances
 
 

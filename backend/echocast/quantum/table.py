@@ -1,4 +1,4 @@
-"""A plant's daily record, from CSV or Excel as people save it."""
+"""Reading a plant's daily record from a CSV or Excel file."""
 
 import csv
 import io
@@ -48,7 +48,7 @@ class PlantTable:
 
     @property
     def remarks(self) -> list[str]:
-        """What a user should hear about the file: the first few bad cells and notes."""
+        """Messages for the user about the file: the first few bad cells and notes."""
         remarks = [*map(str, self.bad_cells), *self.notes]
         more = [f"And {len(remarks) - 10} more such remarks."] if len(remarks) > 10 else []
         return remarks[:10] + more
@@ -98,7 +98,7 @@ def _text_rows(content: bytes) -> list[list[str]]:
         return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
 
     def merit(separator: str) -> int:
-        """Decimal commas split rows too, but only the true separator frees the dates."""
+        """Decimal commas split rows too, but only the true separator isolates the dates."""
         rows = split(text[:100_000], separator)[:_HEAD_ROWS]
         return sum(len(row) > 1 and any(map(looks_like_date, row)) for row in rows)
 

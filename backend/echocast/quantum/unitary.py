@@ -26,7 +26,7 @@ PRESETS = {
 }
 
 Spectrum = tuple[tuple[float, float], ...]
-"""(phase in turns, share of the input) for each eigenphase that the input holds."""
+"""(phase in turns, probability) for each eigenphase that is present in the input state."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Runs EchoNet on radar of any grid and step: one field, probabilities and members."""
+"""Runs EchoNet on radar of any grid and step: a single field, probabilities and members."""
 
 import math
 from collections.abc import Iterator
@@ -40,13 +40,13 @@ from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
 
 USUAL_WORKING_KM = 2.0
-"""For weights whose training data did not state their pixel size."""
+"""The pixel size at which the network runs, if its card states none."""
 PIXEL_RANGE_KM, STEP_RANGE_MINUTES = (0.25, 4.0), (2.0, 15.0)
 MAX_GROWTH_DBZ = 20
 """No forecast exceeds the strongest input by more than this, so a dry scene stays dry."""
 
 CONFIDENCE = 0.9
-"""A factor on the log-odds behind chances and members: on new events the network is too sure."""
+"""Temperature scaling of the log-odds, because the network is overconfident on new events."""
 
 DETAIL_MINUTES = 15.0
 LASTING_DETAIL = 0.2
@@ -117,7 +117,7 @@ class EchoNetForecaster(Forecaster):
         )
 
     def _run(self, scaled: Field, leads: list[float], device: str) -> Iterator[tuple[Field, Field]]:
-        """For each lead, (level, y, x) log-odds and how far, (y, x, 2), the rain has come."""
+        """For each lead, (level, y, x) log-odds and the (y, x, 2) displacement of the rain."""
         place = pick_device(device)
         network = self.network.to(place)
         past = torch.from_numpy(scaled)[None].to(place)
@@ -137,7 +137,7 @@ class EchoNetForecaster(Forecaster):
 
 
 class _Upsampler:
-    """Carries the input to the working grid, `factor` times coarser, and results back."""
+    """Coarsens the input by `factor` to the working grid, and upsamples the results back."""
 
     def __init__(self, inputs: RadarSequence, working_km: float) -> None:
         self.factor = max(round(working_km / pixel_km(inputs)), 1)
@@ -151,8 +151,8 @@ class _Upsampler:
         self.positions = pixel_positions(self.shape)
         self.observed = ~np.isnan(last_dbz)
         self.echo = np.fmax(last_dbz, FLOOR_DBZ / 2)
-        # The edge of coverage is no detail of the rain: NaN spreads over it, and becomes zero.
-        # What a hail core has above the top threshold counts as detail too.
+        # Detail is what the coarse field lacks, including a hail core's excess over the top
+        # threshold. At the edge of coverage the difference is NaN, which becomes zero detail.
         smooth = self.enlarge(self.coarse_dbz[-1].clip(FLOOR_DBZ / 2, CEILING_DBZ))
         self.detail = np.nan_to_num(np.maximum(last_dbz, FLOOR_DBZ / 2) - smooth, copy=False)
 
@@ -169,7 +169,7 @@ class _Upsampler:
         return resize(field, self.padded, into)[: self.shape[0], : self.shape[1]]
 
     def origin(self, shift: Field) -> Field:
-        """As `departures` gives it: each lead overwrites the one before."""
+        """Each pixel's departure point. The array is reused, so each call overwrites the last."""
         travelled = self.enlarge(shift * self.factor, self._origin)
         return np.subtract(self.positions, travelled, out=travelled)
 

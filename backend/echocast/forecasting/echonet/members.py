@@ -1,6 +1,7 @@
-"""Ensemble members: noise that looks like the rain and moves with it picks each pixel's quantile.
+"""Ensemble members drawn through a Gaussian copula.
 
-Every pixel of a member therefore follows the forecast distribution (a Gaussian copula).
+Noise with the rain's power spectrum is advected with the rain and picks each pixel's quantile, so
+every pixel of a member follows the forecast distribution.
 """
 
 import numpy as np
@@ -10,14 +11,14 @@ from echocast.forecasting.echonet.probability_matching import crossing
 from echocast.quantity import Field
 
 LIFETIME_MINUTES = 15.0
-"""How long a pattern 10 km across lasts. Larger ones last longer."""
+"""The autocorrelation time of noise at a scale of 10 km. Larger scales last longer."""
 
 _RAREST_LOGIT = 8.0  # Rarer draws would reach levels that the thresholds rule out.
 _SPARE_DRAWS = 1 << 18
 
 
 class MemberSampler:
-    """Draws the members lead by lead, from noise that evolves at each scale at its own pace."""
+    """Draws the members lead by lead, from noise that is AR(1) in time at each scale."""
 
     def __init__(
         self, last_dbz: Field, members: int, seed: int, pixel_km: float, step_minutes: float
@@ -41,8 +42,8 @@ class MemberSampler:
         """The next lead of each member in dBZ, 0 where dry.
 
         Args:
-            logits: (level, y, x) falling log-odds on the members' grid.
-            origin: (y, x, 2) position from which each pixel's rain set out.
+            logits: (level, y, x) log-odds on the members' grid, decreasing with the level.
+            origin: (y, x, 2) departure point of each pixel.
         """
         self.variance = self.variance * self.memory**2 + self.renewal**2
         # Each term has a real and an imaginary part, and all but the edge columns a mirror image;

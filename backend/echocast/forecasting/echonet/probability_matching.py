@@ -12,15 +12,15 @@ from echocast.quantity import Field
 FLOOR_DBZ = LEVELS_DBZ[0]
 LEVEL_STEP_DBZ = LEVELS_DBZ[1] - LEVELS_DBZ[0]
 CEILING_DBZ = LEVELS_DBZ[-1] + 2 * LEVEL_STEP_DBZ
-"""As far as the top level's slope is trusted to carry on."""
+"""The limit of extrapolation above the top threshold."""
 NEVER = -12.0
 """Log-odds that stand for "cannot happen"."""
 
 AREA_GAIN = 1.05
-"""A little more area than expected wins more hits than it costs in false alarms."""
+"""The intended frequency bias. A little extra area gains more hits than false alarms cost."""
 
 MIN_CHANCE, MAX_CHANCE = 0.035, 0.33
-"""Whatever the area, a level is never drawn at less than the one, and always at the other."""
+"""Limits on the probability above which a pixel is forecast to exceed a threshold."""
 
 _BINS = 240
 _EDGES = np.linspace(NEVER, -NEVER, _BINS + 1)[::-1]
@@ -51,10 +51,10 @@ def crossing(logits: Field, cut: Field | float) -> Field:
 
 
 def probability_matched_field(logits: Field, covered: NDArray[np.bool_]) -> Field:
-    """One (y, x) field by probability matching: each level covers its expected area.
+    """One (y, x) field of dBZ by probability matching. `logits` are overwritten.
 
-    Cutting at a fixed chance would lose the heavy cores, whose place is always uncertain.
-    `logits` are overwritten.
+    The area above each threshold equals the sum of its exceedance probabilities. A fixed cut-off
+    in probability would lose the heavy cores, whose position is always uncertain.
     """
     mask = covered.view(np.uint8)
     for level in logits:
@@ -63,7 +63,7 @@ def probability_matched_field(logits: Field, covered: NDArray[np.bool_]) -> Fiel
 
 
 def _cut(logits: Field, mask: NDArray[np.uint8]) -> float:
-    """The log-odds above which lie as many pixels as are expected to reach this level."""
+    """The cut-off in log-odds that selects as many pixels as are expected to exceed a threshold."""
     counts = cv2.calcHist([logits], [0], mask, [_BINS], [NEVER, -NEVER]).ravel()[::-1]
     counts[0] += np.count_nonzero(mask & (logits >= -NEVER))
     area = AREA_GAIN * (counts * _CHANCES)[_CHANCES > MIN_CHANCE / 4].sum()

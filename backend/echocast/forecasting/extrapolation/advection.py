@@ -30,9 +30,9 @@ def sample(field: NDArray, positions: Field, *, outside: float | None = None) ->
 
 
 def departures(motion: Field, shape: tuple[int, ...], steps: int) -> Iterator[Field]:
-    """For each lead, the (y, x, 2) position from which each pixel's rain set out.
+    """For each lead, the (y, x, 2) departure point of each pixel's backward trajectory.
 
-    Each lead overwrites the one before.
+    The array is reused, so each lead overwrites the one before.
 
     Args:
         motion: (dx, dy) in pixels of `shape` per step. It may lie on a coarser grid over the

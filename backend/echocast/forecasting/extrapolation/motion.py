@@ -105,7 +105,7 @@ def _mean_motion(flows: list[Field], size: tuple[int, int], shape: tuple[int, ..
 
 
 def _smooth(sums: Field, sigma: float) -> Field:
-    """The weighted mean nearby; where there is no echo, that of ever wider surroundings."""
+    """The local weighted mean, which falls back on wider averages where there is no echo."""
     small = (max(sums.shape[1] // 4, 1), max(sums.shape[0] // 4, 1))
     wide = cv2.GaussianBlur(cv2.resize(sums, small, interpolation=cv2.INTER_AREA), (0, 0), sigma)
     wide += 0.05 * cv2.GaussianBlur(wide, (0, 0), 3 * sigma) + 0.001 * sums.mean(axis=(0, 1))

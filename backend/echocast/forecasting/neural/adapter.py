@@ -1,4 +1,4 @@
-"""Makes a forecaster of any network: unit, scale, pixel size, tiles, device and members."""
+"""Runs any network as a forecaster, adapting the unit, scale, pixel size and grid size."""
 
 import math
 from copy import deepcopy
@@ -23,7 +23,7 @@ from echocast.sequence import RadarSequence, minutes
 from echocast.timing import STEP_TOLERANCE
 
 FLOOR = 0.05
-"""Forecasts under this share of the range (4 dBZ) are the haze that every network leaves."""
+"""Forecasts under this share of the range (4 dBZ) are background noise, and become dry."""
 SAME_PIXEL = 1.25
 """Pixel sizes within this ratio count as equal, as resampling would cost more than it gains."""
 MAX_ENLARGEMENT = 2
@@ -31,7 +31,7 @@ MIN_PIXELS = 16
 
 
 class NetworkForecaster(Forecaster):
-    """A trained network, shown its input as it saw its training data."""
+    """A trained network, whose input is prepared in the same way as its training data."""
 
     def __init__(self, network: Network, card: ModelCard) -> None:
         self.network, self.card = network.eval(), card
@@ -156,7 +156,7 @@ class NetworkForecaster(Forecaster):
 
         with torch.inference_mode():
             whole = torch.from_numpy(frames)
-            padded = network.pad(whole).numpy()  # Once, so that all tiles share one patch lattice.
+            padded = network.pad(whole).numpy()  # Padding once aligns the patches of all tiles.
             blended = in_tiles(forecast, padded, steps, self._tiling(steps), progress)
             return network.crop(torch.from_numpy(blended), whole).numpy()
 

@@ -28,7 +28,7 @@ class Tiling:
             return [(slice(0, size), np.ones(size, np.float32))]
         stride = max((side - self.overlap[axis]) // self.multiple, 1) * self.multiple
         extents = [slice(at, at + side) for at in (*range(0, size - side, stride), size - side)]
-        # Near its edge a tile cannot see what is coming, so the weight rises slowly from there.
+        # Near its edge a tile lacks the rain that moves in, so its weight there is small.
         inward = np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5
         weight = np.minimum(inward / max(self.overlap[axis], 1), 1) ** 2
         total = np.zeros(size)

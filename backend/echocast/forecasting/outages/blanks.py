@@ -1,4 +1,4 @@
-"""Finding outages that are stored as dry: rain that vanishes or appears faster than rain can."""
+"""Finding blanks: outages stored as dry, where rain vanishes or appears implausibly fast."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ NO_ECHO_DBZ = 0.0
 
 RAIN_DBZ, DRIZZLE_DBZ = 20.0, 10.0
 SPEED_KM_PER_MINUTE = 1.5
-"""Rain that has an echo within this reach in the other frame may simply have moved."""
+"""The fastest plausible motion. Rain with an echo this near in the other frame may have moved."""
 
 LOST_KM2_PER_MINUTE = 30.0
 """The area of rain in a square of `NEIGHBOURHOOD_KM` that is too large to have died away."""
@@ -32,7 +32,7 @@ EXTENT_KM = 50.0
 """How far from the lost rain the dry area round it is taken to be part of the outage."""
 
 NARROWEST_KM = 3.0
-"""Dry strips between echoes are no outage: a blank reaches at least this far each way."""
+"""A blank is at least twice this wide, so that dry strips between echoes do not count."""
 
 RETURNED_SHARE = 0.1
 """A blank lasts until echo is back on this share of the area that it lost."""
@@ -43,12 +43,12 @@ MAX_STEPS = 3
 
 @dataclass(frozen=True)
 class Blank:
-    """The part of a frame that is dry where it cannot be.
+    """The part of a frame that is implausibly dry.
 
     Attributes:
         where: (y, x) mask.
         whole: Whether the frame holds no echo at all.
-        lost_km2: The area of the rain by which it was noticed.
+        lost_km2: The area of the rain that vanished.
     """
 
     where: Mask
@@ -70,7 +70,7 @@ def find_blanks(window: RadarSequence) -> dict[int, Blank]:
         return {}
     search = _Search(window)
     order = list(range(len(window)))
-    # One earlier frame is not believed over the latest, since its echo may be the fault.
+    # Vanished rain must show in two earlier frames, since echo in one alone may be clutter.
     search.sweep(order, min_frames=min(2, len(window) - 1))
     search.sweep(order[::-1], min_frames=1)
     blanks = {}
@@ -98,7 +98,7 @@ class _Search:
         self.lost_km2: dict[int, float] = {}
 
     def sweep(self, order: list[int], min_frames: int) -> None:
-        """Judge the frames in `order`, each by those before it. A blank then counts as missing."""
+        """Compare each frame in `order` with those before it, and mark its blank as missing."""
         lost, steps = None, 0
         for position, index in enumerate(order):
             others = order[:position][::-1]
@@ -116,7 +116,7 @@ class _Search:
                 self.dry[index] &= ~blank
 
     def _lost_rain(self, index: int, others: list[int], min_frames: int) -> Mask | None:
-        """The rain that a frame implausibly lacks, by the nearest of `others` to observe it."""
+        """The rain that a frame implausibly lacks, compared with the nearest observing frame."""
         empty = self._is_empty(index)
         km2_per_minute = LOST_ALL_KM2_PER_MINUTE if empty else LOST_KM2_PER_MINUTE
         unseen = self.dry[index]

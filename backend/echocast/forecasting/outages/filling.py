@@ -1,4 +1,4 @@
-"""Estimating what a frame lacks from earlier and later frames, moved along with the rain."""
+"""Filling holes in a frame by advecting earlier and later frames into them."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ SURROUNDINGS_KM = 100.0
 """How much of the map round a hole is used, for its motion and for the rain that moves in."""
 
 DISTORTION_KM, DISTORTION_SCALE_KM = 1.0, 3.0
-"""How far the small features of rain stray from its motion in one step, and how small they are."""
+"""The size of the random displacement in one step, and its correlation length."""
 
 
 def estimates(window: RadarSequence, holes: dict[int, Mask]) -> Iterator[tuple[int, Box, Field]]:
@@ -56,7 +56,7 @@ def _regions(holes: Mask, km: float) -> Iterator[tuple[Box, Mask]]:
 
 
 def _estimate(part: RadarSequence, index: int, hole: Mask, motion: Field) -> Field:
-    """Frame `index` with its hole interpolated in time, following the rain."""
+    """Frame `index` with its hole interpolated in time along the motion."""
     before, since = _nearest(part.values[:index][::-1], hole, motion)
     after, until = _nearest(part.values[index + 1 :], hole, -motion)
     with np.errstate(invalid="ignore"):

@@ -20,15 +20,15 @@ COVERAGE_FRAMES = 4
 """A pixel is covered if any of this many latest frames observed it."""
 
 MIN_HOLE_KM2 = 100.0
-"""Within one square of `blanks.NEIGHBOURHOOD_KM`. Less is the flicker of edges and filters."""
+"""The least area that is filled, within a square of `NEIGHBOURHOOD_KM`. Less is edge noise."""
 
 MIN_HOLE_SHARE = 0.02
-"""Of the covered area, which is the smaller limit for a short-range radar."""
+"""The same as a share of the covered area, which is the lower limit for a short-range radar."""
 
 
 @dataclass(frozen=True)
 class ModelInput:
-    """What a model is shown.
+    """The frames that a model receives, and what was done to them.
 
     Attributes:
         frames: Evenly spaced, with outages filled.
@@ -71,7 +71,7 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
     wholly_blank = {slots[at].index for at in blanks if blanks[at].whole}
     uncovered = _uncovered(missing, wholly_blank)
 
-    # A model forecasts a whole frame better than it can be filled in, and allows for its error.
+    # If the last frame is lost, forecasting from the one before is better than filling it in.
     last_is_lost = not slots[-1].observed or slots[-1].index in wholly_blank
     lag = int(last_is_lost and len(slots) > forecaster.min_frames)
     stop = len(slots) - lag
@@ -99,7 +99,7 @@ def model_input(past: RadarSequence, forecaster: Forecaster, name: str) -> Model
 def _uninterrupted(
     past: RadarSequence, missing: dict[int, Mask], count: int
 ) -> tuple[list[_Slot], str]:
-    """The last `count` steps or, if the record is interrupted, those after it and its cause.
+    """The last `count` steps or, after an interruption, the steps since then and its cause.
 
     A single frame that is absent or wholly missing is no interruption, as it can be estimated.
     """
@@ -126,7 +126,7 @@ def _uninterrupted(
 
 
 def _steps_before(past: RadarSequence, index: int) -> int | None:
-    """How many of the forecast's steps frame `index` follows the one before; None if no number."""
+    """The time steps between frame `index` and the one before; None if not a whole number."""
     if past.times is None or past.step is None:
         return 1
     return steps_in(past.times[index] - past.times[index - 1], past.step)

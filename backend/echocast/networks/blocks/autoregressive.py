@@ -1,4 +1,4 @@
-"""The scaffold of networks that forecast the next frame and are fed their own output."""
+"""The base class of networks that forecast the next frame and are fed their own output."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from echocast.networks.blocks.layers import OverTime
 
 
 class Autoregressive(Network):
-    """Subclasses give `encoder` and `decoder`, which have no memory, and `advance`, which has."""
+    """Subclasses provide a stateless `encoder` and `decoder`, and the recurrent step `advance`."""
 
     encoder: OverTime
     decoder: OverTime

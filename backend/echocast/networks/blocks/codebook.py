@@ -50,7 +50,7 @@ class Codebook(nn.Module):
         return torch.zeros_like(self.idle).scatter_add_(0, chosen, torch.ones_like(chosen))
 
     def perplexity(self, chosen: Tensor) -> Tensor:
-        """The number of codes that, used equally, would be as varied as these choices."""
+        """The exponential of the entropy of these choices: the effective number of codes."""
         shares = self.counts(chosen) / chosen.numel()
         return (-(shares * shares.clamp(min=1e-12).log()).sum()).exp()
 

@@ -17,12 +17,12 @@ PAPER_RECIPE = Recipe(lr=1e-4, betas=(0.5, 0.999), batch=4, steps=200_000, clip=
 
 @dataclass(frozen=True)
 class Levels:
-    """The scaffold's sizes.
+    """The sizes of the encoder and the forecaster.
 
     Attributes:
         hidden: The recurrent layers' widths, from fine to coarse.
         stem: The width of the first and last convolutions.
-        coordinates: Whether each pixel is told its position. That ties a network to one grid.
+        coordinates: Whether coordinate channels join the input. They tie a network to one grid.
     """
 
     hidden: tuple[Width, Width, Width] = (64, 96, 96)

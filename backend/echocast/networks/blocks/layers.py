@@ -27,13 +27,13 @@ def conv(
 
 
 def draw_normal(weight: Tensor, std: float) -> None:
-    """Set first weights. On the meta device that would only load torch's compiler, for seconds."""
+    """Initialise weights, except on the meta device, where torch would take seconds over it."""
     if not weight.is_meta:
         nn.init.normal_(weight, std=std)
 
 
 def leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
-    """The layer and a leaky ReLU, with first weights that keep the signal's size."""
+    """The layer and a leaky ReLU, initialised to preserve the variance of its input."""
     spread = layer.stride[0] ** 2 if layer.transposed else 1
     fan_in = layer.in_channels // layer.groups * layer.kernel_size[0] ** 2 / spread
     draw_normal(layer.weight, (2 / (1 + SLOPE**2) / fan_in) ** 0.5)
@@ -43,20 +43,20 @@ def leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
 
 
 def start_dry(layer: nn.Conv2d | nn.ConvTranspose2d, *, logits: bool = False) -> nn.Module:
-    """An output layer whose first forecasts are faint, as most scenes are."""
+    """An output layer initialised to forecast faint echo, as most scenes are mostly dry."""
     assert layer.bias is not None
     nn.init.constant_(layer.bias, -2.5 if logits else 0.05)
     return layer
 
 
 def lowered(maps: Tensor) -> Tensor:
-    """The maps in the precision that convolutions now give, so that nothing promotes them back."""
+    """The maps in the autocast precision, so that they do not promote other maps to float32."""
     device = maps.device.type
     return maps.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else maps
 
 
 def zeros(like: Tensor, channels: int, shrink: int = 1) -> Tensor:
-    """A first state with the batch, grid and memory layout of `like`."""
+    """A zero initial state with the batch, grid and memory layout of `like`."""
     batch, _, rows, columns = like.shape
     shape = (batch, channels, rows // shrink, columns // shrink)
     layout = torch.channels_last if like.stride(1) == 1 else torch.contiguous_format
@@ -123,7 +123,7 @@ class Warped(nn.Conv2d):
 
 
 def lay_out(network: nn.Module) -> None:
-    """Make weights channels-last, except `Warped`'s: a weight must lie as its gradient does."""
+    """Make weights channels-last, except `Warped`'s: a weight must have its gradient's layout."""
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for module in network.modules():
         if isinstance(module, Warped):

@@ -38,7 +38,7 @@ def moved(maps: Tensor, shift: Tensor, outside: str = "zeros") -> Tensor:
 
 
 def travel(motion: Tensor, leads: Tensor) -> Tensor:
-    """How far the rain that arrives at each cell has come after (batch,) `leads` steps."""
+    """The displacement of the rain that arrives at each cell after (batch,) `leads` steps."""
     stride = leads.view(-1, 1, 1, 1) / _SUBSTEPS
     shift, velocity = torch.zeros_like(motion), motion
     for _ in range(_SUBSTEPS):
@@ -56,7 +56,7 @@ def track(frames: Tensor, observed: Tensor, finest: int = 1) -> tuple[list[Tenso
         finest: The side, in pixels, of the smallest blocks that are compared.
 
     Returns:
-        The motion in each of `WINDOWS_CELLS`, and (batch, 1, y / CELL, x / CELL) evidence for it.
+        The motion in each of `WINDOWS_CELLS`, and (batch, 1, y / CELL, x / CELL) confidence.
     """
     stack = torch.cat([frames * observed, observed], dim=1)
     reductions = [side for side in _REDUCTIONS if side >= finest]
@@ -102,7 +102,7 @@ def _normal_equations(stack: Tensor, motion: Tensor, side: int) -> Tensor:
     gx = both[..., 1:-1, 2:] - both[..., 1:-1, :-2]
     gy = both[..., 2:, 1:-1] - both[..., :-2, 1:-1]
     change = earlier - later
-    # Faint edges count nearly as much as strong ones, and growth that no motion explains, little.
+    # Robust weights: faint edges count nearly as much as strong ones, and large residuals little.
     weight = usable / (gx * gx + gy * gy + (change * change + 0.04**2) / side**2)
     u, v = resized(motion, stack).split(1, dim=1)
     wx, wy = weight * gx, weight * gy

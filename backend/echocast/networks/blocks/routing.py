@@ -10,7 +10,7 @@ from echocast.networks.base import Network, Rollout, Teacher
 BRANCHES = ("high to high", "low to high", "high to low", "low to low")
 HIGH_PIXELS, OF_PIXELS = 50_000, 501**2
 SMALLEST_SHARE = 0.05
-"""A branch that got less of the training sequences hands over to the copy that got them all."""
+"""A branch that trained on less than this share of the sequences is replaced by the fallback."""
 
 
 def route(past: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The scaffold of networks that fold time into channels, and so have fixed frame counts."""
+"""Helpers for networks that fold time into channels, and so have fixed frame counts."""
 
 from collections.abc import Callable
 

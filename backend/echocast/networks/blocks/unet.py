@@ -21,8 +21,8 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 class UNet(nn.Module):
     """Maps (batch, inputs, y, x) to (batch, outputs, y, x); y and x divide by `multiple`.
 
-    Skips are added rather than joined, and the finest level, which costs most, has two layers.
-    In training, a share `dropout` of the coarser maps is blanked.
+    Skips are added, not concatenated, and the finest level, which costs most, has two layers.
+    In training, channel dropout applies to the coarser maps.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class UNet(nn.Module):
         self.head = conv(widths[0], outputs, 1)
 
     def forward(self, maps: Tensor) -> Tensor:
-        """Tiles overlap by more than the network can see, so they join exactly."""
+        """Tiles overlap by more than the receptive field, so they join exactly."""
         rows, columns = maps.shape[-2:]
         halo = 8 * self.multiple
         if max(rows, columns) <= TILE + 2 * halo:

@@ -1,7 +1,7 @@
 """The spatially adaptive ConvLSTM, whose input convolution is L samples at learned offsets.
 
-The scaffold, the widths and the first offsets are reconstructed. The paper's prose warps the
-input and its weight names hint at the state, so both are offered.
+The encoder-forecaster structure, the widths and the initial offsets are reconstructed. The paper's
+text warps the input but its weight names suggest the state, so both are offered.
 """
 
 import math
@@ -27,7 +27,7 @@ class Config(Levels):
     """The paper's additions.
 
     Attributes:
-        links: The paper's L. Zero gives a plain ConvLSTM on the same scaffold.
+        links: The paper's L. Zero gives a plain ConvLSTM in the same structure.
         warp: Which of the two convolutions the samples replace.
         routing: Whether to keep one copy of the network for each trend in echo cover.
     """

@@ -1,10 +1,10 @@
 """EchoNet: advection supplies the motion, and two small U-Nets learn what advection misses.
 
 1. Lucas-Kanade fits the motion of the last four frames in three window sizes.
-2. The reader sees those frames aligned along the motion. It corrects the motion, trained through
-   the warp, and writes maps that move with the rain and maps that stay in place. Given four
-   earlier frames too, it sees their motion and how far advection from them has gone wrong.
-3. For any lead, the writer turns the moved maps into the log-odds of reaching each level.
+2. The encoder sees those frames aligned along the motion. It corrects the motion, trained through
+   the warp, and outputs Lagrangian features, which move with the rain, and Eulerian ones, which
+   stay. Given four earlier frames too, it sees their motion and the error of advection from them.
+3. For any lead, the decoder turns the advected features into log-odds of exceeding each threshold.
 
 Leads count in steps, not minutes: how fast the input frames change tells the network how fast
 predictability is lost, which is what lets one set of weights serve other steps and pixel sizes.
@@ -44,9 +44,10 @@ class Config:
     """Sizes.
 
     Attributes:
-        carried: How many learned maps move with the rain.
+        reader, writer: The widths of the encoder's and the decoder's U-Net.
+        carried: How many feature maps are advected with the rain.
         leads: How many leads of each window a training step scores.
-        dropout: The percentage of the U-Nets' coarser maps that a training step blanks.
+        dropout: Channel dropout on the U-Nets' coarser maps, in percent.
         context: Whether the encoder also sees earlier frames, which pixels were filled and how
             much weak echo the radar reports, and corrects the last frame.
     """
@@ -61,7 +62,7 @@ class Config:
 
 @dataclass(frozen=True)
 class LatentState:
-    """What the encoder makes of the past; every tensor starts with the batch.
+    """The encoder's output. The first axis of every tensor is the batch.
 
     Attributes:
         last: The last frame at full resolution.
@@ -81,7 +82,7 @@ class LatentState:
         return LatentState(*(maps.repeat_interleave(times, dim=0) for maps in vars(self).values()))
 
     def shift(self, leads: Tensor) -> Tensor:
-        """How far the rain has come after (batch,) `leads` steps, as a motion field."""
+        """The displacement of the rain after (batch,) `leads` steps, as a motion field."""
         return travel(self.far.lerp(self.near, (-leads / 8).exp().view(-1, 1, 1, 1)), leads)
 
 
@@ -106,7 +107,7 @@ class EchoNet(Network):
 
     @torch.no_grad()
     def _start_from_advection(self) -> None:
-        """No corrections at first, and each level rarer than the one below."""
+        """Initialise with no corrections, and with each threshold rarer than the one below."""
         self.reader.head.weight[-sum(self._encoded_channels[2:]) :] = 0
         assert self.writer.head.bias is not None
         rarity = torch.linspace(-1, -8, len(LEVELS_DBZ)).repeat_interleave(PATCH**2)
@@ -114,7 +115,7 @@ class EchoNet(Network):
         self.writer.head.weight *= 0.2
 
     def encode(self, past: Tensor) -> LatentState:
-        """Take in (batch, time, channel, y, x) frames; the maps come out padded.
+        """Encode (batch, time, channel, y, x) frames. The resulting maps are padded.
 
         The first channel is NaN where unobserved. A second, if there is one, is 1 where a hole
         in the frame has been filled.
@@ -167,7 +168,7 @@ class EchoNet(Network):
         return torch.cat([maps, filled, weak], dim=1), earlier_motion
 
     def _history(self, frames: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
-        """The error of advection from earlier frames, the echo that stays, and their motion."""
+        """The error of advection from earlier frames, the stationary echo, and their motion."""
         earlier = slice(None, HISTORY - FRAMES + 1)
         echo = (self.pad(frames) - _ECHO_FLOOR).clamp(min=0) * 2
         present = self.pad((~frames[:, earlier].isnan()).all(dim=1, keepdim=True).float())
@@ -217,7 +218,7 @@ class EchoNet(Network):
         truth = future.take_along_dim(leads[..., None, None, None] - 1, dim=1).flatten(0, 1)
         leads = leads.flatten().float()
         logits = self.crop(self.decode(state, leads, state.shift(leads)), past)
-        # Neighbouring rows teach much the same, and the loss costs as much as the convolutions.
+        # Rows are subsampled: neighbours are redundant, and the loss costs as much as the network.
         logits, truth = (maps[..., ::_SCORED_ROWS, :] for maps in (logits, truth))
         rank = torch.arange(len(LEVELS_DBZ), device=past.device).view(-1, 1, 1)
         reached = (truth >= (rank + 1) * _ECHO_FLOOR - 1e-6).float()

@@ -43,7 +43,7 @@ def moments(filters: Tensor) -> Tensor:
 
 
 class PhyCell(nn.Module):
-    """Steps a learned differential equation, then corrects towards what it sees."""
+    """Steps a learned differential equation, then corrects the result towards its input."""
 
     def __init__(self, width: int, order: int) -> None:
         super().__init__()
@@ -76,14 +76,14 @@ def _blocks(groups: int, *layers: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequenti
 
 
 class SideBySide(nn.ModuleList):
-    """Gives one map to the physical and the residual branch, and concatenates what they make."""
+    """Gives one map to the physical and the residual branch, and concatenates their outputs."""
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.cat([branch(maps) for branch in self], dim=1)
 
 
 class Added(nn.ModuleList):
-    """Gives each branch its half of the channels, and adds what they make."""
+    """Gives each branch its half of the channels, and adds their outputs."""
 
     def forward(self, maps: Tensor) -> Tensor:
         physical, residual = maps.chunk(2, dim=1)
@@ -135,7 +135,7 @@ class PhyDNet(Autoregressive):
 
 PRESETS = {"paper": Config(), "small": Config(width=24, hidden=(32,), groups=2, order=3)}
 RECIPES = {
-    # The authors' 2,000 epochs of 625 batches, with no teacher after epoch 333.
+    # The authors' 2,000 epochs of 625 batches, with no teacher forcing after epoch 333.
     "paper": Recipe(steps=1_250_000, sampling=1 / 6),
     "small": replace(LAPTOP, sampling=0.2),
 }

@@ -16,7 +16,7 @@ from echocast.networks.recipe import LAPTOP
 
 @dataclass(frozen=True)
 class Config(Levels):
-    """`links` is the paper's L; `flow_width` is the width of the network that steers them."""
+    """`links` is the paper's L; `flow_width` is the width of the network that predicts flows."""
 
     links: Annotated[int, range(1, 50)] = 13
     flow_width: Width = 32

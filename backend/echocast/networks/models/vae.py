@@ -21,7 +21,7 @@ from echocast.networks.recipe import GPU, LAPTOP, Recipe
 
 KL_WEIGHT = 1e-4
 FIRST_LOG_VARIANCE = -6.0
-"""Starting from unit noise would drown the untrained encoder's signal."""
+"""Noise of unit variance would swamp the signal of an untrained encoder."""
 
 
 @dataclass(frozen=True)

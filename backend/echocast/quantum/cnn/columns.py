@@ -39,7 +39,7 @@ def default_target(table: PlantTable) -> str:
 
 
 def training_days(table: PlantTable, target: str) -> pd.DataFrame:
-    """The rows that anything may be fitted on."""
+    """The rows of the training split, which are the only ones that anything is fitted on."""
     return table.values[split_days(table, target) == "train"]
 
 
@@ -64,7 +64,7 @@ def autocorrelation(table: PlantTable, target: str, lags: int = 14) -> pd.Series
 
 
 def with_columns(table: PlantTable, settings: Settings) -> Settings:
-    """The settings with their target and inputs filled in, spelled as in the table."""
+    """The settings with their target and inputs filled in, named as in the table."""
     target = _column(table, settings.target) if settings.target else default_target(table)
     usable = list(rank_inputs(table, target).index)
     inputs = list(dict.fromkeys(_column(table, name) for name in settings.inputs))

@@ -11,7 +11,7 @@ from echocast.quantum.cnn.layouts import QUBITS, ROUND_PARAMETERS, STEPS, Layout
 from echocast.quantum.statevector import apply, pauli, probabilities, rotation, z_values
 
 _SLOTS = 16
-"""Blocks are padded with idle gates to a power of two, so that they multiply up in pairs."""
+"""Blocks are padded with identity gates to a power of two, to be multiplied pairwise."""
 
 
 def encode(windows: Tensor) -> Tensor:
@@ -19,7 +19,7 @@ def encode(windows: Tensor) -> Tensor:
     half = np.zeros((windows.shape[1], QUBITS, len(windows)), windows.numpy().dtype)
     half[:, : windows.shape[2]] = windows.numpy().transpose(1, 2, 0) * (math.pi / 2)
     cos, sin = np.cos(half), np.sin(half)
-    # RY RX is [[keep, -flip*], [flip, keep*]]. Data need no gradient, so NumPy's lighter calls do.
+    # RY RX is [[keep, -flip*], [flip, keep*]]. Data need no gradient, and NumPy is faster here.
     keeps, flips = cos**2 + 1j * sin**2, (1 - 1j) * cos * sin
     zero, one = keeps[0], flips[0]
     for keep, flip in zip(keeps[1:], flips[1:], strict=True):
@@ -59,7 +59,7 @@ class Filters:
         self._sharing = torch.zeros(layout.parameters, *shape, dtype=dtype)
         for row, (kind, number) in enumerate(kinds):
             for slot, (word, parameter, sign) in enumerate(STEPS[kind]):
-                if word == "CNOT":  # Its slot holds a turn by 0, the identity, plus this.
+                if word == "CNOT":  # Added to the slot's rotation by 0, the identity.
                     self._fixed[row, slot] = pauli("II")[[0, 1, 3, 2]] - pauli("II")
                 else:
                     self._generators[row, slot] = pauli(word)
@@ -114,7 +114,7 @@ class Filters:
         if self.shots:
             exact = chances.detach().mT.double().numpy()
             counts = self._random.multinomial(self.shots, exact / exact.sum(-1, keepdims=True))
-            # Autograd cannot see through sampling, so it keeps the exact chances' slope.
+            # Sampling has no gradient, so this is a straight-through estimator.
             chances = chances + torch.from_numpy(counts / self.shots - exact).mT.to(chances.dtype)
         return z_values(chances)
 

@@ -23,9 +23,9 @@ Losses = NDArray[np.float64]
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """These small tensors gain little from more, and one busy core would hold up every step.
+    """Limit torch to one thread. Small tensors gain little from more, and a busy core stalls all.
 
-    Unlike `torch.set_num_threads`, this leaves the app's other visitors their threads.
+    Unlike `torch.set_num_threads`, this does not affect the app's other sessions.
     """
     torch.get_num_threads()  # A thread's first call into torch would undo the limit.
     return threadpool_limits(1, user_api="openmp")

@@ -1,4 +1,4 @@
-"""Dates and numbers as spreadsheets spell them. Cells are indexed by their row in the file."""
+"""Parsing the dates and numbers of spreadsheets. Cells are indexed by their row in the file."""
 
 import re
 
@@ -23,7 +23,7 @@ _GAPS = ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "n.a.", "nan", "
 
 
 def looks_like_date(cell: str) -> bool:
-    """Whether a cell is spelled like a date, with or without a time of day."""
+    """Whether a cell is written like a date, with or without a time of day."""
     return bool(_DATE.fullmatch(cell.strip()))
 
 

@@ -1,4 +1,4 @@
-"""The quantum CNN and its classical rivals.
+"""The quantum CNN and the classical networks that it is compared with.
 
 Each network holds one independent copy for every seed along its first axis, so all seeds train in
 one pass. It maps what `prepare` makes of the windows, as (seed, batch, ...), to (seed, batch).
@@ -38,7 +38,7 @@ class Regressor(nn.Module):
     learning_rate = 1e-3
 
     def prepare(self, windows: Tensor) -> Tensor:
-        """Do, once, whatever needs no parameters to (sample, day, input) windows."""
+        """Preprocess (sample, day, input) windows once, before training."""
         return windows
 
 

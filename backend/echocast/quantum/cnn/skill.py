@@ -7,7 +7,7 @@ Scores = NDArray[np.float64]
 
 
 def accuracy(predicted: ArrayLike, true: ArrayLike) -> Scores:
-    """100 less the mean absolute percentage error, over the days whose output is not zero."""
+    """100 minus the mean absolute percentage error, over the days whose output is not zero."""
     truth = np.asarray(true, float)
     errors = np.abs(np.subtract(predicted, truth)[..., truth != 0] / truth[truth != 0])
     with np.errstate(invalid="ignore"):
@@ -39,7 +39,7 @@ def score(predicted: Scores, true: Scores, training_output: Scores) -> dict[str,
 
 
 def lead_interval(predicted: Scores, rival: Scores, true: Scores) -> tuple[float, float]:
-    """A 95% interval for the lead in accuracy over a rival, by a paired bootstrap of weeks."""
+    """A 95% interval for the gain in accuracy over `rival`, by a paired bootstrap of weeks."""
     days = len(true)
     starts = np.random.default_rng(0).integers(days, size=(1000, -(-days // 7), 1))
     draws = (starts + np.arange(7)).reshape(1000, -1)[:, :days] % days

@@ -1,4 +1,4 @@
-"""Phases, matrices and states as people type them."""
+"""Parsing typed phases, matrices and states."""
 
 import ast
 import cmath

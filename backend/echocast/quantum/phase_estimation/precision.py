@@ -1,4 +1,4 @@
-"""How sure phase estimation is, and how many qubits a given precision takes."""
+"""The success probability of phase estimation, and the qubits that a given precision takes."""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from echocast.errors import InputError
 from echocast.quantum.phase import Floats, chance_at, circular_error
 
 BEST_BOUND = 4 / math.pi**2
-"""The least chance of the nearest outcome; the nearest two have twice this."""
+"""The lower bound on the nearest outcome's probability. The nearest two have twice this."""
 
 
 @dataclass(frozen=True)
 class QubitPlan:
-    """A number of counting qubits, and the chance, at the worst phase, of meeting the precision."""
+    """A number of counting qubits, and the worst-case probability of meeting the precision."""
 
     qubits: int
     worst_chance: float
@@ -28,18 +28,18 @@ def best_error(phase: ArrayLike, qubits: ArrayLike) -> Floats:
 
 
 def best_chance(phase: ArrayLike, qubits: int) -> Floats:
-    """The chance of the nearest outcome."""
+    """The probability of the nearest outcome."""
     return chance_at(best_error(phase, qubits) * 2**qubits, qubits)
 
 
 def pair_chance(phase: float, qubits: int) -> float:
-    """The chance of one of the two outcomes on either side of the phase."""
+    """The probability of one of the two outcomes on either side of the phase."""
     below = phase * 2**qubits % 1
     return min(1.0, float(chance_at([below, 1 - below], qubits).sum()))
 
 
 def majority_chance(chance: float, shots: int) -> float:
-    """The chance that more than half of the shots succeed, if each does with `chance`."""
+    """The probability that more than half of the shots succeed, if each does with `chance`."""
     return sum(
         math.comb(shots, wins) * chance**wins * (1 - chance) ** (shots - wins)
         for wins in range(shots // 2 + 1, shots + 1)
@@ -47,7 +47,7 @@ def majority_chance(chance: float, shots: int) -> float:
 
 
 def amplified_chance(chance: float, rounds: ArrayLike) -> Floats:
-    """The chance of a marked outcome after rounds of amplitude amplification."""
+    """The probability of a marked outcome after rounds of amplitude amplification."""
     angle = math.asin(math.sqrt(min(chance, 1)))
     return np.sin((2 * np.asarray(rounds) + 1) * angle) ** 2
 
@@ -73,7 +73,7 @@ def _bits(precision: float) -> int:
 
 def _plan(qubits: int, precision: float) -> QubitPlan:
     reach = precision * 2**qubits
-    # The chance drops as an outcome leaves the window, so look just past those phases too.
+    # The probability drops as an outcome leaves the window, so look just past those phases too.
     edges = np.array([reach + 1e-9, -reach - 1e-9]) % 1
     offsets = np.concatenate([np.linspace(0, 0.5, 33), edges])
     distances = np.arange(-math.ceil(reach), math.ceil(reach) + 2) - offsets[:, None]

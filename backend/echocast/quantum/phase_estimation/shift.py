@@ -1,7 +1,7 @@
-"""A moving echo is a Fourier phase, so phase estimation can read how far it moved.
+"""Estimating an echo's displacement by phase estimation, through the Fourier shift theorem.
 
-Waves are the eigenstates of a shift. Moving an N-pixel picture by d turns wave k by k d / N, the
-very pattern that controlled powers leave on a counting register when the phase is d / N.
+Fourier modes are the eigenstates of a shift. Moving an N-pixel image by d adds k d / N turns to the
+phase of mode k, which is what phase kickback leaves on a counting register for the phase d / N.
 """
 
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from echocast.quantum.phase import Floats
 
 @dataclass(frozen=True, eq=False)
 class ShiftReading:
-    """What two counting registers, one for each axis, make of a pair of frames.
+    """The outcome of two counting registers, one for each axis, for a pair of frames.
 
     Attributes:
         turns: (y, x) phase gained by each wave, in [0, 1), with wave 0 in the middle.
-        chances: (y, x) chance of each displacement, with no displacement in the middle.
+        chances: (y, x) probability of each displacement, with no displacement in the middle.
     """
 
     turns: Floats
@@ -30,13 +30,13 @@ class ShiftReading:
 
     @property
     def displacement(self) -> tuple[int, int]:
-        """The likeliest outcome, in pixels (east, south)."""
+        """The most probable outcome, in pixels (east, south)."""
         row, column = np.unravel_index(self.chances.argmax(), self.chances.shape)
         return int(self.offsets[column]), int(self.offsets[row])
 
 
 def shifted(frame: Floats, east: int, south: int) -> Floats:
-    """The shift operator: what leaves one edge comes back at the other."""
+    """The shift operator, which wraps round at the edges."""
     return np.roll(frame, (south, east), axis=(0, 1))
 
 
