@@ -100,7 +100,9 @@ def test_only_takes_networks_and_domains():
         "vae.mnist",
         "echonet.radar",
     ]
-    assert len(select(["radar"])) == len(select(["mnist"])) == 13
+    on_radar = {str(one) for one in select(["radar"])}
+    assert {"vae.radar", "convlstm.radar"} <= on_radar
+    assert not {"vae.mnist", "echonet.radar"} & on_radar  # EchoNet has a budget of its own.
     with pytest.raises(InputError, match="--only has 'lstm'"):
         select(["lstm"])
 

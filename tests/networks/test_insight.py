@@ -3,7 +3,6 @@ import pytest
 
 from echocast.errors import InputError
 from echocast.networks import insight
-from echocast.networks.models.adaptive_convlstm import first_offsets
 
 FRAMES = np.random.default_rng(0).random((4, 30, 45), np.float32)
 
@@ -27,7 +26,8 @@ def test_fresh_offsets_are_the_3_by_3_grid(small):
     layers = insight.sampling_offsets(small("adaptive-convlstm"), FRAMES, steps=2)
 
     assert [layer.stride for layer in layers] == [4, 8, 16, 8, 4]
-    assert layers[0].values[-1, :, ::-1, 3, 3].tolist() == [*map(list, first_offsets(9))]
+    offsets = sorted(layers[0].values[-1, :, :, 3, 3].tolist())
+    assert offsets == [[east, south] for east in (-1, 0, 1) for south in (-1, 0, 1)]
 
 
 def test_attention_sums_to_one_and_ignores_what_lies_outside(small):

@@ -9,6 +9,7 @@ from echocast.errors import InputError
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, meta_network, network_config, recipe
 
+# From the papers' tables or the authors' code. Reconstructed networks have no published size.
 PUBLISHED = [
     ("convlstm", {}, 7_585_296),
     ("convlstm", {"hidden": "256"}, 13_524_496),
@@ -24,22 +25,27 @@ PUBLISHED = [
     ("trajgru", {}, 4_000_397),
     ("trajgru", {"links": 17}, 4_579_517),
     ("predrnn", {}, 23_838_720),
-    ("predrnn-pp", {}, 35_307_520),
     ("prednet", {}, 6_909_818),
     ("simvp", {}, 57_946_113),
     ("simvp", {"translator": "gSTA"}, 46_769_665),
     ("phydnet", {}, 3_091_732),
-    ("adaptive-convlstm", {"links": 0}, 3_324_465),
-    ("adaptive-convlstm", {}, 3_691_755),
-    ("adaptive-convlstm", {"links": 17}, 5_132_347),
-    ("u-lstm", {}, 1_389_761),
-    ("ui-lstm", {}, 551_105),
 ]
 
 
 @pytest.mark.parametrize(("name", "options", "count"), PUBLISHED)
 def test_paper_preset_has_the_published_size(name, options, count):
     assert meta_network(name, network_config(name, "paper", options)).size == count
+
+
+def test_predrnn_pp_has_the_size_that_its_equations_give():
+    hidden, pixels, taps = 128, 4 * 4, 5 * 5
+    from_inputs = 7 * hidden * (pixels + 3 * hidden) * taps
+    from_states = 4 * ((4 + 3 + 4 + 3 + 1) * taps + 2) * hidden**2
+    highway, head = 4 * hidden**2 * taps, hidden * pixels
+
+    network = meta_network("predrnn-pp", network_config("predrnn-pp", "paper"))
+
+    assert network.size == from_inputs + from_states + highway + head
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -167,13 +167,13 @@ def test_the_thresholds_are_crossed_at_the_quantile():
     )
 
 
-def test_a_core_of_uncertain_place_is_kept_where_it_is_likeliest():
+def test_probability_matching_keeps_the_expected_area_of_an_uncertain_core():
     chance = np.linspace(0.1, 0.3, 1000, dtype=np.float32)[None]
     logits = special.logit(chance) + (40 - LEVELS) / 5
 
     field = probability_matching.probability_matched_field(logits, np.ones((1, 1000), bool))
 
-    assert (field >= 40).sum() == pytest.approx(200 * probability_matching.AREA_GAIN, abs=5)
+    assert (field >= 40).sum() == pytest.approx(1.05 * chance.sum(), abs=5)
     assert (np.diff(field) >= 0).all()
 
 

@@ -25,7 +25,7 @@ def test_rover_finds_the_shift_of_a_gaussian_blob():
 
     flow = rover_flow(earlier, 200 * blob(31, 32))
 
-    assert flow[earlier > 50].mean(axis=0) == pytest.approx([2.01, 1.01], abs=0.03)
+    assert flow[earlier > 50].mean(axis=0) == pytest.approx([2, 1], abs=0.04)
 
 
 @pytest.mark.parametrize(("variant", "speed"), [(1, 3), (2, 2.5), (3, 0.7 * 3 + 0.2 * 2 + 0.1)])

@@ -18,5 +18,5 @@ def test_an_outage_in_any_one_frame_leaves_85_percent_of_the_skill_inside_it(mod
     counts = BENCHMARK["measure"](storm, model, BENCHMARK["issue_times"](storm, 3), SINGLE_FRAMES)
 
     kept = {outage: BENCHMARK["share_kept"](one) for outage, one in counts.items()}
-    assert len(kept) == 15
+    assert SINGLE_FRAMES and len(kept) == len(SINGLE_FRAMES)
     assert {outage: share for outage, share in kept.items() if not share >= 0.85} == {}
