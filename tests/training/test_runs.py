@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -14,6 +14,9 @@ from echocast.cli import app
 from echocast.data.options import ReadOptions
 from echocast.errors import InputError
 from echocast.forecasting.registry import split_models, weights_path
+from echocast.networks.options import parse
+from echocast.networks.recipe import Recipe
+from echocast.networks.registry import NETWORKS, recipe
 from echocast.quantity import DBZ
 from echocast.studies.fine_tuning import fine_tune, fine_tune_settings
 from echocast.training.export import export_run, import_run
@@ -140,12 +143,14 @@ def test_the_shown_command_makes_the_same_run(echocast, archive):
     [
         ("", "Give --model"),
         ("--model flow", "no weights to train"),
-        ("--model convlstm --steps 0", "--steps"),
+        ("--model convlstm --steps 0", "--steps must be a whole number from 1 to 1,000,000,000"),
         ("--model convlstm --minutes nan", "--minutes"),
         ("--model convlstm --preset huge", "--preset"),
         ("--model convlstm --data nowhere", "nowhere"),
         ("--model convlstm --option depth=3", "depth"),
-        ("--model convlstm --recipe batch=0", "batch"),
+        ("--model convlstm --recipe batch=0", "batch must be a whole number from 1 to 4,096"),
+        ("--model convlstm --recipe zoom=.5,9", "zoom must be .* each a number from 0.25 to 4"),
+        ("--model convlstm --remedy advection=-1", "weight of advection must be"),
         ("--model convlstm --recipe lr", "NAME=VALUE"),
         ("--model convlstm --loss l3", "--loss"),
         ("--model convlstm --remedy magic", "magic"),
@@ -195,6 +200,14 @@ def test_fine_tuning_keeps_only_a_gain_that_enough_forecasts_show(trained, archi
     assert after > before if kept else after == before
     assert (UNCHANGED_NOTE in skill["verdict"]) != kept
     assert f"{after:.3f}" in skill["verdict"] and "persistence" in skill["scores"]
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_presets_recipe_is_within_the_limits_that_a_resumed_run_checks(name):
+    for preset in NETWORKS[name].presets:
+        stored = json.loads(json.dumps(asdict(recipe(name, preset))))
+
+        assert parse(Recipe, stored) == recipe(name, preset)
 
 
 def test_settings_take_what_a_notebook_holds(archive):

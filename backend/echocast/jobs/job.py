@@ -96,12 +96,13 @@ class Job:
         except InputError:  # Just deleted, or on a read-only disk where nothing can be working.
             return replace(status, state="interrupted")
 
-    def start(self, target: str, *, queue: bool = True) -> bool:
+    def start(self, target: str) -> bool:
         """Call `target(folder, progress)` in a detached process of low priority.
+
+        It waits for the jobs in sibling folders that were started earlier.
 
         Args:
             target: "module:function". Its `progress` raises `Stopped` after `stop`.
-            queue: Wait for the jobs in sibling folders that were started earlier.
 
         Returns:
             False, with nothing done, if the job is already active.
@@ -112,7 +113,7 @@ class Job:
             if before.active:
                 return False
             self._submit(before, "queued")
-            process = _detach([*command, target, "queue" if queue else "now"], self.log)
+            process = _detach([*command, target], self.log)
             self._update(pid=process.pid, pid_created=process.create_time())
         threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
         return True
@@ -246,7 +247,7 @@ class Job:
                 json.dump(asdict(status), file)
                 file.truncate()
 
-    def _serve(self, target: str, queue: bool) -> None:
+    def _serve(self, target: str) -> None:
         """Do the job as the background process, after waiting for its turn."""
         lock = FileLock(self.folder / "job.lock")
         with self._guard():
@@ -254,7 +255,7 @@ class Job:
         threading.Thread(target=self._enforce_stop, daemon=True).start()
         try:
             with self._recording() as progress:
-                while queue and self._is_behind_another() and not self.stop_requested:
+                while self._is_behind_another() and not self.stop_requested:
                     time.sleep(POLL_SECONDS)
                 if self.stop_requested:
                     raise Stopped
@@ -328,6 +329,6 @@ def _detach(command: list[str], log: Path) -> psutil.Popen:
 if __name__ == "__main__":
     try:
         with reporting_out_of_memory():
-            Job(Path(sys.argv[1]))._serve(sys.argv[2], queue=sys.argv[3] == "queue")
+            Job(Path(sys.argv[1]))._serve(sys.argv[2])
     except InputError as error:  # The log keeps a traceback only for a fault of the program.
         sys.exit(str(error))

@@ -1,8 +1,9 @@
-"""Network configs and recipes from untrusted values: typed options, or stored JSON."""
+"""Configs, recipes and settings from untrusted values, checked against their annotations."""
 
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -12,16 +13,18 @@ from echocast.errors import InputError
 from echocast.storage.typed_json import T, to_plain
 
 
-def _between(low: int, high: int) -> msgspec.Meta:
-    return msgspec.Meta(ge=low, le=high, description=f"a whole number from {low} to {high}")
+def between(low: float, high: float) -> msgspec.Meta:
+    """The limits of an annotated number. Give them as floats unless the number is whole."""
+    kind = "a whole number" if isinstance(low, int) else "a number"
+    return msgspec.Meta(ge=low, le=high, description=f"{kind} from {low:,.10g} to {high:,.10g}")
 
 
-Width = Annotated[int, _between(1, 4096)]
+Width = Annotated[int, between(1, 4096)]
 Widths = tuple[Width, ...]
-Count = Annotated[int, _between(1, 16)]
-Frames = Annotated[int, _between(1, 256)]
-Percent = Annotated[int, _between(0, 90)]
-Links = Annotated[int, _between(0, 49)]
+Count = Annotated[int, between(1, 16)]
+Frames = Annotated[int, between(1, 256)]
+Percent = Annotated[int, between(0, 90)]
+Links = Annotated[int, between(0, 49)]
 Kernel = Annotated[
     Literal[1, 3, 5, 7, 9, 11, 13, 15], msgspec.Meta(description="an odd number from 1 to 15")
 ]
@@ -32,21 +35,37 @@ SWITCHES = {"true": True, "yes": True, "on": True, "1": True}
 SWITCHES |= {"false": False, "no": False, "off": False, "0": False}
 
 
+@cache
+def _field_types(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
+@cache
+def limited_fields(kind: type) -> dict[str, Any]:
+    """The annotations of a dataclass's numbers that have limits."""
+    return {
+        name: hint
+        for name, hint in _field_types(kind).items()
+        if any(get_origin(one) is Annotated for one in (hint, *get_args(hint)))
+    }
+
+
 def parse(kind: type[T], values: Mapping[str, object]) -> T:
     """Build the dataclass `kind`, converting each value, text included, to its field's type."""
-    hints = get_type_hints(kind, include_extras=True)
-    checked = {}
-    for name, value in values.items():
+    hints = _field_types(kind)  # type: ignore[arg-type]
+    for name in values:
         if name not in hints:
             raise InputError(f"There is no option {name!r:.40}. Use: {', '.join(hints)}.")
-        try:
-            text = json.dumps(_read_text(to_plain(value), hints[name]), allow_nan=False)
-            checked[name] = msgspec.json.decode(text, type=hints[name])
-        except ValueError:
-            raise InputError(
-                f"{name} must be {_expected(hints[name])}, got {value!r:.60}."
-            ) from None
-    return kind(**checked)
+    return kind(**{name: checked(name, values[name], hints[name], typed=True) for name in values})
+
+
+def checked(name: str, value: object, hint: Any, *, typed: bool = False) -> Any:
+    """The value as its annotation describes it. If `typed`, text may stand for the value."""
+    try:
+        plain = _read_text(to_plain(value), hint) if typed else value
+        return msgspec.json.decode(json.dumps(plain, allow_nan=False), type=hint)
+    except ValueError:
+        raise InputError(f"{name} must be {_expected(hint)}, got {value!r:.60}.") from None
 
 
 def _expected(hint: Any) -> str:

@@ -2,9 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from echocast.networks.options import Frames, between
 
 Schedule = Literal["constant", "cosine", "one-cycle", "tenth-at-half", "staircase", "trapezoid"]
+Steps = Annotated[int, between(1, 10**9)]
+Share = Annotated[float, between(0.0, 1.0)]
+Decay = Annotated[float, between(0.0, 0.999999)]
+Factor = Annotated[float, between(0.25, 4.0)]
+ShiftDbz = Annotated[float, between(-40.0, 40.0)]
 
 
 @dataclass(frozen=True)
@@ -41,33 +48,33 @@ class Recipe:
     """
 
     optimiser: Literal["adam", "adamw", "rmsprop", "muon"] = "adam"
-    lr: float = 1e-3
-    betas: tuple[float, float] = (0.9, 0.999)
+    lr: Annotated[float, between(0.0, 1e6)] = 1e-3
+    betas: tuple[Decay, Decay] = (0.9, 0.999)
     part_lrs: tuple[tuple[str, float], ...] = ()
-    weight_decay: float = 0.0
+    weight_decay: Share = 0.0
     schedule: Schedule = "constant"
-    batch: int = 16
-    steps: int = 125_000
+    batch: Annotated[int, between(1, 4096)] = 16
+    steps: Steps = 125_000
     loss: str = "mse"
-    clip: float | None = None
-    sampling: float = 0.0
+    clip: Annotated[float, between(1e-6, 1e6)] | None = None
+    sampling: Share = 0.0
     next_frame: bool = False
-    frames_in: int | None = None
-    frames_out: int | None = None
-    least_frames_in: int | None = None
-    pixel_km: float | None = None
-    crop: int | None = None
-    zoom: tuple[float, float] = (1.0, 1.0)
-    spin: float = 0.0
-    intensity: tuple[float, float] = (0.0, 0.0)
-    contrast: tuple[float, float] = (1.0, 1.0)
-    artefacts: float = 0.0
-    strides: tuple[int, ...] = (1,)
-    average: float = 0.0
+    frames_in: Frames | None = None
+    frames_out: Frames | None = None
+    least_frames_in: Frames | None = None
+    pixel_km: Annotated[float, between(0.01, 100.0)] | None = None
+    crop: Annotated[int, between(8, 2048)] | None = None
+    zoom: tuple[Factor, Factor] = (1.0, 1.0)
+    spin: Annotated[float, between(0.0, 180.0)] = 0.0
+    intensity: tuple[ShiftDbz, ShiftDbz] = (0.0, 0.0)
+    contrast: tuple[Factor, Factor] = (1.0, 1.0)
+    artefacts: Share = 0.0
+    strides: tuple[Annotated[int, between(1, 12)], ...] = (1,)
+    average: Decay = 0.0
     growing: bool = False
     fresh_digits: bool = False
-    slow_start: int = 0
-    slow_share: float = 0.0
+    slow_start: Annotated[int, between(0, 10**9)] = 0
+    slow_share: Share = 0.0
     compile: bool = False
 
     def unvaried(self) -> "Recipe":

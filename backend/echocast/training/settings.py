@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from echocast.data.options import NO_OPTIONS, ReadOptions, as_text, flag
 from echocast.errors import InputError
 from echocast.forecasting.registry import is_built_in, model_card
-from echocast.networks.options import parse
-from echocast.networks.recipe import Recipe
+from echocast.networks.options import Frames, between, checked, limited_fields, parse
+from echocast.networks.recipe import Recipe, Steps
 from echocast.networks.registry import NETWORKS, network_info
 from echocast.quantity import DBZ
 from echocast.storage.paths import sanitise_text
@@ -31,41 +31,6 @@ LIKELIHOOD = "likelihood"
 AUXILIARY_LOSSES = {"adversarial": 0.01, "perceptual": 0.1, "advection": 0.1}
 """The losses that can be added to a pixel loss to reduce blur, with their default weights."""
 MAX_NAME_LENGTH = 80
-
-_LIMITS = {
-    "steps": (1, 10**9),
-    "minutes": (0.001, 10**6),
-    "frames_in": (1, 256),
-    "frames_out": (1, 256),
-    "seed": (0, 2**32 - 1),
-    "devices": (1, 64),
-    "patience": (0, 10**6),
-    "checks": (1, 10**4),
-    "validation_windows": (1, 4096),
-}
-_RECIPE_LIMITS = {
-    "lr": (0, 1e6),
-    "betas": (0, 0.999999),
-    "weight_decay": (0, 1),
-    "batch": (1, 4096),
-    "steps": _LIMITS["steps"],
-    "clip": (1e-6, 1e6),
-    "sampling": (0, 1),
-    "frames_in": _LIMITS["frames_in"],
-    "frames_out": _LIMITS["frames_out"],
-    "least_frames_in": _LIMITS["frames_in"],
-    "artefacts": (0, 1),
-    "pixel_km": (0.01, 100),
-    "crop": (8, 2048),
-    "zoom": (0.25, 4),
-    "spin": (0, 180),
-    "intensity": (-40, 40),
-    "contrast": (0.25, 4),
-    "strides": (1, 12),
-    "average": (0, 0.999999),
-    "slow_start": (0, 10**9),
-    "slow_share": (0, 1),
-}
 
 
 @dataclass(frozen=True)
@@ -96,17 +61,17 @@ class RunSettings:
     loss: str | None = None
     remedies: Mapping[str, float] = field(default_factory=dict)
     init: str | None = None
-    steps: int | None = None
-    minutes: float | None = None
-    frames_in: int | None = None
-    frames_out: int | None = None
-    seed: int = 0
+    steps: Steps | None = None
+    minutes: Annotated[float, between(0.001, 1e6)] | None = None
+    frames_in: Frames | None = None
+    frames_out: Frames | None = None
+    seed: Annotated[int, between(0, 2**32 - 1)] = 0
     augment: bool = True
-    checks: int = 10
-    patience: int = 10
-    validation_windows: int = 64
+    checks: Annotated[int, between(1, 10**4)] = 10
+    patience: Annotated[int, between(0, 10**6)] = 10
+    validation_windows: Annotated[int, between(1, 4096)] = 64
     device: str = "auto"
-    devices: int = 1
+    devices: Annotated[int, between(1, 64)] = 1
     mixed_precision: bool = True
     cuda_graph: bool = True
 
@@ -122,10 +87,8 @@ class RunSettings:
         presets = network_info(self.model).presets
         if self.preset not in presets:
             raise InputError(f"--preset must be one of {', '.join(presets)}, got {self.preset!r}.")
-        for name, limits in _LIMITS.items():
-            _check_range(flag(name), value := getattr(self, name), *limits)
-            if name != "minutes" and isinstance(value, float):
-                raise InputError(f"{flag(name)} must be a whole number, got {value}.")
+        for name, hint in limited_fields(RunSettings).items():
+            checked(flag(name), getattr(self, name), hint)
         if (loss := self.apply_to(Recipe()).loss) not in (*LOSSES, LIKELIHOOD):
             raise InputError(f"--loss must be one of {', '.join(LOSSES)}, got {loss!r}.")
         for name, weight in self.remedies.items():
@@ -133,7 +96,7 @@ class RunSettings:
                 raise InputError(
                     f"--remedy must be one of {', '.join(AUXILIARY_LOSSES)}, got {name!r}."
                 )
-            _check_range(f"The weight of {name}", weight, 0, 1e6)
+            checked(f"The weight of {name}", weight, Annotated[float, between(0.0, 1e6)])
 
     def apply_to(self, preset: Recipe) -> Recipe:
         """A preset's recipe with these settings' changes."""
@@ -143,9 +106,6 @@ class RunSettings:
         }
         parsed = parse(Recipe, given)
         changes = {name: getattr(parsed, name) for name in given}
-        for name in changes.keys() & _RECIPE_LIMITS:
-            for value in changes[name] if isinstance(changes[name], tuple) else [changes[name]]:
-                _check_range(name, value, *_RECIPE_LIMITS[name])
         if "lr" in changes and "part_lrs" not in changes:
             preset = with_lr(preset, changes["lr"])
         own = {name: getattr(self, name) for name in ("loss", "steps", "frames_in", "frames_out")}
@@ -215,8 +175,3 @@ def _arguments(name: str, value: Any) -> list[str]:
         return [word for key, one in pairs for word in (option, f"{key}={as_text(one)}")]
     values = value if isinstance(value, tuple) else [value]
     return [word for one in values for word in (flag(name), as_text(one))]
-
-
-def _check_range(label: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not (isinstance(value, int | float) and low <= value <= high):
-        raise InputError(f"{label} must lie between {low:,} and {high:,}, got {value!r}.")
