@@ -1,4 +1,4 @@
-"""A forecast: a sequence that also says who made it and how sure it is."""
+"""A forecast: a sequence with its model, issue time, ensemble members and probabilities."""
 
 import zlib
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ def checksums(frames: Field) -> tuple[int, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Exceedance:
-    """Each pixel's chance of reaching each of several thresholds.
+    """Each pixel's probability of reaching each of several thresholds.
 
     Attributes:
         levels_dbz: Evenly spaced, rising.
@@ -41,12 +41,12 @@ class Exceedance:
 
     @staticmethod
     def encode(logits: Field) -> NDArray[np.int8]:
-        """Log-odds in steps of `LOGIT_STEP`, which costs a chance one percent at most."""
+        """Log-odds in steps of `LOGIT_STEP`, which changes a probability by 0.01 at most."""
         steps = logits * np.float32(1 / LOGIT_STEP)
         return np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
 
     def chance(self, dbz: float, shape: tuple[int, ...]) -> Field:
-        """(time, y, x) chance of `dbz` or more, with log-odds linear between levels."""
+        """(time, y, x) probability of `dbz` or more, with log-odds linear between levels."""
         import cv2
 
         levels = self.levels_dbz
@@ -62,7 +62,7 @@ class Exceedance:
         return chances
 
     def crop(self, rows: range, columns: range) -> "Exceedance":
-        """The chances of these rows and columns of the forecast."""
+        """The probabilities of these rows and columns of the forecast."""
         top, left = self.origin
         if rows.step == columns.step == 1:
             return replace(self, origin=(top + rows.start, left + columns.start))
@@ -85,7 +85,7 @@ class Forecast(RadarSequence):
         model: The name of the model that made it.
         issued: The time of the last input frame, where known.
         inputs: How many frames, up to the issue time, the model used.
-        follows: Without times, `checksums` of the last input frames, which place it in a record.
+        follows: Without times, `checksums` of the last input frames, to match it to observations.
         members: (member, time, y, x) ensemble in the same unit, if one was asked for.
         uncovered: (y, x), true where no recent input frame was observed. It is the same for
             every model, and scores leave it out.
@@ -122,7 +122,7 @@ class Forecast(RadarSequence):
         return self.exceedance is not None or self.members is not None
 
     def chance(self, threshold: float) -> Field:
-        """(time, y, x) chance of reaching `threshold`, given in the forecast's unit."""
+        """(time, y, x) probability of reaching `threshold`, given in the forecast's unit."""
         if self.exceedance is not None:
             dbz = float(convert(threshold, self.quantity, DBZ, self.zr))
             chances = self.exceedance.chance(dbz, self.shape[1:])
@@ -200,7 +200,7 @@ class Forecast(RadarSequence):
         )
 
     def _coarsen(self, factor: int) -> Self:
-        """A block's mean has no calibrated chances: those are for single pixels."""
+        """The calibrated probabilities are dropped, since they hold for single pixels."""
 
         def share(mask: NDArray[np.bool_]) -> Field:
             return block_mean(mask.astype(np.float32), factor)

@@ -81,9 +81,8 @@ class Grid:
     def row_column(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Coordinates, Coordinates]:
         """The inverse of `lon_lat`, as fractional indices."""
         x, y = _to_lon_lat(self.crs).transform(lon, lat, direction="INVERSE")
-        return (self.top - np.asarray(y)) / self.dy - 0.5, (
-            np.asarray(x) - self.left
-        ) / self.dx - 0.5
+        rows, columns = (self.top - np.asarray(y)) / self.dy, (np.asarray(x) - self.left) / self.dx
+        return rows - 0.5, columns - 0.5
 
     def crop(self, rows: slice, columns: slice) -> "Grid":
         """The grid of `field[rows, columns]`. A stride widens the pixels about their centres."""
@@ -124,7 +123,7 @@ def _ground_per_map_metre(crs: str, x: float, y: float) -> tuple[float, float]:
 
 @lru_cache(maxsize=32)
 def _projection(crs: str) -> tuple["Proj", bool]:
-    """The projection, and whether it is Mercator's, whose metres are never meant as true ones."""
+    """The projection, and whether it is Mercator, whose scale must always be corrected."""
     from pyproj import Proj
 
     projection = Proj(crs)

@@ -1,9 +1,9 @@
-"""How long work reports back to whichever interface started it."""
+"""The callback through which long tasks report their progress to a page or a command."""
 
 from collections.abc import Callable
 
 Progress = Callable[[int, int], None]
-"""Called with the parts done and the parts in all."""
+"""It is called with the number of parts done and the total."""
 
 
 def silent(done: int, total: int) -> None:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import xarray
 
 _cadences: "WeakKeyDictionary[RadarSequence, tuple[Cadence, ...]]" = WeakKeyDictionary()
-"""Kept apart from the sequences, since `vars` of one must give just its fields."""
+"""This cache is outside the sequences, since `vars` of one must give just its fields."""
 
 
 class LeftOut(NamedTuple):
@@ -56,10 +56,10 @@ class RadarSequence:
             this is the latest, and a slice has the step of its own last frame.
         times: Each frame's valid time in UTC, where known. Absent frames show as `gaps`.
         name: What the case is called on maps and in exports.
-        notes: Facts that travel with every picture and score, such as a chosen dBZ scale.
+        notes: Facts that are shown with every picture and score, such as a chosen dBZ scale.
         simulated: Whether the frames were generated rather than measured.
         thresholds: The data set's own thresholds; empty means the quantity's.
-        left_out: The files that were not read. `notes` names those that are no strays.
+        left_out: The files that were not read. `notes` names all but the strays.
     """
 
     values: Field
@@ -136,7 +136,7 @@ class RadarSequence:
 
     @property
     def cadences(self) -> tuple[Cadence, ...]:
-        """Each step that the frames keep, with the frame it starts from; none if it is unknown."""
+        """Each time step, with the frame that it starts from; none if the step is unknown."""
         if self.step is None:
             return ()
         if self.times is None or len(self) < 2:
@@ -156,7 +156,7 @@ class RadarSequence:
     def gaps(self) -> tuple[int, ...]:
         """Indices of the frames that do not follow the one before by one step.
 
-        The frame from which a new step counts is one, so frames between gaps are evenly spaced.
+        A change of step counts as a gap, so that the frames between gaps are evenly spaced.
         """
         if self.times is None:
             return ()

@@ -1,4 +1,4 @@
-"""The time step of a feed whose scans come a little early or late, go absent or change pace."""
+"""The time step of a feed whose scans come early or late, are absent or change their interval."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ STEP_TOLERANCE = 0.1
 JITTER_SHARE = 0.3
 JITTER_SECONDS = 90
 STEADY_INTERVALS = 3
-"""It takes this many like intervals in a row to change the step. Fewer are gaps."""
+"""It takes this many similar intervals in a row to change the step. Fewer are gaps."""
 LASTING_INTERVALS = 6
 """A longer step that ends sooner than this, and that absent frames would explain, is gaps too."""
 
@@ -46,8 +46,8 @@ def cadences(times: tuple[datetime, ...], last_step: timedelta | None) -> tuple[
     """The steps of two or more rising times, in order. The first starts at frame 0.
 
     Args:
-        last_step: The step at the last frame, if it is known otherwise. Where the times do not
-            bear it out, it is taken for all of them.
+        last_step: The step at the last frame, if it is known otherwise. If the times do not
+            confirm it, it is used for all of them.
     """
     intervals = [(later - earlier).total_seconds() for earlier, later in pairwise(times)]
     found = _found_in(intervals)
@@ -97,13 +97,13 @@ def _likeliest(intervals: Sequence[float]) -> timedelta:
 
 
 def _latest(interval: float, step: timedelta) -> timedelta:
-    """The step after a last interval. Half or a third counts at once: no absent frame does that."""
+    """The step after a last interval. Half or a third cannot be a gap, so it counts at once."""
     span = timedelta(seconds=interval)
     return next((step / parts for parts in (2, 3) if same_step(span, step / parts)), step)
 
 
 def _steady_starts(intervals: Sequence[float]) -> list[tuple[int, float]]:
-    """Each place at which like intervals begin that are unlike the step before, and their mean."""
+    """The index and mean of each run of similar intervals that differ from the step before."""
     length = min(STEADY_INTERVALS, len(intervals))
     starts: list[tuple[int, float]] = []
     step, count = math.nan, 0
@@ -152,7 +152,7 @@ def _usual(intervals: Sequence[float], rough: float) -> timedelta:
     doubles = [each for each in intervals if _fits(each - rough, rough)]
     mean = (sum(near) + sum(doubles)) / (len(near) + 2 * len(doubles))
     scatter = max(near) - min(near)
-    for grain, doubt in ((60, scatter / len(near)), (30, scatter / math.sqrt(len(near)))):
-        if (rounded := round(mean / grain) * grain) > 0 and abs(mean - rounded) < doubt:
+    for grain, uncertainty in ((60, scatter / len(near)), (30, scatter / math.sqrt(len(near)))):
+        if (rounded := round(mean / grain) * grain) > 0 and abs(mean - rounded) < uncertainty:
             return timedelta(seconds=rounded)
     return timedelta(seconds=round(mean) if scatter and mean > 1 else mean)

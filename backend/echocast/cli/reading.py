@@ -30,7 +30,7 @@ class RadarInput:
     options: ReadOptions
 
     def scan(self) -> "LazySequence":
-        """Read headers only; slice the record and `load` it to decode just those frames."""
+        """Read headers only; slice the sequence and `load` it to decode just those frames."""
         from echocast.data.opening import scan_radar
 
         with progress_bar("Reading headers") as progress:

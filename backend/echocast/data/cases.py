@@ -25,7 +25,7 @@ OWN_FILES = "."
 """The event that is a folder's own files, without its subfolders."""
 MAX_LISTED = 2000
 FILES_TRIED = 12
-"""In each folder, when looking for cases."""
+"""How many headers are read in each folder when looking for cases."""
 _OPTION = "read."
 
 
@@ -59,13 +59,13 @@ class Case:
         return self.scan().load(progress)
 
     def to_query(self) -> dict[str, str]:
-        """As a URL's parameters."""
+        """The case as a URL's parameters."""
         query = {"case": self.source} | ({} if self.event is None else {"event": self.event})
         return query | {_OPTION + name: text for name, text in self.options.to_text().items()}
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> "Case":
-        """Undo `to_query`, passing over other parameters. Without a case, the default one."""
+        """Undo `to_query`, ignoring other parameters. A URL with no case gives the default."""
         if not query.get("case"):
             return DEFAULT_CASE
         options = {k.removeprefix(_OPTION): query[k] for k in query if k.startswith(_OPTION)}
@@ -108,7 +108,7 @@ def _cases_in(folder: Path) -> Iterator[Case]:
 
 
 def _file_cases(folder: Path, files: list[Path], has_subfolders: bool) -> Iterator[Case]:
-    """Files of one frame each are one case together; any others are a case each."""
+    """Files of one frame each make one case together. Every other file is its own case."""
     frames: dict[Path, int] = {}
     for file in files:
         if file.suffix.lower() == ".zip" and is_archive(file):

@@ -80,7 +80,7 @@ _POSITIVE = _between(1e-3, 1e6)
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None always means "not said". Each option also takes the text typed on a command line."""
+    """None always means "not given". Each option also takes the text typed on a command line."""
 
     array: str | None = _option(str, "NAME", "The array to read, where a file holds several.")
     axes: str | None = _option(
@@ -90,7 +90,9 @@ class ReadOptions:
         _INDEX, "N", "The height, channel or member to read, from 0. CIKM has heights 0 to 3."
     )
     unit: str | None = _option(
-        _one_of(UNITS), "UNIT", f"What the values are, if the file is silent: {', '.join(UNITS)}."
+        _one_of(UNITS),
+        "UNIT",
+        f"What the values are, if the file does not say: {', '.join(UNITS)}.",
     )
     scale: float | None = _option(
         _between(1e-12, 1e12), "NUMBER", "Above 0, in value = stored x scale + offset."

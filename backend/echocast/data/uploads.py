@@ -21,7 +21,7 @@ _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGN
 
 
 def uploads_folder() -> Path:
-    """Hidden, so that it is passed over even where the data folder contains it."""
+    """The folder is hidden, so that it is not listed even if it is in the data folder."""
     return home() / ".uploads"
 
 
@@ -73,7 +73,7 @@ def _save(content: IO[bytes], path: Path) -> None:
 def _check_self_contained(path: Path, *, alone: bool) -> None:
     """Refuse HDF5 that points at other files, which would let a visitor read the host's.
 
-    Of a file too damaged to check only the signature is kept, so it is left out as damaged.
+    A file that is too damaged to check is truncated, so that it is left out as damaged.
     """
     import h5py
 

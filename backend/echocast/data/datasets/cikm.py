@@ -1,4 +1,4 @@
-"""CIKM 2017 (Shenzhen): competition text, PNG folders, cikm.h5, and a stand-in."""
+"""CIKM 2017 (Shenzhen): competition text, PNG folders, cikm.h5, and a simulation."""
 
 import hashlib
 import json
@@ -173,7 +173,7 @@ class CikmSource(EventSource):
         return [event for event, sample in self._samples.items() if sample.split == split]
 
     def load(self, event: str) -> RadarSequence:
-        if event.startswith(SIMULATED_PREFIX):  # A saved case outlives the stand-in's place here.
+        if event.startswith(SIMULATED_PREFIX):  # A saved case may name a simulated event.
             return SimulatedCikm(self._options).load(event)
         event = layouts.resolve(self, self._samples, event)
         sample, name = self._samples[event], f"CIKM {event}"

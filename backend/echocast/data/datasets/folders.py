@@ -23,7 +23,7 @@ TASK_FRAMES = EventSource.frames_in + EventSource.frames_out
 
 
 class _Stretch(NamedTuple):
-    """Frames that stay on one side of the split, with all others of the same `key`."""
+    """Frames that go into the same split as all others with this `key`."""
 
     key: str
     name: str
@@ -156,7 +156,7 @@ def _by_run(lazy: LazySequence, name: str, event: str) -> Iterator[_Stretch]:
 
 
 def _blocks(count: int) -> Iterator[tuple[Split, slice]]:
-    """Divide one record so that every part can hold a forecast task; the test comes first."""
+    """Divide one sequence so that every part can hold a forecast task; the test comes first."""
     test = max(count // 5, TASK_FRAMES) if count >= 2 * TASK_FRAMES else count
     validation = max(count // 10, TASK_FRAMES) if count >= 4 * TASK_FRAMES else 0
     edges = (0, count - test - validation, count - test, count)

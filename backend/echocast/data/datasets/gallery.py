@@ -39,7 +39,7 @@ class GalleryCase:
         return all((self.folder / name).is_file() for name in self.files)
 
     def download(self, progress: Progress = silent) -> Path:
-        """Gather the files in a hidden folder, so that a broken download resumes unseen."""
+        """Gather the files in a hidden folder, so that no partial case is listed."""
         from filelock import FileLock
 
         hidden = downloads_folder() / f".{self.name}"

@@ -42,7 +42,7 @@ def shared_folders() -> tuple[Path, Path]:
 
 
 def shared_fingerprint() -> Hashable:
-    """Changes when the shared folders gain or lose a case or a data set."""
+    """It changes when the shared folders gain or lose a case or a data set."""
     return tuple(map(layout_fingerprint, shared_folders()))
 
 

@@ -25,7 +25,7 @@ from echocast.storage.versioned import check_version
 FORMAT_VERSION = 1
 CREDIT_NAME = "credit.txt"
 UNFINISHED_NAME = "unfinished-pack.txt"
-"""In a folder for as long as `pack` has not written all of its events."""
+"""This file is in a folder until `pack` has written all of its events."""
 MAX_UNPACKED_BYTES = 2**31
 _DAMAGE = (*ZIP_FAULTS, LookupError, TypeError, ArithmeticError)
 

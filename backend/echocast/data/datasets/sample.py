@@ -12,7 +12,7 @@ STORM = "radklim-20180513"
 STORM_ISSUE_TIME = datetime(2018, 5, 13, 16, 0, tzinfo=UTC)
 """An hour's forecast from here spans the storm's peak at 16:45."""
 INPUT_STEPS = 3
-"""Between the four frames that EchoNet needs."""
+"""There are this many steps between the four frames that EchoNet needs."""
 
 
 class SampleSource(PackedSource):
@@ -32,8 +32,8 @@ class SampleSource(PackedSource):
 def default_issue(radar: RadarSequence) -> int:
     """The index of the last input frame that a case first shows.
 
-    It leaves up to 12 frames to check against and, where the record allows, has no gap in the
-    four frames before it or the frames after it. A long record opens where it is wettest.
+    It leaves up to 12 frames to check against and, where the sequence allows, has no gap in the
+    four frames before it or the frames after it. A long sequence opens where it is wettest.
     """
     count = len(radar)
     if radar.times and STORM_ISSUE_TIME in radar.times[3:-12]:

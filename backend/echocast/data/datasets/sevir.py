@@ -1,4 +1,4 @@
-"""SEVIR's VIL (Veillette et al., 2020): native files, IN/OUT arrays, PNG folders, a stand-in."""
+"""SEVIR's VIL (Veillette et al., 2020): native files, IN/OUT arrays, PNG folders, a simulation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -190,7 +190,7 @@ class SevirSource(EventSource):
         return [event for event, entry in self._events.items() if entry.split == split]
 
     def load(self, event: str) -> RadarSequence:
-        if event.startswith(SIMULATED_PREFIX):  # A saved case outlives the stand-in's place here.
+        if event.startswith(SIMULATED_PREFIX):  # A saved case may name a simulated event.
             return SimulatedSevir().load(event)
         if event not in self._events:  # It may be known by the id as its file cut it.
             stored = (name for name, entry in self._events.items() if entry.stored_id == event)

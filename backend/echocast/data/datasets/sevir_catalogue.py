@@ -44,7 +44,7 @@ def rows_of_file(path: Path, file_name: str, stored_ids: Sequence[str]) -> list[
     """The catalogue's row for each event of a native file, or None where it has none.
 
     Ids repeat, and stored ones may be cut short, so rows are joined on file name and index. For a
-    renamed file the index has to do, and for events that were copied out of one, the whole id.
+    renamed file the index alone is used, and for events copied out of one, the whole id.
     """
     table = _all_rows(path)
     near = table["id"].isin(stored_ids) | table["id"].str[:CUT_ID_BYTES].isin(stored_ids)

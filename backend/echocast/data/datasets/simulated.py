@@ -20,7 +20,7 @@ TEXTURE_LIFE_MINUTES = 150
 
 
 class SimulatedSource(EventSource):
-    """A stand-in for a benchmark set. An id such as `simulated-test-0` seeds its storm."""
+    """A simulation of a benchmark set. An id such as `simulated-test-0` seeds its storm."""
 
     simulated = True
     credit = "Simulated by EchoCast"

@@ -1,4 +1,4 @@
-"""The contract between data sets and whatever trains or scores on them."""
+"""The interface through which training and scoring read a data set."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 
 class EventSource(ABC):
-    """A collection of events, each on one side of a split, read only when asked for.
+    """A collection of events, each in one split, read only when asked for.
 
     Attributes:
         name: What `open_source` takes to open it again.
@@ -20,7 +20,7 @@ class EventSource(ABC):
         about: A description in Markdown, for a set that opens by name.
         frames_in, frames_out: The set's usual task.
         split_rule: One sentence on how events are divided.
-        simulated: Whether the events stand in for a real set that is absent.
+        simulated: Whether the events are simulated because the real set is absent.
         credit: Who made the data; it goes on the card of a model trained on it.
         left_out: The files whose headers gave no frames.
         own_options: The read options that the set applies itself.

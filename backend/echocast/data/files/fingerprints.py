@@ -20,13 +20,13 @@ MAX_FILES = 2000
 
 
 def file_fingerprint(path: Path | str) -> tuple[int, ...]:
-    """Changes when a file is written or replaced, or a folder's entries come and go."""
+    """It changes when a file is written or replaced, or a folder gains or loses an entry."""
     status = os.stat(path)  # noqa: PTH116 (a Path for each of many files would double the time)
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def tree_fingerprint(path: Path) -> int:
-    """Changes when a file does, or one at any depth of a folder.
+    """It changes when the file does, or any file at any depth of the folder.
 
     In a very large archive, the folders and files whose names sort last are those watched.
     """
@@ -41,7 +41,7 @@ def tree_fingerprint(path: Path) -> int:
 
 
 def layout_fingerprint(root: Path) -> int:
-    """Changes with a folder's own files, and when a folder at any depth gets its first ones."""
+    """It changes with the folder's own files, and when a subfolder gets its first file."""
     parts: list[object] = []
     for folder, _, names in _folders(root):
         parts.append((folder, bool(names)))

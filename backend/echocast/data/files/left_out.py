@@ -1,4 +1,4 @@
-"""Files that give no frames: why not, and the notes that name them."""
+"""Files that were left out of a sequence: the reason for each, and the notes that name them."""
 
 import errno
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _SHORTAGES = (errno.ENOSPC, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 def raise_system_errors(error: InputError) -> None:
-    """Raise the error again if it is the computer's fault, for which no file may be left out."""
+    """Raise again if memory, disk space or file handles ran out: the file is not at fault."""
     cause: BaseException | None = error
     while cause:
         short = is_out_of_memory(cause) or getattr(cause, "errno", None) in _SHORTAGES
@@ -26,13 +26,13 @@ def raise_system_errors(error: InputError) -> None:
 
 
 def unreadable(path: Path, error: InputError) -> LeftOut:
-    """The file that raised this error, as one to leave out."""
+    """The entry in `left_out` for the file that raised this error."""
     raise_system_errors(error)
     return LeftOut(path, sanitise_text(str(error)))
 
 
 def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence:
-    """A copy that lists these files too, and names all but the strays in a note."""
+    """A copy that lists these files too, and names the damaged ones in a note."""
     known = {each.path for each in radar.left_out}
     if not (added := tuple(each for each in files if each.path not in known)):
         return radar
@@ -42,12 +42,12 @@ def leaving_out(radar: RadarSequence, files: Iterable[LeftOut]) -> RadarSequence
 
 
 def other_notes(radar: RadarSequence) -> list[str]:
-    """Its notes but the one on files left out, for where `explain` is shown beside them."""
+    """The notes without the one on files left out, to be shown beside `explain`."""
     return [note for note in radar.notes if note != _unread_note(radar.left_out)]
 
 
 def stray_note(files: Sequence[LeftOut]) -> str:
-    """A sentence on those that are no radar files; empty if there are none."""
+    """A sentence that names the files that are not radar; empty if there are none."""
     names = [each.path.name for each in files if each.stray]
     return sanitise_text(f"Passed over, as not radar files: {first_few(names)}.") if names else ""
 
@@ -58,7 +58,7 @@ def _unread_note(files: Sequence[LeftOut]) -> str:
 
 
 def explain(files: Sequence[LeftOut]) -> list[str]:
-    """A line for each of the last few files that could not be read, and one for the strays."""
+    """A line for each of the last few files that could not be read, and one for other files."""
     lines = [f"Left out: {each.reason.removesuffix(_ADVICE)}" for each in files if not each.stray]
     if (unnamed := len(lines) - MAX_NAMED) > 0:
         lines = [*lines[unnamed:], f"Left out: {unnamed:,} more that could not be read."]
@@ -66,7 +66,7 @@ def explain(files: Sequence[LeftOut]) -> list[str]:
 
 
 def first_few(items: Sequence[str], separator: str = ", ") -> str:
-    """The first items in a row, and how many follow."""
+    """The first few items, and a count of the rest."""
     listed = separator.join(items[:MAX_NAMED])
     more = len(items) - MAX_NAMED
     return f"{listed} and {more:,} more" if more > 0 else listed

@@ -9,13 +9,13 @@ from itertools import pairwise
 from pathlib import Path
 
 SHORTEST_STEP_SECONDS = 10
-"""Ten-digit numbers that lie closer than this count files, and are no Unix times."""
+"""Ten-digit numbers that lie closer together than this are a counter, not Unix times."""
 _STAMP = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"
     r"[-_.T ]?(\d\d)[-_.:h]?(\d\d)(?:[-_:]?(\d\d))?(?!\d)"
 )
 _UNIX_TIME = re.compile(r"(?<![0-9])((?:1[0-9]|2[01])[0-9]{8})(?:[0-9]{3})?(?![0-9])")
-"""Seconds or milliseconds, from 2001 to 2039."""
+"""It matches seconds or milliseconds, from 2001 to 2039."""
 _TEN_DIGIT_DATES = ("%Y%m%d%H", "%y%m%d%H%M")
 
 
@@ -71,7 +71,7 @@ def _calendar_time(name: str) -> datetime | None:
 
 
 def _unix_times(files: Sequence[Path]) -> dict[Path, datetime]:
-    """None are read where the numbers could as well be dates, a counter or one station's id."""
+    """No times are read if the numbers could also be dates, a counter or a station's id."""
     found = {file: _UNIX_TIME.findall(file.name) for file in files}
     numbers = {file: each[0] for file, each in found.items() if len(each) == 1}
     seconds = sorted(set(map(int, numbers.values())))

@@ -124,7 +124,7 @@ def _extract_zip(file: IO[bytes], name: str, folder: Path) -> None:
 def _extract_member(
     archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path
 ) -> Exception | None:
-    """A damaged member's error. Only its first bytes stay, so it is left out as cut short."""
+    """Return a damaged member's error, and truncate it so that it is left out as cut short."""
     try:
         archive.extract(member, folder)
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError) as error:
@@ -169,7 +169,7 @@ def _check_limits(name: str, size: int, members: int) -> None:
 
 @contextmanager
 def needing_room(name: str, folder: Path) -> Iterator[None]:
-    """Blame a full disk, not the file `name`, if the block cannot write in `folder`."""
+    """Report a full disk, not a fault of `name`, if the block cannot write in `folder`."""
     try:
         yield
     except OSError as error:
@@ -202,7 +202,7 @@ def is_named_tar(path: Path) -> bool:
 
 
 def with_tars_unpacked(files: Sequence[Path]) -> tuple[list[Path], dict[Path, InputError]]:
-    """The files with each tar replaced by its members, but for those that give an error."""
+    """The files with each tar replaced by its members, and the errors of damaged tars."""
     found, errors, size = [], {}, 0
     for file in files:
         try:

@@ -1,4 +1,4 @@
-"""Completing what a file states with what the user says, and asking for what is still open."""
+"""Completing what a file states with the read options, and asking for what is still unknown."""
 
 import math
 from collections.abc import Sequence
@@ -182,7 +182,7 @@ def _sized(grid: Grid | None, shape: tuple[int, int], pixel_km: float | None) ->
 
 
 def _open_questions(header: FileHeader, options: ReadOptions, frames: int) -> tuple[Question, ...]:
-    """What must still be said before a file with this header can be read, among `frames` frames."""
+    """What the user must still say about a file in a sequence of `frames` frames."""
     coding, questions = header.coding, list(header.questions)
     if (levels := header.length("c")) > 1 and options.level is None and not questions:
         choices = tuple(map(str, range(min(levels, 1000))))

@@ -1,4 +1,4 @@
-"""Putting files' frames in order as one record, and refusing those that do not belong together."""
+"""Putting files' frames in order as one sequence, and refusing files that do not match."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""From paths to the headers of the radar files among them."""
+"""Finding the files under some paths, and reading the headers of those that are radar."""
 
 import os
 from collections import Counter
@@ -39,7 +39,7 @@ from echocast.storage.paths import sanitise_text
 MAX_FILES = 500_000
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 MIN_PICTURES = 3
-"""Fewer pictures beside one array are taken for views of it, and more for the frames."""
+"""Fewer pictures beside one array are taken as quick looks of it, and more as the frames."""
 _IMAGE = READERS["images"]
 _CHANGED = "It has changed since its header was read. Open it again."
 
@@ -157,14 +157,14 @@ def _may_be_frames(pictures: list[Path], opened: list[FileHeader]) -> bool:
 
 
 def _radar_among(opened: list[FileHeader]) -> list[FileHeader]:
-    """Without the legends, quick looks, terrain maps and forecasts that lie beside the frames."""
+    """Drop the legends, quick looks, terrain maps and forecasts that lie beside the frames."""
     found = [each for each in opened if not each.own_forecast] or opened
     if dated := Counter(each.format for each in found if each.times):
         most = 2 * dated.total() > len(found)
         found = [e for e in found if e.format in dated or not (most or e.format == _IMAGE)]
     found = _dated_by_name(found)
     if dated := Counter(each.format for each in found if each.times):
-        # As many undated files of the same format are no strays, and `assemble` refuses them.
+        # If as many files of a format are undated as dated, `assemble` refuses the mixture.
         undated = Counter(each.format for each in found if not each.times)
         return [e for e in found if e.times or 0 < dated[e.format] <= undated[e.format]]
     frames = [each for each in found if each.length("t") == 1 or each.format == _IMAGE]
@@ -196,7 +196,7 @@ def _dated_by_name(found: list[FileHeader]) -> list[FileHeader]:
 
 
 def _check_errors(errors: dict[Path, InputError], found: list[FileHeader]) -> None:
-    """Raise the first error if the files that failed are the radar, and the others strays."""
+    """Raise the first error if the files that failed are the radar and those read are not."""
     questions = [error for error in errors.values() if isinstance(error, Unanswered)]
     if 2 * len(questions) > len(found):
         raise questions[0]
@@ -213,7 +213,7 @@ def _check_errors(errors: dict[Path, InputError], found: list[FileHeader]) -> No
 
 
 def _unrecognised(file: Path, *, stray: bool) -> LeftOut:
-    """One that is named like the radar files is no stray: it is likely a failed download."""
+    """A file that is named like the radar files is probably a failed download, not a stray."""
     fault = "is not a radar file like those beside it"
     with suppress(OSError):
         fault = fault if file.stat().st_size else "is empty"

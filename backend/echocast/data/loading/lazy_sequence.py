@@ -1,4 +1,4 @@
-"""A run of frames that is known from headers, and decoded only when and where it is needed."""
+"""A sequence that is known from headers, and decoded only when and where it is needed."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ THREADS = min(os.cpu_count() or 1, 4)
 
 
 class Excerpt(NamedTuple):
-    """The frames around an issue time, with its index among them and in the whole record."""
+    """The frames around an issue time, with its index among them and in the whole sequence."""
 
     radar: RadarSequence
     issue: int
@@ -190,7 +190,7 @@ class LazySequence:
         return leaving_out(radar, unread.values())
 
     def _batches(self) -> Iterator[slice]:
-        """Runs of frames that lie side by side in one file and share a coding."""
+        """Slices of frames that are consecutive in one file and share a coding."""
         assert self.frames
         longest = BATCH_VALUES // (self.metadata.values[0].size * self.coarsen**2)
         start = 0

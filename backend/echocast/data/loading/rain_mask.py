@@ -1,4 +1,4 @@
-"""Noticing frames that store dry pixels as missing, by a mask that follows the rain.
+"""Detecting frames that store dry pixels as missing: their mask follows the rain.
 
 Read as they stand, such frames lose every forecast pixel that was dry, and their scores count no
 false alarm. The frames cannot show where coverage really ends, so the user is asked.
@@ -21,11 +21,11 @@ from echocast.sequence import RadarSequence
 
 FRAMES_EXAMINED = 12
 MIN_SIDE, MIN_PIXELS = 16, 30
-"""A smaller frame, or fewer measured pixels, can look like anything."""
+"""A smaller frame, or one with fewer measured pixels, is too small to judge."""
 NO_DRY, MOSTLY_DRY = 0.02, 0.5
-"""Shares of the measured pixels. Between them, the dry ones may be weak echo, rounded to 0."""
+"""These are shares of the measured pixels. In between, zeros may be rounded weak echo."""
 FADING = 0.65
-"""The chance that a pixel inside outweighs one at the mask's edge. Coverage gives about 0.5."""
+"""The probability that an inner pixel exceeds one at the mask's edge; 0.5 for coverage."""
 MANY_PATCHES = 10
 """Coverage comes in a few pieces, and showers in many."""
 
@@ -74,7 +74,7 @@ def dry_stored_as_missing(
         for index, frame in enumerate(sparse)
         if np.isnan(frame).any() and _dry_share(frame, quantity) < MOSTLY_DRY
     ]
-    if len(suspects) > FRAMES_EXAMINED:  # Those with most echo say most.
+    if len(suspects) > FRAMES_EXAMINED:  # The frames with most echo are the best evidence.
         measured = np.count_nonzero(~np.isnan(sparse[suspects]), axis=(1, 2))
         suspects = [suspects[at] for at in np.argsort(-measured)[:FRAMES_EXAMINED]]
     for index in suspects:
@@ -132,15 +132,15 @@ def _fades(frame: Field, edge: Mask) -> bool:
     if not inside.size:
         return False
     weaker, no_stronger = (np.searchsorted(inside, frame[edge], side) for side in ("left", "right"))
-    outweighed = 1 - (weaker + no_stronger).mean() / (2 * inside.size)
-    luck = 4 / np.sqrt(12 * weaker.size)  # Four standard errors of a mean of random ranks.
-    return bool(outweighed > max(FADING, 0.5 + luck))
+    exceeded = 1 - (weaker + no_stronger).mean() / (2 * inside.size)
+    noise = 4 / np.sqrt(12 * weaker.size)  # Four standard errors of a mean of random ranks.
+    return bool(exceeded > max(FADING, 0.5 + noise))
 
 
 def _edge_moves(frames: list[Field]) -> list[bool]:
-    """For each pair of differing frames, whether the mask both gains and loses ground.
+    """For each pair of differing frames, whether the mask both grows and shrinks.
 
-    Coverage stays put, and an outage only takes ground or only gives it back.
+    Coverage does not move, and an outage makes the mask only grow or only shrink.
     """
     moves = []
     for earlier, later in pairwise(frames):

@@ -1,4 +1,4 @@
-"""What was found in a record, from its headers and a few of its frames."""
+"""A summary of a sequence, from its headers and a few of its frames."""
 
 import math
 from dataclasses import dataclass
@@ -19,13 +19,13 @@ SAMPLED_VALUES = 20_000_000
 
 @dataclass(frozen=True)
 class FrameStatistics:
-    """Statistics of frames spread evenly through a record.
+    """Statistics of frames spread evenly through a sequence.
 
     Attributes:
         coverage: The share of pixels that were measured.
         echo: The share of measured pixels above the bottom of the quantity's range.
         counts: Pixels with echo between successive `edges`; the end bins take what lies beyond.
-        left_out: The record's, and the files whose pixels turned out damaged when sampled.
+        left_out: The sequence's list, with the files whose sampled pixels were damaged.
     """
 
     frames: int
@@ -94,7 +94,7 @@ def describe(lazy: LazySequence, statistics: FrameStatistics) -> dict[str, str]:
 
 
 def gaps_in(radar: RadarSequence) -> list[str]:
-    """Each gap in words. A change of step is none."""
+    """Each gap in words. A change of step is not a gap."""
     return [radar.describe_gap(index) for index in radar.gaps if radar.absent_before(index) != 0]
 
 

@@ -1,13 +1,4 @@
-"""File formats, recognised by content.
-
-A reader is a module with two functions, and one line of `READERS`:
-
-    recognises(probe: Probe) -> bool
-    scan(probe: Probe, options: ReadOptions) -> FileHeader
-
-`scan` reads the header alone. It raises InputError with a sentence about "it", the file; any
-other error is reported as damage to the file.
-"""
+"""File formats, recognised by content. docs/data-formats.md says how to add a reader."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -82,7 +73,7 @@ def wrap_read_errors(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong while reading a file into an InputError that names the file."""
     try:
         yield
-    except NoRoom:  # The computer's fault, not the file's.
+    except NoRoom:  # The disk is full; the file is not at fault.
         raise
     except Unanswered as error:
         raise Unanswered(path.name, error.questions, error.preview) from None

@@ -18,7 +18,7 @@ from echocast.grid import Grid
 
 CODING = Coding("dBZ", scale=0.5, offset=-32, missing=(255,), no_echo=(0,))
 EARTH_RADIUS_M = 6371288
-"""Not in the files."""
+"""The files do not state it."""
 _HEADER = re.compile(rb"P5\s(?:#[^\n]*\n)+(\d+)\s+(\d+)\s+(\d+)\s")
 
 

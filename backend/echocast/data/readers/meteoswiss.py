@@ -17,7 +17,7 @@ from echocast.errors import InputError
 from echocast.grid import Grid
 
 GRID = Grid((640, 710), 1000, 1000, left=255_000, top=480_000, crs="EPSG:21781")
-"""Not in the files."""
+"""The files do not state it."""
 PERIOD = timedelta(minutes=5)
 
 

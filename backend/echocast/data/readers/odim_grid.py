@@ -1,4 +1,4 @@
-"""Where an ODIM map lies. Its `where` group says so twice, by corners and by pixel size."""
+"""Where an ODIM map lies. Its `where` group gives both the corners and the pixel size."""
 
 import math
 from collections.abc import Mapping

@@ -31,7 +31,7 @@ LABELS = {
     "no_echo": "No-echo code",
 }
 ALWAYS_OFFERED = ("scale", "offset", "missing", "no_echo", "pixel_km")
-"""Beside the unit: a file that does not state that one states none of these."""
+"""These are offered with the unit, since a file that has no unit states none of them."""
 _CHOICES = {"unit": UNITS, "first_row": ROW_ORDERS}
 _HELP = {each.name: each.metadata["help"] for each in fields(ReadOptions)}
 _ASKED, _REFUSAL = "form.asked", "form.refusal"

@@ -1,4 +1,4 @@
-"""The Data page's account of the chosen case, given before anything runs on it."""
+"""The Data page's summary of the chosen case, shown before anything runs on it."""
 
 from dataclasses import replace
 

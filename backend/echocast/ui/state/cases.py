@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from echocast.data.loading.lazy_sequence import LazySequence
 
 BUDGET_BYTES = 2_000_000_000
-"""For all loaded cases together, and so for the largest one."""
+"""The limit for all loaded cases together, and so for the largest one."""
 PLAYABLE_PIXELS = 2_500_000
 """Larger grids are coarsened, and say so, unless the visitor has chosen a factor."""
 _CURRENT, _OPENED, _PICKER = "case.current", "case.opened", "case.picker"

@@ -14,7 +14,7 @@ from echocast.data.readers.base.cf_axes import (
     Variable,
     Variables,
     axis_letter,
-    moments,
+    decode_times,
     placement,
     refuse_unless_map,
 )
@@ -45,7 +45,7 @@ _BARE_ARRAY = (
 )
 _LIMITS = ("valid_range", "valid_min", "valid_max")
 _MIN_VALUE = -90.0
-"""Below any measurement, and above the usual codes such as -99."""
+"""It is below any measurement, and above the usual codes such as -99."""
 _PACKING = ("scale_factor", "add_offset", "_Unsigned")
 _START_NAMES = ("start_time", "time_start", "starttime")
 _SHORT_OF_DEFAULT_FILL = {"f4": (-9e36, 9e36), "f8": (-9e36, 9e36), "i2": (-32766, 32767)}
@@ -168,7 +168,7 @@ def _are_floats(attributes: Mapping[str, Any]) -> bool:
 def _unit(name: str, attributes: Mapping[str, Any]) -> tuple[str | None, float]:
     standard_name = str(attributes.get("standard_name", ""))
     unit_text = str(attributes.get("units") or attributes.get("unit") or "")
-    if unit_text == "kg" and standard_name.endswith("_amount"):  # RADKLIM's slip for kg m-2.
+    if unit_text == "kg" and standard_name.endswith("_amount"):  # RADKLIM means kg m-2.
         unit_text = "mm"
     is_rain = _RAIN.search(f"{name} {standard_name} {attributes.get('long_name', '')}")
     return parse_unit(unit_text, is_rain=bool(is_rain))
@@ -195,7 +195,7 @@ def _choose(variables: Variables, options: ReadOptions) -> str:
 
 
 def _axes(field: Variable, variables: Variables) -> str | None:
-    """A letter for each dimension; None unless they can all be told."""
+    """A letter for each dimension; None unless all can be identified."""
     letters = [axis_letter(dim, variables) for dim in field.dims]
     for axis, size in enumerate(field.array.shape):
         if letters[axis] is None:
@@ -212,27 +212,29 @@ def _times(
 ) -> tuple[tuple[datetime, ...] | None, tuple[timedelta, ...] | None]:
     """Each frame's valid time and, for sums, its period."""
     dims = (field.dims[header.axes.index("t")],) if "t" in header.axes else ()
-    clocks = {
+    candidates = {
         name: each
         for name, each in variables.items()
         if (each.dims == dims or (header.length("t") == 1 and each.array.shape in ((), (1,))))
         and each.is_time
     }
-    start = next((clocks.pop(name) for name in _START_NAMES if name in clocks), None)
-    ranked = sorted(clocks, key=lambda name: ("valid" not in name, (name,) != dims, name != "time"))
+    start = next((candidates.pop(name) for name in _START_NAMES if name in candidates), None)
+    ranked = sorted(
+        candidates, key=lambda name: ("valid" not in name, (name,) != dims, name != "time")
+    )
     ranked = [name for name in ranked if not re.search("reference|reftime|analysis|creat", name)]
     stated = _stated_period(field) if header.coding.unit in ("mm", None) else None
     periods = (stated,) * header.length("t") if stated else None
     if not ranked:
         return None, periods
-    clock = clocks[ranked[0]]
-    times, starts = moments(clock), None
+    time_variable = candidates[ranked[0]]
+    times, starts = decode_times(time_variable), None
     if header.coding.unit in ("mm", None):
-        if bounds := variables.get(clock.text("bounds")):
-            edges = moments(bounds, like=clock)
+        if bounds := variables.get(time_variable.text("bounds")):
+            edges = decode_times(bounds, like=time_variable)
             starts, times = edges[::2], edges[1::2]
         elif start:
-            starts = moments(start)
+            starts = decode_times(start)
     if starts and starts != times:
         periods = tuple(end - begin for begin, end in zip(starts, times, strict=True))
     return tuple(times), periods
@@ -243,7 +245,7 @@ def _issued(header: FileHeader, variables: Variables) -> datetime | None:
     for name, each in variables.items():
         is_reference = "forecast_reference_time" in (name, each.text("standard_name"))
         if is_reference and each.is_time and header.times:
-            references = moments(each)
+            references = decode_times(each)
             period = header.periods[-1] if header.periods else timedelta(0)
             if max(references) < max(header.times) - period:
                 return max(references)

@@ -68,12 +68,12 @@ class Variable:
 
     @cached_property
     def units(self) -> str:
-        """The units as spelled."""
+        """The units as the file writes them."""
         return self.text("units")
 
     @property
     def is_time(self) -> bool:
-        """Whether it holds moments."""
+        """Whether it holds dates and times."""
         return self.array.dtype.kind == "M" or " since " in self.units
 
     @cached_property
@@ -84,9 +84,8 @@ class Variable:
         values = np.asarray(self.array[tuple(slice(0, size) for size in self.array.shape)])
         if "scale_factor" not in self.attributes and "add_offset" not in self.attributes:
             return values
-        return values * self.attributes.get("scale_factor", 1) + self.attributes.get(
-            "add_offset", 0
-        )
+        scaled = values * self.attributes.get("scale_factor", 1)
+        return scaled + self.attributes.get("add_offset", 0)
 
 
 Variables = Mapping[str, Variable]
@@ -135,7 +134,7 @@ def _is_vertical(dim: str, variables: Variables) -> bool:
     return "width" not in variables and any(map(_VERTICAL_AXIS.fullmatch, names))
 
 
-def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
+def decode_times(variable: Variable, like: Variable | None = None) -> list[datetime]:
     """A time variable's values in UTC, flattened. Bounds take the units of `like`."""
     values, described = variable.values.reshape(-1), variable if variable.is_time else like
     assert described
@@ -145,7 +144,7 @@ def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
     if values.dtype.kind == "M":
         seconds = (values - np.datetime64("1970-01-01")) / np.timedelta64(1, "s")
     else:
-        at_1970, tick_seconds = _clock(described.units, described.text("calendar").lower())
+        at_1970, tick_seconds = _time_scale(described.units, described.text("calendar").lower())
         seconds = (values.astype(np.float64) - at_1970) * tick_seconds
         if values.dtype.kind == "f" and np.spacing(np.abs(values).max()) * tick_seconds > 1:
             grain = 60
@@ -153,7 +152,7 @@ def moments(variable: Variable, like: Variable | None = None) -> list[datetime]:
 
 
 @lru_cache(maxsize=64)
-def _clock(units: str, calendar: str) -> tuple[float, float]:
+def _time_scale(units: str, calendar: str) -> tuple[float, float]:
     """What a time variable reads at the start of 1970, and the seconds in one of its units."""
     import cftime
 

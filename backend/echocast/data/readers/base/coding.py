@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from echocast.quantity import RAIN_RATE, Field, Quantity, quantity_named
 
 BLOCK = 1 << 16
-"""Values decoded at a time, so that temporaries stay in the processor's cache."""
+"""This many values are decoded at a time, so that temporaries stay in the processor's cache."""
 
 ROUNDING_MM_H = 0.01
 """Rain below minus this is a provider's code for missing; between it and 0, rounding."""

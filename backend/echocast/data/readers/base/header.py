@@ -1,4 +1,4 @@
-"""The contract between a reader and the rest: what a file's header says, and how to get pixels."""
+"""What a reader returns: what a file's header says, and how to get its pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,9 +16,9 @@ from echocast.grid import Grid
 from echocast.quantity import ZR
 
 MAX_PIXELS = 100_000_000
-"""In one frame. The largest composites have a third of this."""
+"""The limit for one frame. The largest composites have a third of this."""
 MAX_VALUES = 1_000_000_000
-"""In memory at once: 4 GB."""
+"""The limit for values in memory at once, which take 4 GB."""
 MAX_FRAMES = 2_000_000
 
 Index = tuple[slice, ...]
@@ -91,10 +91,10 @@ class FileHeader:
         own_forecast: Whether EchoCast made these frames, rather than a radar.
         issued: When the frames were forecast, if they are a provider's forecast.
         name: The array's name, in formats that can hold several.
-        unread_times: Words for times that the file holds but that cannot be read.
-        event, level: The places read on the e and c axes.
+        unread_times: A sentence on why the times that the file holds cannot be read.
+        event, level: The indices read on the e and c axes.
         questions: What the reader assumed for the sake of a preview and needs confirmed.
-        path, format: Filled in by the registry.
+        path, format: Filled in by `scan_file`.
     """
 
     array: Stored
@@ -193,7 +193,7 @@ class FrameLocation(NamedTuple):
 
 
 def check_size(rows: int, columns: int, frames: int = 1) -> None:
-    """Refuse a grid or a record that is past the limit."""
+    """Refuse a grid or a sequence that is past the limit."""
     if int(rows) * int(columns) > MAX_PIXELS:
         raise InputError(
             f"Its {rows} x {columns} grid is past the limit of {MAX_PIXELS:,} pixels a frame."

@@ -12,7 +12,7 @@ from echocast.sequence import as_utc
 
 _NAME = re.compile(r"(.*/)?(valid_?|obs_?)?(date|time|datetime|timestamp)s?(_utc)?", re.IGNORECASE)
 _UNIX_SECONDS = (6e8, 4e9)
-"""From 1989 to 2096."""
+"""These are the years 1989 to 2096."""
 
 
 def with_times(header: FileHeader, others: Mapping[str, Stored]) -> FileHeader:
@@ -31,7 +31,7 @@ def with_times(header: FileHeader, others: Mapping[str, Stored]) -> FileHeader:
             )
             continue
         values = np.asarray(array[(slice(0, count),)])
-        if times := _moments(values):
+        if times := _decode_times(values):
             note = f"Times are read from {name!r} and taken as UTC."
             return replace(header, times=times).noting(note)
         steps = np.diff(values.astype(float)) if values.dtype.kind in "iuf" else None
@@ -40,7 +40,7 @@ def with_times(header: FileHeader, others: Mapping[str, Stored]) -> FileHeader:
     return replace(header, unread_times=unread)
 
 
-def _moments(values: np.ndarray) -> tuple[datetime, ...] | None:
+def _decode_times(values: np.ndarray) -> tuple[datetime, ...] | None:
     if values.dtype.kind in "iuf":
         if not _UNIX_SECONDS[0] < values.min() <= values.max() < _UNIX_SECONDS[1]:
             return None
