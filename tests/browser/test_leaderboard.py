@@ -41,6 +41,18 @@ def test_a_comparison_can_be_stopped_and_deleted(open_page, enter):
     expect(page.get_by_text("No results yet")).to_be_visible()
 
 
+def test_a_comparison_of_a_newer_format_is_named_and_can_be_deleted(open_page, enter):
+    entry = enter()
+    (entry.folder / "request.json").write_text('{"format_version": 2}')
+    page = open_page("leaderboard")
+    expect(page.get_by_text("needs a newer EchoCast")).to_be_visible()
+
+    page.get_by_role("button", name="Delete").click()
+
+    expect(page.get_by_text("needs a newer EchoCast")).to_have_count(0)
+    assert not entry.folder.exists()
+
+
 def test_a_crop_from_the_data_page_applies_only_when_it_is_ticked(open_page, enter, settle):
     page = open_page("?case=sample&event=radklim-20180513&read.crop=0:96,0:96&read.zr=300,1.4")
     settle(page)
