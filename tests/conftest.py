@@ -43,6 +43,17 @@ def cli():
     return run
 
 
+@pytest.fixture(scope="session")
+def csi_of():
+    """The CSI of two arrays, counted without EchoCast. NaN observations are left out."""
+
+    def count(forecast, observed, threshold):
+        warned, happened = (forecast >= threshold) & (observed == observed), observed >= threshold
+        return (warned & happened).sum() / (warned | happened).sum()
+
+    return count
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

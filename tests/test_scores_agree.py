@@ -54,15 +54,11 @@ def exhibit(file):
 
 
 @pytest.fixture(scope="module")
-def expected(rates, exhibit):
-    """The CSI at 30 dBZ of optical flow and of persistence, counted with NumPy alone."""
+def expected(rates, exhibit, csi_of):
+    """The CSI at 30 dBZ of optical flow and of persistence."""
     later = rates[ISSUE + 1 :]
-
-    def csi(forecast):
-        warned, happened = (forecast >= RATE_AT_30_DBZ) & ~np.isnan(later), later >= RATE_AT_30_DBZ
-        return (warned & happened).sum() / (warned | happened).sum()
-
-    return [csi(exhibit.forecasts["Optical flow"].values[: len(later)]), csi(rates[ISSUE])]
+    flow = exhibit.forecasts["Optical flow"].values[: len(later)]
+    return [csi_of(forecast, later, RATE_AT_30_DBZ) for forecast in (flow, rates[ISSUE])]
 
 
 def pooled_csi(table):

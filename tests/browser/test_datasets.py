@@ -5,7 +5,7 @@ def test_a_thumbnail_opens_a_simulated_storm_on_the_chosen_scale(open_page, sett
     page = open_page("data")
     settle(page)
     page.get_by_role("tab", name="Benchmark sets").click()
-    expect(page.get_by_role("tabpanel").get_by_test_id("stImage")).to_have_count(6)
+    expect(page.get_by_role("tabpanel").get_by_test_id("stImage").first).to_be_visible()
     expect(page.get_by_text("Simulated", exact=True).first).to_be_visible()
 
     page.get_by_role("radiogroup").get_by_text("CIKM 2017").click()

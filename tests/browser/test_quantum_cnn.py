@@ -1,8 +1,8 @@
 """The quantum CNN page, from an uploaded table to scores."""
 
+import numpy as np
 import pytest
 
-from echocast.quantum.cnn.skill import accuracy
 from echocast.quantum.plants import simulated_plant
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -26,7 +26,8 @@ def test_an_uploaded_table_is_checked_trained_on_and_scored(open_page, tmp_path,
     settle(page)
     page.get_by_role("button", name="Train all models").click()
 
-    persistence = f"{accuracy(gas[-17:-1], gas[-16:]):.1f}%"
+    errors = np.abs(np.divide(gas[-17:-1], gas[-16:]) - 1)
+    persistence = f"{100 - 100 * errors.mean():.1f}%"
     expect(page.get_by_role("row", name="Persistence")).to_contain_text(persistence)
     expect(page.get_by_role("row", name="multi-filter")).to_contain_text("83.3%")
     expect(page.get_by_text("Kappa on test days")).to_be_visible()

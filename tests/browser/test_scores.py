@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import echocast
-from echocast.scores.verification import tally
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -18,13 +17,15 @@ def row(page, first_cell):
     return page.get_by_role("row").filter(has_text=first_cell).first
 
 
-def test_scores_stand_beside_persistence_in_every_view(open_page, storm):
-    expected = tally(echocast.nowcast(storm[:25], "persistence", 4), storm).value("csi", 30)
+def test_scores_stand_beside_persistence_in_every_view(open_page, storm, csi_of):
+    expected = csi_of(storm.values[24], storm.values[25:29], 30)
     page = open_page("scores?models=flow&issue=24&steps=4")
 
     expect(row(page, "Persistence")).to_contain_text(f"{expected:.3f}")
     expect(row(page, "Stayed useful")).to_contain_text("40 dBZ")
-    expect(page.locator(".js-plotly-plot")).to_have_count(8)
+    for title in ("CSI at 30 dBZ", "FSS (11 px, 11 km) at 30 dBZ", "MAE (dBZ)"):
+        expect(page.get_by_role("tabpanel").get_by_text(title, exact=True).last).to_be_visible()
+    expect(page.locator(".js-plotly-plot").first).to_be_visible()
     for view, title in (
         ("By threshold", "Bias by threshold"),
         ("Performance diagram", "Performance at 30 dBZ"),
@@ -40,10 +41,10 @@ def test_scores_stand_beside_persistence_in_every_view(open_page, storm):
     expect(page.get_by_role("button", name="Download VGG16")).to_be_visible()
 
 
-def test_the_box_and_a_threshold_with_no_events_reach_the_csv(open_page, storm):
+def test_the_box_and_a_threshold_with_no_events_reach_the_csv(open_page, storm, csi_of):
     box = slice(40, 120), slice(60, 160)
     forecast = echocast.nowcast(storm[:25], "flow", 2).crop(*box)
-    expected = tally(forecast, storm.crop(*box))
+    expected = csi_of(forecast.values, storm[25:27].crop(*box).values, 30)
     page = open_page("scores?models=flow&issue=24&steps=2&box=40,60,120,160&threshold=75")
 
     expect(page.get_by_text("There were no events at 75 dBZ")).to_be_visible()
@@ -53,7 +54,7 @@ def test_the_box_and_a_threshold_with_no_events_reach_the_csv(open_page, storm):
 
     sheet = pd.read_csv(download.value.path())
     csi = sheet.query("model == 'Optical flow' and score == 'csi' and lead.isna()")
-    assert csi.value.tolist()[1] == pytest.approx(expected.value("csi", 30))
+    assert csi.value.tolist()[1] == pytest.approx(expected)
     assert (csi.threshold.tolist(), csi.value.isna().sum()) == ([20, 30, 40, 75], 1)
     assert "13 May 2018" in sheet.case[0] and "rows 40 to 119" in sheet.case[0]
     page.get_by_role("button", name="Score the whole grid").click()

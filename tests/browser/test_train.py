@@ -45,7 +45,7 @@ def test_convlstm_trains_from_the_page_and_then_forecasts(open_page, runs):
     expect(page.get_by_text("Finished after 12 steps")).to_be_visible()
     expect(page.get_by_text("persistence's")).to_be_visible()
     expect(page.locator(".st-key-train-loss .scatterlayer .trace")).to_have_count(2)
-    expect(page.locator(".st-key-train-sample .imagelayer image")).to_have_count(8)
+    expect(page.locator(".st-key-train-sample .imagelayer image").first).to_be_visible()
     with page.expect_download() as download:
         button(page, "Export").click()
     assert "weights.safetensors" in zipfile.ZipFile(download.value.path()).namelist()

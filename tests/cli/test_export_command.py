@@ -6,7 +6,7 @@ import echocast
 from echocast.cf import read_forecast
 
 
-def test_export_writes_each_file_from_one_forecast(cli, tmp_path):
+def test_export_writes_each_file_from_one_forecast(cli, tmp_path, csi_of):
     paths = [tmp_path / "new folder" / f"storm.{suffix}" for suffix in ("gif", "png", "csv")]
     options = ["--models", "flow,persistence", "--at", "16:00", "--steps", 3, "--threshold", 35]
 
@@ -19,10 +19,11 @@ def test_export_writes_each_file_from_one_forecast(cli, tmp_path):
         .endswith("models: Optical flow, Persistence; unit: dBZ; issued 2018-05-13 16:00 UTC")
     )
     radar = echocast.open_radar("sample")
-    expected = echocast.verify(echocast.nowcast(radar[:25], "flow", 3), radar, thresholds=35)
+    forecast, observed = echocast.nowcast(radar[:25], "flow", 3).values, radar.values[25:28]
+    by_lead = [csi_of(forecast[lead], observed[lead], 35) for lead in range(3)]
     table = pd.read_csv(paths[2]).query("model == 'Optical flow' and threshold == 35")
     assert list(table.query("score == 'csi'").value) == pytest.approx(
-        list(expected.query("score == 'csi'").value)
+        [csi_of(forecast, observed, 35), *by_lead]
     )
 
 

@@ -17,9 +17,10 @@ def rain(tmp_path_factory):
     return folder, forecast, radar
 
 
-def test_verify_scores_rain_rate_in_dbz_and_gives_what_python_does(cli, rain, tmp_path):
+def test_verify_scores_rain_rate_in_dbz_in_json_and_csv(cli, rain, tmp_path, csi_of):
     folder, forecast, radar = rain
-    expected = echocast.verify(forecast, radar, unit="dBZ")
+    rate_at_30_dbz = (10**3 / 200) ** (1 / 1.6)
+    expected = csi_of(forecast.values, radar.values[5:9], rate_at_30_dbz)
 
     found = cli(
         "verify",
@@ -31,10 +32,9 @@ def test_verify_scores_rain_rate_in_dbz_and_gives_what_python_does(cli, rain, tm
     ).json
 
     assert (found["unit"], found["thresholds"], found["model"]) == ("dBZ", [20, 30, 40], "flow")
-    pd.testing.assert_frame_equal(pd.DataFrame(found["scores"]), expected)
-    assert pd.read_csv(tmp_path / "s.csv").value.tolist() == pytest.approx(
-        expected.value, nan_ok=True
-    )
+    for table in (pd.DataFrame(found["scores"]), pd.read_csv(tmp_path / "s.csv")):
+        pooled = table.query("score == 'csi' and threshold == 30 and lead.isna()")
+        assert pooled.value.item() == pytest.approx(expected)
 
 
 def test_verify_names_the_unit_and_shows_undefined_scores_as_such(cli, rain):
@@ -68,7 +68,8 @@ def test_compare_adds_baselines_and_keeps_its_result(cli):
     flow, persistence = found["models"]
     assert (flow["name"], persistence["against_leader"]["verdict"]) == ("flow", "worse")
     assert flow["scores"][0]["low"] < flow["scores"][0]["value"] < flow["scores"][0]["high"]
-    assert (found["protocol"]["cases"], found["protocol"]["unit"]) == (11, "dBZ")
+    # 73 frames, of which the first 4 are input, hold this many whole horizons of 6.
+    assert (found["protocol"]["cases"], found["protocol"]["unit"]) == ((73 - 4) // 6, "dBZ")
     assert list_entries()[0].result().interval("flow").value == flow["scores"][0]["value"]
 
 

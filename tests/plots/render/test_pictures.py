@@ -7,20 +7,21 @@ from datetime import timedelta
 import cv2
 import numpy as np
 import pytest
+from cmweather import cm_colorblind
 from PIL import Image
 
 from echocast.grid import Grid
 from echocast.plots import natural_earth
-from echocast.plots.colours import MISSING, colour_scale
 from echocast.plots.render import loops
-from echocast.plots.render.drawing import on_white, paint
+from echocast.plots.render.drawing import paint
 from echocast.plots.render.filmstrip import film_strip, strip_leads
 from echocast.plots.render.maps import map_sheet
-from echocast.quantity import BRIGHTNESS, DBZ
+from echocast.quantity import BRIGHTNESS
 from echocast.sequence import RadarSequence
 
-PAPER = on_white(colour_scale(DBZ))
-STORM, WHITE, GREY = PAPER[144], PAPER[0], PAPER[MISSING]
+STORM = np.array(cm_colorblind.ChaseSpectral((40 + 10) / 90, bytes=True)[:3])
+"""40 dBZ, on a palette that spans -10 to 80."""
+WHITE, GREY = np.full(3, 255), np.full(3, 210)
 
 
 def colour_at(picture, box, row, column):
@@ -116,7 +117,7 @@ def test_a_loop_moves_and_keeps_its_colours(square_storm, exhibit_of, tmp_path, 
     while (frame := video.read()[1]) is not None:
         frames.append(frame[..., ::-1])
 
-    assert len(frames) == 7
+    assert len(frames) == len(square_storm)
     observed, forecast = loops.Loop(exhibit).boxes
     for index, frame in enumerate(frames):
         assert colour_at(frame, observed, 16, 4 * index + 4) == pytest.approx(STORM, abs=6)

@@ -78,7 +78,7 @@ def test_a_classroom_sees_no_run_on_the_hosts_other_files(visit, home, tmp_path)
         create_run(RunSettings("convlstm", str(data)), name)
 
     visit("127.0.0.1")
-    assert len(visible(list_runs())) == 3
+    assert {run.name for run in visible(list_runs())} == {"Bundled", "Shared", "Private"}
     visit("0.0.0.0")
     assert {run.name for run in visible(list_runs())} == {"Bundled", "Shared"}
 

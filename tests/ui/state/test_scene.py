@@ -102,7 +102,7 @@ def test_the_ends_of_a_record_can_be_issue_times(issue, view):
     page = forecast_page(models="flow", issue=issue, steps="2", view=view, point="90,90")
 
     assert not page.exception
-    assert ["needs 2" in error.value for error in page.error] == [True] * (issue == "0")
+    assert ["needs 2" in error.value for error in page.error] == ([True] if issue == "0" else [])
     assert page.get("bidi_component")
 
 
