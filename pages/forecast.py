@@ -1,4 +1,4 @@
-"""Forecasts playing beside the truth, and the tabs for reviewing them."""
+"""Forecasts playing beside the observations, and the tabs for reviewing them."""
 
 import streamlit as st
 
@@ -13,7 +13,7 @@ from echocast.ui.state.review import blind_choice, gather
 from echocast.ui.state.scene import scene_controls
 
 with page("Forecast", "Each model's forecast beside what the radar then saw."):
-    # Fixed slots: the viewer keeps its place, and is sent before the scores are counted.
+    # Fixed containers keep the viewer in place, and let it show before the scores are computed.
     headline, views, screen = (st.container(key=key) for key in ("headline", "views", "screen"))
     with st.container(key="busy"), st.spinner("Forecasting", show_time=True):
         scene = scene_controls()

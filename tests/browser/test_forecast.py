@@ -34,7 +34,7 @@ def test_the_first_screen_plays_a_real_storm_with_no_click(open_page, viewer_on)
     expect(page.get_by_text("Real radar")).to_be_in_viewport()
     expect(page.locator(".legend")).to_contain_text("Reflectivity (dBZ)")
     expect(
-        page.get_by_text(re.compile(r"caught \d+% .* CSI of 0\.\d\d against"))
+        page.get_by_text(re.compile(r"detected \d+% .* CSI of 0\.\d\d against"))
     ).to_be_in_viewport()
 
 
@@ -122,7 +122,7 @@ def test_blind_review_hides_the_names_until_the_pick(open_page, viewer_on, settl
     page = open_page("?models=flow,persistence&steps=4&blind=1")
     viewer = viewer_on(page)
     expect(viewer.titles).to_have_text(["Observed", "Model A", "Model B"])
-    expect(page.get_by_text("The scores wait for your pick")).to_be_visible()
+    expect(page.get_by_text("The scores are hidden until you pick")).to_be_visible()
     settle(page)
     expect(page.get_by_test_id("stMain")).not_to_contain_text(re.compile("flow|ersistence"))
 

@@ -198,7 +198,7 @@ def test_the_summary_sentence_gives_pod_and_csi_beside_persistence(fields):
 
     text = describe_skill("flow", ours, persistence, 30)
 
-    assert "flow caught 75% of the area that reached 30 dBZ" in text
+    assert "flow detected 75% of the area that reached 30 dBZ" in text
     assert text.endswith("a CSI of 0.60 against 0.25 for persistence.")
     assert "no events" in describe_skill("flow", ours, persistence, 70)
 

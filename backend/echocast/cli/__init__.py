@@ -32,7 +32,7 @@ def main() -> None:
     """Run the command line; a user error is one line on standard error and exit status 2."""
     warnings.simplefilter("ignore", ForecastWarning)  # Commands print these in their own words.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Windows gives a pipe or file the legacy code page, which cannot spell every name.
+        # Windows gives a pipe or file the legacy code page, which cannot encode every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with reporting_out_of_memory():

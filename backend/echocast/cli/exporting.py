@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from echocast.forecast import Forecast
     from echocast.sequence import RadarSequence
 
-_KINDS = "Its ending decides: .html .gif .mp4 .png .pdf .csv .nc, or .zip of .nc. Repeatable."
+_KINDS = "The suffix sets the format: .html .gif .mp4 .png .pdf .csv .nc or .zip. Repeatable."
 
 
 @app.command()
@@ -28,10 +28,10 @@ def export(
     ] = "",
     at: IssueOption = None,
     steps: Annotated[int, typer.Option(min=1, help="Frames to forecast.")] = 12,
-    lead: Annotated[int | None, typer.Option(min=1, help="The step on a map; the last.")] = None,
+    lead: Annotated[int | None, typer.Option(min=1, help="The step to map; default: last.")] = None,
     strip: Annotated[bool, typer.Option("--strip", help="A film strip in place of a map.")] = False,
     show: Annotated[str, typer.Option(metavar="UNIT", help="dBZ (default), mm/h or VIL.")] = "",
-    threshold: Annotated[float | None, typer.Option(help="A further one to score at.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="An extra threshold to score.")] = None,
     palette: Annotated[str, typer.Option(help="ChaseSpectral or NWSRef.")] = "ChaseSpectral",
     borders: Annotated[bool, typer.Option(help="Draw national and state borders.")] = True,
     arrows: Annotated[bool, typer.Option("--arrows", help="Draw the motion.")] = False,
@@ -73,7 +73,7 @@ def export(
 def _load(
     radar: RadarInput, out: list[Path], models: list[str], at: str | None, steps: int
 ) -> tuple["RadarSequence", int]:
-    """Only the frames that are needed, and the issue's index among them."""
+    """Read only the frames that are needed, and return them with the issue's index."""
     from echocast.data.datasets.sample import nearest_ready_issue
     from echocast.forecasting.nowcast import frames_wanted
 

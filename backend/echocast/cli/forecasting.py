@@ -93,7 +93,10 @@ def scan_inputs(radar: RadarInput, outputs: list[Path]) -> "LazySequence":
 def read_frames(
     lazy: "LazySequence", at: str | None, issue: int, before: int, after: int = 0
 ) -> "Excerpt":
-    """`load_around`, saying which files were left out. A time that was asked for is never moved."""
+    """Load the frames around the issue time, and print which files were left out.
+
+    If --at names a frame that cannot be read, that is an error: no other frame takes its place.
+    """
     from echocast.data.files.left_out import explain
 
     excerpt = lazy.load_around(issue, before, after)

@@ -76,13 +76,13 @@ def biogas(
     lagged: Annotated[bool, Option("--lagged-output", help="Input yesterday's output.")] = False,
     change: Annotated[bool, Option("--predict-change", help="Learn the day's change.")] = False,
     shift: Annotated[bool, Option("--parameter-shift", help="In place of autograd.")] = False,
-    shots: Annotated[int, Option(help="Measurements a read-out; 0 is exact.")] = 0,
+    shots: Annotated[int, Option(help="Measurements per read-out; 0 is exact.")] = 0,
     seeds: int = 5,
     epochs: int = 100,
     challenge: Annotated[bool, Option("--challenge", help="Try to beat persistence.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train a simulated quantum CNN and its rivals on a biogas plant's daily record."""
+    """Train a simulated quantum CNN and its baselines on a biogas plant's daily record."""
     from echocast.quantum.biogas import MODELS, challenge_persistence, run_study
     from echocast.quantum.settings import Settings
 

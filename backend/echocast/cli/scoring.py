@@ -27,7 +27,7 @@ ScoreUnit = Annotated[
 
 
 def _check_csv(path: Path | None) -> Path | None:
-    """Checked before the work starts. It also keeps a slip from replacing a radar file."""
+    """Check the name before the work starts, so that a typing error cannot replace a radar file."""
     if path and (path.suffix.lower() != ".csv" or path.is_dir()):
         raise InputError(f"--csv takes a file name that ends in .csv, got {path}.")
     return path

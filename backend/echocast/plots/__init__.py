@@ -1,1 +1,1 @@
-"""Colour scales, curves, maps and loops."""
+"""Drawing: colour scales, charts, maps, loops and the viewer."""

@@ -1,4 +1,4 @@
-"""Colour scales: one byte a pixel and one table, shared by the viewer and every export."""
+"""Colour scales for the viewer and the exports. A pixel is coded as one byte in a colour table."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -30,11 +30,11 @@ class ColourScale:
 
     Attributes:
         levels: Rising; code `i` stands for values from `levels[i]` up to `levels[i + 1]`.
-            Coding rounds down, so a threshold that is a level splits codes as it splits values.
+            Coding rounds down, so comparing codes with a level is the same as comparing values.
         table: (256, 4) RGBA. Dry is transparent and `MISSING` is a translucent grey.
         ticks: (code, label) pairs for the legend.
         shown: The first and last code of the legend's bar.
-        categorical: Whether the legend is one swatch a tick rather than a bar.
+        categorical: Whether the legend is a swatch for each tick rather than a bar.
     """
 
     title: str
@@ -109,7 +109,7 @@ def probability_scale() -> ColourScale:
     """For chances from 0 to 1, in whole percent. Its ticks read in percent."""
     levels = np.arange(101) / 100
     colours = _sample("plasma_r", 0.7 * levels)  # Its darkest end would vanish on a dark map.
-    colours[:, 3] = np.interp(levels, (0, 0.4), (70, 255))  # Slight chances recede on any ground.
+    colours[:, 3] = np.interp(levels, (0, 0.4), (70, 255))  # Low chances fade on any background.
     ticks = (0.1, 0.3, 0.5, 0.7, 0.9)
     return _scale("Chance", "%", levels, colours, ticks, (0.05, 1), tick_factor=100)
 

@@ -1,4 +1,4 @@
-"""What every export shows: one case, one issue time and the forecasts made then."""
+"""What the viewer and the exports show: the forecasts of one issue time, and how to draw them."""
 
 import re
 from collections.abc import Mapping
@@ -31,13 +31,13 @@ class Exhibit:
     """Observations and forecasts of one quantity on one grid.
 
     Attributes:
-        radar: The whole case, with whatever was observed after the issue time.
+        radar: All frames, including any that were observed after the issue time.
         issue: The index of the last input frame. Leads count steps from it.
-        forecasts: By the name to show.
+        forecasts: Each forecast by the title to show.
         unit: The unit of maps and scores, if not the radar's own. VIL is always scored as VIL.
         threshold: A warning threshold in the radar's unit, which is scored beside the usual ones.
         box: The (top, left, bottom, right) pixels to score, ends excluded; None for all.
-        remarks: The reviewer's own words, for the report.
+        remarks: The user's notes, for the report.
         lead, strip: What a still picture shows: one lead, by default the last, or the film strip.
         borders, arrows: Whether maps show national borders and the motion at the issue time.
     """
@@ -92,7 +92,7 @@ class Exhibit:
 
     @property
     def scale(self) -> ColourScale:
-        """The one colour scale of all panels."""
+        """The colour scale that all panels share."""
         return colour_scale(self.quantity, self.palette)
 
     @property
@@ -115,7 +115,7 @@ class Exhibit:
         return tuple(dict.fromkeys(notes))
 
     def file_name(self, suffix: str) -> str:
-        """A name that is safe on every platform and tells case, issue, models and unit."""
+        """A name with the case, issue time, models and unit that is safe on every platform."""
         times = self.radar.times
         issue = f"{times[self.issue]:%Y%m%dT%H%MZ}" if times else f"frame{self.issue + 1}"
         inside = {".csv": self.case.quantity} | dict.fromkeys((".nc", ".zip"), self.radar.quantity)

@@ -65,25 +65,29 @@ FORMATS = {
     ".html": Format(
         "HTML report", "The playing viewer, scores and notes in one file.", "text/html", report
     ),
-    ".gif": Format("GIF loop", "Plays anywhere.", "image/gif", partial(_loop, "gif")),
-    ".mp4": Format("MP4 loop", "For slides and browsers.", "video/mp4", partial(_loop, "mp4")),
-    ".png": Format("PNG map", "At print resolution.", "image/png", partial(_map, "png")),
+    ".gif": Format(
+        "GIF loop", "An animation that plays anywhere.", "image/gif", partial(_loop, "gif")
+    ),
+    ".mp4": Format(
+        "MP4 loop", "A video for slides and browsers.", "video/mp4", partial(_loop, "mp4")
+    ),
+    ".png": Format("PNG map", "A map at print resolution.", "image/png", partial(_map, "png")),
     ".pdf": Format(
-        "PDF map", "With vector lines and text.", "application/pdf", partial(_map, "pdf")
+        "PDF map", "A map with vector lines and text.", "application/pdf", partial(_map, "pdf")
     ),
     ".csv": Format("CSV scores", "Every score by threshold and lead.", "text/csv", _csv),
     ".nc": Format(
-        "netCDF forecast", "CF, in the case's own unit.", "application/x-netcdf", _netcdf
+        "netCDF forecast", "A CF file in the radar's own unit.", "application/x-netcdf", _netcdf
     ),
     ".zip": Format(
         "netCDF forecasts", "One CF file for each model.", "application/zip", _netcdf_zip
     ),
 }
-"""By the file's suffix."""
+"""Each format by the suffix of its files."""
 
 
 def check_format(suffix: str, models: int) -> None:
-    """Refuse a kind of file that cannot be made, before any forecast is."""
+    """Refuse a kind of file that cannot be made. Call it before forecasting, which is slow."""
     if suffix not in FORMATS:
         raise InputError(
             f"Cannot export {suffix or 'that'}. End the name in: {', '.join(FORMATS)}."
@@ -95,7 +99,7 @@ def check_format(suffix: str, models: int) -> None:
 
 
 def export(exhibit: Exhibit, path: str | Path) -> None:
-    """Write the kind of file that the suffix names, whole or not at all."""
+    """Write the kind of file that the suffix names. The write is atomic."""
     path = Path(path)
     check_format(path.suffix.lower(), len(exhibit.forecasts))
     content = FORMATS[path.suffix.lower()].make(exhibit)

@@ -1,4 +1,4 @@
-"""One HTML file for a handover: the playing viewer, the scores and the reviewer's remarks."""
+"""The HTML report: the viewer, the scores and the user's notes in one file."""
 
 import base64
 from collections.abc import Iterable
@@ -65,11 +65,11 @@ def _scores(exhibit: Exhibit) -> str:
         f"{AGGREGATION}. Unobserved pixels are left out, and n/a means no events."
     )
     notes = dict.fromkeys([*exhibit.notes, *(n for one in tallies.values() for n in one.notes)])
-    sheet = base64.b64encode(scores.csv(tallies)).decode()
+    csv = base64.b64encode(scores.csv(tallies)).decode()
     return f"""<p>{escape(method)}</p>
 <div class="wide">{_overall(tallies, exhibit.case.threshold)}</div>
 {_by_lead(tallies, exhibit.case.threshold) if first.scoring.thresholds else ""}
-<p><a download="{escape(exhibit.file_name(".csv"))}" href="data:text/csv;base64,{sheet}">All scores
+<p><a download="{escape(exhibit.file_name(".csv"))}" href="data:text/csv;base64,{csv}">All scores
 as CSV</a></p>
 <ul>{"".join(f"<li>{escape(note)}</li>" for note in notes)}</ul>"""
 

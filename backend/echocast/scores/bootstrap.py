@@ -1,4 +1,4 @@
-"""Intervals from resampling whole events. Every model is resampled in the same way."""
+"""Bootstrap intervals over whole events. Every model gets the same resamples."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from echocast.scores.metrics.pair import Sums
 CONFIDENCE = 0.95
 RESAMPLES = 2000
 MIN_UNITS = 5
-"""With fewer things to resample than this, no interval is given."""
+"""With fewer events or blocks to resample than this, no interval is given."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Every score: its name, what it tells, which way is better and how it is computed."""
+"""Every score: its name, what it measures, which way is better and how it is computed."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -62,7 +62,7 @@ class Score:
         return self.explanation + verdict
 
     def merit(self, values: Sums) -> Sums:
-        """The values turned so that more is better."""
+        """The values, transformed so that higher is better."""
         if self.better == "nearer 1":
             return -np.abs(values - 1)
         return -values if self.better == "lower" else values
@@ -82,7 +82,7 @@ _chanced = partial(Score, statistic="chances", by_threshold=True)
 # fmt: off
 SCORES: dict[str, Score] = {
     "csi": _counted(
-        "CSI", "Of the pixels where an event was forecast or seen, the share where it was both.",
+        "CSI", "Hits as a share of the pixels where an event was forecast or observed.",
         "higher", formula=categorical.csi),
     "pod": _counted(
         "POD", "The share of observed events that were forecast.",
@@ -94,7 +94,7 @@ SCORES: dict[str, Score] = {
         "Bias", "The forecast area of events over the observed area, wherever they lie.",
         "nearer 1", formula=categorical.bias),
     "hss": _counted(
-        "HSS", "Right answers, yes and no, beyond those of chance: 0 is guessing, 1 is perfect.",
+        "HSS", "The share of correct forecasts beyond chance: 0 is no skill and 1 is perfect.",
         "higher", formula=categorical.hss),
     "ets": _counted(
         "ETS", "The CSI without the hits that chance would give.",
@@ -105,15 +105,15 @@ SCORES: dict[str, Score] = {
     "mean_csi_thresholds": Score(
         "Thresholds in the mean", "How many thresholds the mean CSI averages.",
         "neither", "counts", categorical.defined_thresholds),
-    "hits": _cell("Hits", "Events that were forecast and seen.", 0),
-    "false_alarms": _cell("False alarms", "Events that were forecast but not seen.", 1),
-    "misses": _cell("Misses", "Events that were seen but not forecast.", 2),
-    "correct_negatives": _cell("Correct negatives", "No event was forecast or seen.", 3),
+    "hits": _cell("Hits", "Events that were forecast and observed.", 0),
+    "false_alarms": _cell("False alarms", "Events that were forecast but not observed.", 1),
+    "misses": _cell("Misses", "Events that were observed but not forecast.", 2),
+    "correct_negatives": _cell("Correct negatives", "No event was forecast or observed.", 3),
     "useful_fss": _counted(
         "Useful FSS", "The FSS above which a forecast is usually called useful.",
         "neither", formula=categorical.useful_fss),
     "mae": Score(
-        "MAE", "The mean size of the error at a pixel.",
+        "MAE", "The mean absolute error at a pixel.",
         "lower", "errors", _row(0), unit="{}"),
     "mse": Score(
         "MSE", "The mean squared error at a pixel, which rewards blur.",
@@ -155,16 +155,16 @@ SCORES: dict[str, Score] = {
         "Fair CRPS", "The CRPS corrected for ensemble size; it needs two members or more.",
         "lower", "crps", _row(1), unit="{}"),
     "brier": _chanced(
-        "Brier score", "The mean squared error of the forecast chance of an event.",
+        "Brier score", "The mean squared error of the forecast probability of an event.",
         "lower", formula=probabilistic.brier),
     "brier_skill": _chanced(
         "Brier skill", "The gain over always forecasting the observed frequency; 1 is perfect.",
         "higher", formula=probabilistic.brier_skill),
     "reliability": _chanced(
-        "Reliability", "How far forecast chances stray from how often the event then came.",
+        "Reliability", "How far forecast probabilities are from the observed frequencies.",
         "lower", formula=probabilistic.reliability),
     "resolution": _chanced(
-        "Resolution", "How well the chances tell likely places from unlikely ones.",
+        "Resolution", "How well the probabilities separate events from non-events.",
         "higher", formula=probabilistic.resolution),
     "uncertainty": _chanced(
         "Uncertainty", "The Brier score of always forecasting the observed frequency.",
@@ -198,7 +198,7 @@ def score_named(name: str) -> Score:
     if size > LARGEST_WINDOW:
         raise InputError(f"The window of {name} is too wide: use {LARGEST_WINDOW} pixels or fewer.")
     if sized[1] == "csi_pool":
-        text = f"The CSI on the peaks of {size} x {size} pixel blocks, which forgives small shifts."
+        text = f"The CSI on the maxima of {size} x {size} pixel blocks, which allows small shifts."
         return Score(
             f"Pooled CSI ({size} px)", text, "higher", f"pooled:{size}", categorical.csi, True
         )
@@ -209,7 +209,7 @@ def score_named(name: str) -> Score:
 
 
 def expand(metrics: Iterable[str]) -> tuple[str, ...]:
-    """The checked names that `metrics` stands for, with groups such as "fss" spelled out."""
+    """The checked names that `metrics` stands for, with groups such as "fss" expanded."""
     asked = [metric.strip().lower().replace("-", "_") for metric in metrics]
     names = tuple(dict.fromkeys(name for one in asked for name in _EXPANSIONS.get(one, (one,))))
     if not names:
@@ -225,6 +225,6 @@ def statistic_of(metric: str) -> str:
 
 
 def measure(statistic: str, pair: Pair) -> Sums:
-    """One frame's share of a statistic."""
+    """One frame's contribution to a statistic."""
     name, _, size = statistic.partition(":")
     return SIZED_STATISTICS[name](pair, int(size)) if size else STATISTICS[name](pair)

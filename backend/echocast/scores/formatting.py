@@ -25,7 +25,7 @@ def score_label(name: str, threshold: float | None, unit: str) -> str:
 
 
 def number(value: float, sign: str = "") -> str:
-    """A score to the digits that matter, or "n/a"; `sign` is "+" to show one always."""
+    """A score to about four digits, or "n/a". Give "+" as `sign` to show the sign always."""
     if math.isnan(value):
         return "n/a"
     size = abs(value)
@@ -34,7 +34,7 @@ def number(value: float, sign: str = "") -> str:
 
 
 def score_text(name: str, value: float) -> str:
-    """`number`, but a count has no decimals."""
+    """Like `number`, except that a count has no decimals."""
     counted = score_named(name).better == "neither" and float(value).is_integer()
     return f"{value:,.0f}" if counted else number(value)
 
@@ -73,11 +73,11 @@ def scores_csv(case: str, tables: "Mapping[str, pd.DataFrame]") -> bytes:
     """
     import pandas as pd
 
-    sheets = []
+    parts = []
     for model, table in tables.items():
         about = table.attrs
         units = {name: score_named(name).unit.format(about["unit"]) for name in set(table["score"])}
-        sheet = table.drop(columns="unit").assign(
+        part = table.drop(columns="unit").assign(
             case=case,
             model=model,
             threshold_unit=about["unit"],
@@ -91,15 +91,15 @@ def scores_csv(case: str, tables: "Mapping[str, pd.DataFrame]") -> bytes:
             notes=" ".join(about["notes"]),
         )
         first = ["case", "model", "score", "threshold", "threshold_unit", "lead", "lead_unit"]
-        sheets.append(sheet[first + [name for name in sheet if name not in first]])
-    return spreadsheet_csv(pd.concat(sheets))
+        parts.append(part[first + [name for name in part if name not in first]])
+    return spreadsheet_csv(pd.concat(parts))
 
 
 def spreadsheet_csv(table: "pd.DataFrame") -> bytes:
-    """UTF-8 with the mark that Excel needs; text that would run as a formula stays text."""
+    """UTF-8 with the byte order mark that Excel needs, and with formulas escaped."""
 
-    def inert(cell: object) -> object:
+    def escaped(cell: object) -> object:
         risky = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
         return f"'{cell}" if risky else cell
 
-    return table.map(inert).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    return table.map(escaped).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")

@@ -14,7 +14,7 @@ from echocast.timing import STEP_TOLERANCE, jitter, same_step
 GRID_TOLERANCE_PIXELS = 0.1
 USUAL_STEP = timedelta(minutes=5)
 MAX_DRIFT = 0.45
-"""Scans that each run a little late fall behind lead by lead, up to this share of a step."""
+"""Scans that each run a little late drift from the leads. They match up to this share of a step."""
 
 
 def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int | None]:
@@ -39,10 +39,10 @@ def match_frames(forecast: RadarSequence, observed: RadarSequence) -> list[int |
 def frame_at(
     observed: RadarSequence, time: datetime, step: timedelta, lead: timedelta
 ) -> int | None:
-    """The index of the observation that counts as made at `time`, for maps and scores alike.
+    """The index of the observation that matches `time`, or None if no scan is near enough.
 
     Args:
-        step, lead: Those of the forecast frame that is valid then.
+        step, lead: The step and the lead of the forecast frame that is valid at that time.
     """
     times = observed.times
     assert times
@@ -52,13 +52,13 @@ def frame_at(
     if same_step(longer, shorter * round(longer / shorter)):
         drift = abs(lead) * STEP_TOLERANCE if same_step(longer, shorter) else timedelta(0)
         tolerance = min(max(jitter(shorter), drift), shorter * MAX_DRIFT)
-    else:  # Scans on another schedule are off by design, and not by jitter.
+    else:  # Scans on another schedule get no allowance for jitter.
         tolerance = shorter * STEP_TOLERANCE
     return index if abs(times[index] - time) <= tolerance else None
 
 
 def observed_span(forecast: RadarSequence, times: Sequence[datetime] | None) -> slice:
-    """The frames of a long record that are worth reading to score a forecast."""
+    """The frames of a long sequence that must be read to score a forecast."""
     if not forecast.times or not times:
         return slice(None)
     margin = (forecast.step or USUAL_STEP) * MAX_DRIFT
@@ -112,7 +112,7 @@ def _after_inputs(forecast: RadarSequence, observed: RadarSequence) -> int | Non
 
 
 def check_grids(forecast: RadarSequence, observed: RadarSequence) -> None:
-    """Refuse fields whose pixels are not the same places."""
+    """Refuse a forecast and an observation that are not on the same grid."""
     ours, theirs = forecast.grid, observed.grid
     if forecast.shape[1:] != observed.shape[1:]:
         difference = "the forecast is {} x {} pixels and the observation {} x {}".format(

@@ -8,28 +8,28 @@ from echocast.quantity import BRIGHTNESS
 from echocast.scores.tally import Tally
 
 
-def describe_skill(name: str, ours: Tally, persistence: Tally | None, threshold: float) -> str:
+def describe_skill(name: str, model: Tally, persistence: Tally | None, threshold: float) -> str:
     """One sentence from tallies that hold the CSI or, for brightness, the MSE per frame."""
-    if not ours.pixels:
+    if not model.pixels:
         return "The radar observed nothing here to score this forecast against."
-    opening = f"Over {ours.leads[ours.sums['pixels'].nonzero()[0][-1]]:g} {ours.lead_unit}"
+    opening = f"Over {model.leads[model.sums['pixels'].nonzero()[0][-1]]:g} {model.lead_unit}"
 
-    def beside(score: str, digits: int) -> str:
-        text = f"{ours.value(score, threshold):.{digits}f}"
+    def compared(score: str, digits: int) -> str:
+        text = f"{model.value(score, threshold):.{digits}f}"
         if persistence is None:
             return text
         return f"{text} against {persistence.value(score, threshold):.{digits}f} for persistence"
 
-    if ours.scoring.unit == BRIGHTNESS.unit:
-        return f"{opening}, {name} had a squared error per frame of {beside('mse_frame', 1)}."
-    level = f"{round(threshold, 2):g} {ours.scoring.unit}"
-    caught = ours.value("pod", threshold)
-    if math.isnan(caught):
-        alarms = "agreed" if math.isnan(ours.value("csi", threshold)) else "raised false alarms"
-        return f"{opening}, there were no events of {level} or more, and {name} {alarms}."
+    if model.scoring.unit == BRIGHTNESS.unit:
+        return f"{opening}, {name} had a squared error per frame of {compared('mse_frame', 1)}."
+    level = f"{round(threshold, 2):g} {model.scoring.unit}"
+    pod = model.value("pod", threshold)
+    if math.isnan(pod):
+        verb = "raised false alarms" if model.value("false_alarms", threshold) else "forecast none"
+        return f"{opening}, there were no events of {level} or more, and {name} {verb}."
     return (
-        f"{opening}, {name} caught {caught:.0%} of the area that reached {level}, "
-        f"with a CSI of {beside('csi', 2)}."
+        f"{opening}, {name} detected {pod:.0%} of the area that reached {level}, "
+        f"with a CSI of {compared('csi', 2)}."
     )
 
 

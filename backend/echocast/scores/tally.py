@@ -46,7 +46,7 @@ class Scoring:
         if not all(abs(value) < 1e30 for value in thresholds):
             raise InputError(f"Thresholds must be finite, got {thresholds}.")
         if len(thresholds) > MAX_THRESHOLDS:
-            raise InputError(f"Got {len(thresholds)} thresholds; the most is {MAX_THRESHOLDS}.")
+            raise InputError(f"Got {len(thresholds)} thresholds; the limit is {MAX_THRESHOLDS}.")
         object.__setattr__(self, "thresholds", thresholds)
         object.__setattr__(self, "metrics", expand(self.metrics))
 
@@ -78,7 +78,7 @@ class Scoring:
         return values[..., self.position(threshold)] if score.by_threshold else values
 
     def position(self, threshold: float | None) -> int:
-        """Where a threshold stands among those scored."""
+        """The index of a threshold among those scored."""
         if threshold not in self.thresholds:
             raise InputError(f"Choose one of the thresholds {self.thresholds}, not {threshold}.")
         return self.thresholds.index(threshold)
@@ -185,7 +185,7 @@ class Tally:
         return table
 
     def conventions(self) -> dict[str, Any]:
-        """What a reader must know to repeat these scores."""
+        """The settings that a reader needs to reproduce these scores."""
         return {
             "unit": self.scoring.unit,
             "thresholds": list(self.scoring.thresholds),

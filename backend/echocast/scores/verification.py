@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MAX_THREADS = 4
 THREADED_PIXELS = range(200_000, 10_000_000)
-"""Leads are scored side by side. Smaller frames gain nothing; larger ones need the memory."""
+"""Frames of this size are scored in threads. Smaller ones gain nothing, and larger need memory."""
 
 
 def verify(
@@ -40,7 +40,7 @@ def verify(
     """Score a forecast. Unobserved pixels are left out, and an undefined score is NaN.
 
     Args:
-        observed: The frames that follow the input, or the whole record that the input is from.
+        observed: The frames that follow the input, or the whole sequence that the input is from.
         thresholds: In `unit`; the observation's own by default. Give `unit` with them, since
             radar may open as dBZ or as mm/h.
         metrics: Names such as "csi", "fss", "ssim" or "all"; see `scores.catalogue`.
@@ -76,7 +76,7 @@ def tally(
     strict: bool = False,
     progress: Progress = silent,
 ) -> Tally:
-    """The sums behind `verify`, which can be added across forecasts."""
+    """The sums from which `verify` computes its scores. They can be added across forecasts."""
     check_grids(forecast, observed)
     matches = match_frames(forecast, observed)
     forecast = forecast.to(unit or forecast.quantity)
@@ -170,7 +170,7 @@ def _pairing(
 
 
 def _check_complete(forecast: RadarSequence, lead: int, valid: Mask) -> None:
-    """A model must not gain score by abstaining."""
+    """Refuse NaN at observed pixels, since a model could raise its scores by leaving them out."""
     members = forecast.members if isinstance(forecast, Forecast) else None
     for field in (forecast.values[lead], *(() if members is None else members[:, lead])):
         if absent := np.count_nonzero(valid > (field == field)):

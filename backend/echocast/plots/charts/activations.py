@@ -1,4 +1,4 @@
-"""A network's inner maps as Plotly figures, in the pixel coordinates of the network's input."""
+"""A network's activations as Plotly figures, in the pixel coordinates of the network's input."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -44,7 +44,7 @@ def gates(backdrop: Backdrop, layer: "LayerMaps", values: NDArray[Any]) -> go.Fi
     figure = _panels(backdrop, GATES, height=640, rows=2)
     for gate, place in zip(values, ((1, 2), (2, 1), (2, 2)), strict=True):
         figure.add_trace(_cells(layer, gate, coloraxis="coloraxis"), *place)
-    bar = {"tickvals": [0, 0.5, 1], "ticktext": ["0 shut", "0.5", "1 open"], "thickness": 12}
+    bar = {"tickvals": [0, 0.5, 1], "ticktext": ["0 closed", "0.5", "1 open"], "thickness": 12}
     return figure.update_layout(
         coloraxis={"cmin": 0, "cmax": 1, "colorscale": "Viridis", "colorbar": bar}
     )
@@ -70,7 +70,7 @@ def offsets(backdrop: Backdrop, layer: "LayerMaps", values: NDArray[Any]) -> go.
 def attention(
     backdrop: Backdrop, layer: "LayerMaps", weights: NDArray[Any], cell: tuple[int, int]
 ) -> go.Figure:
-    """From (window, window, y, x) weights: one cell's window, and how choosy every cell is."""
+    """From (window, window, y, x) weights: one cell's window, and how peaked each cell's are."""
     figure = _panels(
         backdrop, ("The marked cell's weights", "Each cell's top weight over its mean"), height=420
     )

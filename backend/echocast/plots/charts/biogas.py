@@ -21,7 +21,7 @@ def record_chart(output: pd.Series, split: pd.Series) -> go.Figure:
 
 
 def autocorrelation_chart(correlations: pd.Series) -> go.Figure:
-    """How much of the output earlier days explain, with the window's days picked out."""
+    """The output's autocorrelation, with the lags inside the window highlighted."""
     inside = correlations.index < WINDOW_DAYS
     parts = {"In the three-day window": correlations[inside], "Older": correlations[~inside]}
     bars = [go.Bar(x=part.index, y=part, name=name) for name, part in parts.items()]
@@ -81,20 +81,20 @@ def accuracy_chart(scores: pd.DataFrame) -> go.Figure:
 def prediction_charts(study: BiogasStudy, model: str) -> tuple[go.Figure, go.Figure]:
     """A model's test days, averaged over seeds: in time, and against the truth."""
     test = study.samples.within("test")
-    true, said = study.samples.days["output"][test], study.predictions[model][:, test].mean(0)
-    ends = [min(true.min(), said.min()), max(true.max(), said.max())]
+    true, predicted = study.samples.days["output"][test], study.predictions[model][:, test].mean(0)
+    ends = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
     in_time = chart(
         "Test days",
         "",
         plain_label(study.settings.target),
-        go.Scatter(x=true.index, y=said, name=MODELS[model], mode="lines", line_width=3),
+        go.Scatter(x=true.index, y=predicted, name=MODELS[model], mode="lines", line_width=3),
         go.Scatter(x=true.index, y=true, name="True", mode="lines"),
     )
     against = chart(
         "Predicted against true",
         "True",
         "Predicted",
-        go.Scatter(x=true, y=said, name="A test day", mode="markers"),
+        go.Scatter(x=true, y=predicted, name="A test day", mode="markers"),
         go.Scatter(x=ends, y=ends, name="Perfect", mode="lines", line=DASHED),
     )
     return in_time, against

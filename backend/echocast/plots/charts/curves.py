@@ -103,7 +103,7 @@ def power_spectrum(tallies: Tallies, lead: int | None = None) -> go.Figure:
 
 
 def reliability_diagram(tallies: Tallies, threshold: float) -> go.Figure:
-    """How often an event came against its forecast chance; markers grow with their pixel count."""
+    """Observed frequency against forecast probability. Markers grow with their pixel count."""
     figure = _figure(tallies, lambda one: one.reliability(threshold)[:2])
     for trace, title in zip(figure.data, _ordered(tallies), strict=True):
         pixels = tallies[title].reliability(threshold)[2]
@@ -111,10 +111,10 @@ def reliability_diagram(tallies: Tallies, threshold: float) -> go.Figure:
             marker_size=3 + 2 * np.log10(pixels),
             cliponaxis=False,
             text=[f"{count:,.0f}" for count in pixels],
-            hovertemplate="Chance %{x:.2f}, seen %{y:.2f}, %{text} pixels",
+            hovertemplate="Forecast %{x:.2f}, observed %{y:.2f}, %{text} pixels",
         )
     _guide(figure, (0, 1), (0, 1), "Perfect")
-    return _titles(_square(figure, 340), "Forecast chance", "Observed frequency")
+    return _titles(_square(figure, 340), "Forecast probability", "Observed frequency")
 
 
 def rank_histogram(tallies: Tallies) -> go.Figure:

@@ -13,7 +13,7 @@ from PIL import Image
 from echocast.plots.colours import Codes, ColourScale
 
 GREY = "#8793a0"
-"""For baselines, guides and frames; it shows on a light ground and on a dark one."""
+"""For baselines, guides and frames; it shows on both light and dark backgrounds."""
 FRAME = {"showgrid": False, "zeroline": False, "constrain": "domain"}
 FRAME |= {"showline": True, "mirror": True, "linecolor": GREY}
 """The axis of a picture."""
@@ -31,7 +31,7 @@ def layout() -> dict[str, Any]:
 
 
 def plain_label(title: str) -> str:
-    """Plotly reads tags in labels, and mathematics between dollar signs."""
+    """Escape a label, since Plotly interprets HTML tags and LaTeX between dollar signs."""
     return html.escape(title, quote=False).replace("$", "&#36;")
 
 
@@ -43,7 +43,7 @@ def png_address(colours: Codes) -> str:
 
 
 def colour_bar(scale: ColourScale) -> go.Scatter:
-    """A trace with no points, for its legend."""
+    """An empty trace that only draws the scale's colour bar."""
     first, last = scale.shown
     codes, labels = zip(*scale.ticks, strict=True)
     bar = {"title": {"text": scale.label, "side": "right"}, "thickness": 12}

@@ -1,4 +1,4 @@
-"""Charts of how sure phase estimation is, and of a shift seen as a phase."""
+"""Charts of phase estimation's precision, and of an image shift seen as a phase."""
 
 import numpy as np
 import plotly.graph_objects as go
@@ -34,12 +34,12 @@ def chart(title: str, x: str, y: str, *traces: object, height: int = 360) -> go.
     )
 
 
-def _here(x: float, y: float) -> go.Scatter:
+def _current_setting(x: float, y: float) -> go.Scatter:
     return go.Scatter(x=[x], y=[y], name="Your setting", mode="markers", marker_size=14)
 
 
 def best_chance_chart(phase: float, qubits: int) -> go.Figure:
-    """The nearest outcome's chance against phase, over at most eight outcomes round this one."""
+    """The nearest outcome's chance against phase, over at most eight outcomes around this one."""
     span = min(1, 8 / 2**qubits)
     phases = phase // span * span + np.linspace(0, span, 513)
     figure = chart(
@@ -47,7 +47,7 @@ def best_chance_chart(phase: float, qubits: int) -> go.Figure:
         "Phase (turns)",
         "Probability",
         go.Scatter(x=phases, y=best_chance(phases, qubits), name="Exact", line_width=3),
-        _here(phase, float(best_chance(phase, qubits))),
+        _current_setting(phase, float(best_chance(phase, qubits))),
         go.Scatter(
             x=phases[[0, -1]], y=[BEST_BOUND] * 2, name="4/π² bound", mode="lines", line=DASHED
         ),
@@ -64,7 +64,7 @@ def error_chart(phase: float, qubits: int) -> go.Figure:
         "Counting qubits t",
         "Error (turns)",
         go.Scatter(x=counts, y=errors, name="This phase", mode="lines+markers", line_width=3),
-        _here(qubits, float(errors[qubits - 1])),
+        _current_setting(qubits, float(errors[qubits - 1])),
         go.Scatter(x=counts, y=0.5 ** (counts + 1), name="2<sup>−(t+1)</sup> bound", line=DASHED,
                    mode="lines"),
     )  # fmt: skip

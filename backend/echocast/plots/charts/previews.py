@@ -1,4 +1,4 @@
-"""A first look at radar files: one frame, stored numbers whose meaning is open, and a histogram."""
+"""Previews of radar files: one frame, raw values whose unit is unknown, and a histogram."""
 
 import math
 from typing import Any
@@ -15,7 +15,7 @@ from echocast.quantity import BRIGHTNESS, RAIN_RATE, Quantity
 from echocast.sequence import RadarSequence
 
 SIDE_PIXELS = 900
-"""Larger frames are thinned to about this for the preview."""
+"""Larger frames are subsampled to about this size for the preview."""
 HEIGHTS = (280, 470)
 OUTLINE = "#e8590c"
 

@@ -27,12 +27,12 @@ HALO: list[Any] = [withStroke(linewidth=2, foreground="white")]
 ARROW_STEPS = 3
 HATCH_GREY = 153
 WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")
-"""Tried, where installed, for the letters that Matplotlib's own font lacks."""
+"""Fallbacks, where installed, for the characters that Matplotlib's own font lacks."""
 
 
 @cache
 def text_style() -> dict[str, Any]:
-    """Keywords that keep a user's text plain and give it every installed script."""
+    """Keywords that keep a user's text plain and let it use the installed CJK fonts."""
     installed = {font.name for font in font_manager.fontManager.ttflist}
     families = ["DejaVu Sans", *(name for name in WIDE_FONTS if name in installed)]
     return {"fontfamily": families, "parse_math": False, "color": INK}
@@ -111,7 +111,7 @@ class Sheet:
         self.figure.text(x, y, text, transform=inches, **(text_style() | style))
 
     def box(self, left: float, bottom: float, width: float, height: float) -> tuple[float, ...]:
-        """A rectangle as shares of the figure, on whole dots."""
+        """A rectangle as shares of the figure, aligned to whole pixels."""
         dpi, (across, up) = self.figure.dpi, self.figure.bbox.size
         dots = np.rint(np.array([left, bottom, width, height]) * dpi)
         return tuple(dots / [across, up, across, up])
@@ -218,7 +218,7 @@ def _scale_bar(axes: Axes, width_km: float) -> Bbox:
 
 
 def _towns(axes: Axes, layers: MapLayers, pixels: Transform, taken: list[Bbox]) -> None:
-    """Label the largest towns that leave room round one another and fit in the panel."""
+    """Label the largest towns that leave room around one another and fit in the panel."""
     point = axes.figure.dpi / 72
     for town in layers.towns:
         x, y = pixels.transform((town.x, town.y))

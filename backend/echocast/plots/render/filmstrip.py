@@ -17,7 +17,7 @@ def strip_leads(steps: int) -> list[int]:
 
 
 def film_strip(exhibit: Exhibit) -> Sheet:
-    """A sheet on which one sees where each forecast blurs, fades or drifts."""
+    """Draw a row of maps for the observations and for each forecast."""
     leads = strip_leads(exhibit.steps)
     rows = len(exhibit.forecasts) + 1
     sheet = Sheet(exhibit, rows, len(leads), panel=1.7, gap=(0.06, 0.06), dpi=140, margin=0.45)

@@ -42,7 +42,7 @@ def arrange(panels: int) -> tuple[int, int]:
 
 
 def name_panel(axes: Axes, name: str) -> None:
-    """Head a panel with a model's name."""
+    """Put a model's name above a panel."""
     short = textwrap.wrap(name, 40, max_lines=1, placeholder="…")
     axes.set_title("".join(short), fontsize=10, y=1, pad=4, **text_style())
 

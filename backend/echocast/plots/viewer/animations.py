@@ -1,4 +1,4 @@
-"""Animations: what each panel of the viewer shows at each tick of its one clock."""
+"""Animations: what each panel of the viewer shows at each tick, or time step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class PanelImage:
 
 @dataclass(frozen=True)
 class Tick:
-    """One position of the clock.
+    """One time step of an animation.
 
     Attributes:
         lead: Steps from the issue time. Playback keeps its lead when the animation changes.
@@ -64,14 +64,13 @@ def forecast_animation(
     chances: bool = False,
     members: bool = False,
 ) -> Animation:
-    """The input, then each forecast beside the truth; with chance maps or members if asked."""
+    """The input, then each forecast beside the observations, and optionally chances or members."""
     inputs = max(forecast.inputs for forecast in exhibit.forecasts.values())
     leads = range(max(1 - max(inputs, MIN_PAST_FRAMES), -exhibit.issue), exhibit.steps + 1)
     past, ahead = [lead for lead in leads if lead <= 0], range(exhibit.steps)
-    extras = sum(
-        chances * forecast.has_chances + members * _ensemble_size(forecast)
-        for forecast in exhibit.forecasts.values()
-    )
+    forecasts = exhibit.forecasts.values()
+    extras = sum(one.has_chances for one in forecasts) if chances else 0
+    extras += sum(map(_ensemble_size, forecasts)) if members else 0
     encoder = _encoder(exhibit, cache, len(leads), extras)
     truth = [_observed(encoder, lead) for lead in leads]
     panels = [(OBSERVED, truth)]
@@ -86,12 +85,12 @@ def forecast_animation(
         panels.append((title, lead_in + images))
         if chances and forecast.has_chances and exhibit.threshold is not None:
             maps = [encoder.chance(forecast, index, exhibit.threshold) for index in ahead]
-            odds = [
+            chance_images = [
                 PanelImage(s.caption, one, None, s.unknown, "chance")
                 for s, one in zip(images, maps, strict=True)
             ]
-            panels.append((f"{title}: chance", lead_in + odds))
-        for member in range(members * _ensemble_size(forecast)):
+            panels.append((f"{title}: chance", lead_in + chance_images))
+        for member in range(_ensemble_size(forecast) if members else 0):
             drawn = [
                 PanelImage(
                     image.caption, encoder.field(forecast, index, member), None, image.unknown
@@ -103,7 +102,7 @@ def forecast_animation(
 
 
 def accumulates(radar: RadarSequence) -> bool:
-    """Whether the case has rain to add up."""
+    """Whether rain totals can be computed for these frames."""
     return radar.step is not None and radar.quantity != BRIGHTNESS
 
 
@@ -148,8 +147,8 @@ def issue_animation(
     """Successive issue times' forecasts for one valid time, the end of the horizon.
 
     Args:
-        latest: By the issue's steps from the exhibit's own, each model's forecast that ends at
-            that valid time. A model that could not run then is left out.
+        latest: Each model's forecast for that valid time, keyed by the number of steps from the
+            exhibit's issue time to its own. A model that could not run then is left out.
     """
     encoder = _encoder(exhibit, cache, len(latest))
     valid = exhibit.steps

@@ -29,7 +29,7 @@ EXTENT_MARGIN = 0.03
 
 
 def pack(animation: Animation, page: Mapping[str, object] | None = None) -> bytes:
-    """The viewer's payload. `page` is what only the app sends: a place and the visit's token."""
+    """The payload. Only the app gives `page`, with the clicked place and a session id."""
     streams: dict[bytes, str] = {}
 
     def named(stream: object) -> object:
@@ -95,7 +95,7 @@ def _notes(exhibit: Exhibit, factor: int, totals: bool) -> list[str]:
 
 
 def _scales(exhibit: Exhibit) -> dict[str, dict[str, Any]]:
-    """Each colour scale, with the units of its pictures' readings and the words for code 0."""
+    """Each colour scale, with the units of its pictures' readings and the label of code 0."""
     own, shown, level = exhibit.radar.quantity, exhibit.quantity, exhibit.threshold_label
 
     def unit(quantity: Quantity) -> str:
@@ -122,7 +122,7 @@ def _map(radar: RadarSequence) -> dict[str, Any]:
 
 
 def covered_extent(radar: RadarSequence) -> list[int]:
-    """(left, top, right, bottom) round all that was ever observed: many grids are mostly empty."""
+    """(left, top, right, bottom) of the observed pixels, since many grids are mostly empty."""
     covered = np.zeros(radar.shape[1:], bool)
     for frame in radar.values:
         covered |= ~np.isnan(frame)

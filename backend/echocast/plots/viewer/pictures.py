@@ -1,4 +1,4 @@
-"""Fields as the browser gets them: reduced to a size it can hold, coded and compressed."""
+"""Fields for the browser: downsampled to a size that it can hold, encoded and compressed."""
 
 import math
 import weakref
@@ -27,7 +27,7 @@ MAX_PIXELS_A_PICTURE = 1_200_000
 MAX_PIXELS_AN_ANIMATION = 100_000_000
 
 PictureCache = Callable[[Hashable, Callable[[], bytes]], bytes]
-"""Gives the bytes kept under a key, else computes them."""
+"""Returns the bytes cached under a key, or else computes them."""
 
 
 def no_cache(key: Hashable, compute: Callable[[], bytes]) -> bytes:
@@ -66,7 +66,7 @@ def second_quantity(exhibit: Exhibit) -> Quantity | None:
 
 @dataclass(frozen=True)
 class PictureEncoder:
-    """Makes an exhibit's pictures. Keys hold sequences weakly, so a cache keeps none alive."""
+    """Encodes an exhibit's pictures. Cache keys are weak references, so they keep nothing alive."""
 
     exhibit: Exhibit
     factor: int
@@ -86,7 +86,7 @@ class PictureEncoder:
         return self._cached(frames, ("field", index, member, shown), compute)
 
     def outcome(self, forecast: Forecast, index: int, observed: int, threshold: float) -> bytes:
-        """Hits, misses and false alarms against frame `observed`, judged on the floats."""
+        """Hits, misses and false alarms against frame `observed`, from the exact values."""
         radar = self.exhibit.radar
 
         def compute() -> bytes:
@@ -97,7 +97,7 @@ class PictureEncoder:
         return self._cached(forecast, key, compute)
 
     def unknown(self, forecast: Forecast, index: int) -> bytes | None:
-        """1 where covered ground would get its rain from outside coverage."""
+        """A mask of the covered pixels whose rain would come from outside coverage."""
         if (inflow := forecast.inflow) is None or forecast.quantity == BRIGHTNESS:
             return None
 

@@ -1,1 +1,1 @@
-"""The formulas of the scores, one family a file."""
+"""The formulas of the scores, with one file for each family."""

@@ -1,4 +1,4 @@
-"""Scores of the values themselves, taken within the quantity's range."""
+"""Continuous scores, computed with both fields clipped to the quantity's range."""
 
 import math
 
@@ -76,7 +76,7 @@ def sum_ssim(pair: Pair) -> Sums:
 
 
 def sum_lpips(pair: Pair) -> Sums:
-    """(2,) total and count of LPIPS-VGG; nothing without the backbone or on a tiny frame."""
+    """(2,) total and count of LPIPS-VGG; zero without VGG16 or on a tiny frame."""
     from echocast.scores.metrics import vgg
 
     if not pair.pixels or min(pair.valid.shape) < vgg.SMALLEST_SIDE or not vgg.is_downloaded():

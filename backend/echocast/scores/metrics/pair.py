@@ -1,4 +1,4 @@
-"""One forecast frame beside its observation, with the views of them that scores share."""
+"""A forecast frame and its observation, with the arrays that several scores derive from them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from echocast.sequence import RadarSequence
 
 Mask = NDArray[np.bool_]
 Sums = NDArray[Any]
-"""int64 or float64 totals over frames. Formulas read the last axes, so any may come before."""
+"""int64 or float64 totals over frames. Formulas use the last axes and keep any others."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Scores of ensembles and of chances."""
+"""Scores of ensembles and of probability forecasts."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,7 +86,7 @@ def reliability(sums: Sums) -> Sums:
 
 
 def resolution(sums: Sums) -> Sums:
-    """How far the bins' observed frequencies stand from the overall one."""
+    """How far the bins' observed frequencies are from the overall one."""
     pixels, _, events, _ = parts(sums)
     expected = pixels * ratio(events.sum(-1), pixels.sum(-1))[..., None]
     return ratio(np.nansum(ratio((events - expected) ** 2, pixels), -1), pixels.sum(-1))

@@ -40,9 +40,9 @@ from echocast.studies.forecast_case import (
 
 BASELINES = ("persistence", "flow")
 MAX_GROUPS = 200
-"""Beyond this many events, neighbours are resampled together, which keeps memory constant."""
+"""With more events than this, neighbouring ones are resampled together to keep memory constant."""
 WET_SHARE = 0.005
-"""A case with less of its area at the lowest threshold is best or worst only if all are so."""
+"""A case with events on less of its area counts as best or worst only if no case has more."""
 MAX_WARNINGS = 3
 MAX_NOTES = 10
 
@@ -136,7 +136,7 @@ def _run(
         log.checksum = zlib.crc32(np.nan_to_num(sample, nan=-999).round(2).tobytes(), log.checksum)
         del case  # It holds the whole event.
     if not log.cases:
-        raise InputError(f"{schedule.source.title} has nothing to score. {schedule.first_fault}")
+        raise InputError(f"{schedule.source.title} has nothing to score. {schedule.first_error}")
     return log
 
 
@@ -171,7 +171,7 @@ class _Runner:
                 device=self.device,
             )
         self.cases += 1
-        # The first forecast pays for imports and warming up, so the second replaces it.
+        # The first forecast includes imports and warm-up, so it is not counted if there are more.
         self.seconds = (self.seconds if self.cases > 2 else 0) + time.perf_counter() - start
         if len(self.warnings) < MAX_WARNINGS:
             self.warnings |= dict.fromkeys(forecast.warnings)
@@ -275,6 +275,6 @@ def _notes(schedule: CaseSchedule, log: _Log, runners: list[_Runner]) -> tuple[s
     if schedule.skipped:
         notes.append(
             f"{schedule.skipped} of {len(schedule.events)} events were left out, "
-            f"the first being {schedule.first_fault}"
+            f"the first being {schedule.first_error}"
         )
     return tuple(dict.fromkeys(notes))

@@ -37,25 +37,25 @@ def chosen_events(source: EventSource, split: str, most: int | None) -> list[str
 
 
 def first_frame(source: EventSource, events: list[str]) -> RadarSequence:
-    """One pixel of the first event that can be read, which tells the unit and thresholds."""
-    faults = []
+    """One pixel of the first event that can be read, which gives the unit and thresholds."""
+    errors = []
     for event in events[:EVENTS_TRIED]:
         try:
             radar = source.load(event)[:1].crop(slice(1), slice(1))
             return replace(radar, values=radar.values.copy())
         except InputError as error:
-            faults.append(error)
-    raise faults[0]
+            errors.append(error)
+    raise errors[0]
 
 
 @dataclass
 class CaseSchedule:
-    """Walks through events, holding one at a time.
+    """Yields the forecast cases of a list of events, with one event in memory at a time.
 
     Attributes:
         every: The number of frames between issue times.
         quantity: The quantity to score in, if not each event's own.
-        skipped: How many events gave no case; `first_fault` says why the first did not.
+        skipped: How many events gave no case; `first_error` says why the first did not.
     """
 
     source: EventSource
@@ -66,7 +66,7 @@ class CaseSchedule:
     most: int | None
     quantity: Quantity | None = None
     skipped: int = field(default=0, init=False)
-    first_fault: str = field(default="", init=False)
+    first_error: str = field(default="", init=False)
 
     def forecast_cases(self, progress: Progress) -> Iterator[ScheduledCase]:
         """Every forecast case, with `most` shared evenly among the events."""
@@ -78,7 +78,7 @@ class CaseSchedule:
                 issues = self._issues(radar)
             except InputError as error:
                 self.skipped += 1
-                self.first_fault = self.first_fault or f"{event}: {error}"
+                self.first_error = self.first_error or f"{event}: {error}"
                 continue
             if left is not None:
                 issues = _spread(issues, math.ceil(left / (len(self.events) - number)))

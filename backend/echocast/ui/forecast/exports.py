@@ -65,7 +65,7 @@ def _why_unavailable(exhibit: Exhibit, suffix: str) -> str:
 
 
 def film_strip_panel(review: Review) -> None:
-    """Models as rows and leads as columns."""
+    """Show the film strip, with models as rows and leads as columns."""
     exhibit = replace(review.exhibit, strip=True)
     forecasts = tuple(forecast_key(review.scene, model) for model in review.scene.models)
     key = forecasts, tuple(exhibit.forecasts), exhibit.unit, exhibit.palette

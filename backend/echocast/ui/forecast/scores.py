@@ -18,7 +18,7 @@ def _tallies(review: Review) -> tuple[CaseScores, dict[str, Tally]]:
 
 
 def sentence(review: Review) -> None:
-    """How good the best of the chosen models was, beside persistence."""
+    """Say how the best of the chosen models compares with persistence."""
     if not review.exhibit.case.is_observed:
         st.markdown("Nothing was observed after this issue time, so the forecast has no score yet.")
         return

@@ -21,7 +21,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 """
 
 cache = SharedResults[bytes](PICTURE_BUDGET_BYTES, len).get
-"""Keeps pictures for all tabs, so that a widget recodes only what it changed."""
+"""Caches pictures for all tabs, so that only those that a widget changes are encoded again."""
 
 _component = st.components.v2.component(
     "echocast_viewer", html=markup.HTML, css=markup.CSS, js=markup.JS + _MOUNT

@@ -24,9 +24,9 @@ from echocast.ui.state.scene_settings import MAX_MEMBERS, VIEWS, map_units
 FIRST_MEMBERS = 4
 EXPLANATIONS = {
     "chance": "Each place's probability of reaching the warning threshold.",
-    "members": "Equally likely futures.",
-    "total": "Rain added up from the issue time, an hour at a time.",
-    "issues": "One valid time, the end of the horizon, from ever later issue times.",
+    "members": "Each ensemble member is an equally likely forecast.",
+    "total": "The rain total for each hour after the issue time.",
+    "issues": "The end of the horizon, as forecast from each later issue time.",
 }
 
 
@@ -56,7 +56,7 @@ def display_controls(scene: Scene) -> None:
 
 
 def view_choice(scene: Scene) -> None:
-    """The row of views. The view of members gives the scene an ensemble if it has none."""
+    """Draw the choice of view. The Members view adds an ensemble if the scene has none."""
     radar = load_case(scene.case)
     views = [view for view in VIEWS if view != "total" or animations.accumulates(radar)]
     view = scene.view if scene.view in views else views[0]
@@ -115,7 +115,7 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
         for model, title in review.titles.items():
             try:
                 forecast = attempt(final_frame, then, model)
-            except InputError:  # Just after a gap, say: its panel tells that it has no forecast.
+            except InputError:  # After a gap, for example. Its panel says so.
                 continue
             made[title] = anonymised(forecast) if review.hidden else forecast
         latest[later] = made
@@ -124,13 +124,13 @@ def _successive_issues(review: Review) -> dict[int, dict[str, Forecast]]:
 
 
 def _steps_left(exhibit: Exhibit, issue: int, leads: int) -> int | None:
-    """So many of the exhibit's leads in the steps of a later issue time, if they are whole."""
+    """Convert a number of leads to the step of a later issue time; None if it is not whole."""
     ours, theirs = exhibit.case.step, exhibit.radar.step_at(issue)
     return steps_in(leads * ours, theirs) if ours and theirs else leads
 
 
 def alerts(review: Review) -> None:
-    """What the files lack, what failed, what the models warn of, and why a view adds nothing."""
+    """Show gaps in the data, failed models and warnings, and say why a view is empty."""
     forecasts, view = review.exhibit.forecasts, review.scene.view
     feed_notice(review.exhibit.radar)
     for failure in review.failures:
@@ -149,7 +149,7 @@ def alerts(review: Review) -> None:
     else:
         return
     st.info(
-        f"The {wanted} would give the models away, so they wait for your pick."
+        f"The {wanted} would reveal the models, so they are hidden until you pick a forecast."
         if review.hidden
         else f"None of these models gives {wanted}. EchoNet does, for radar data."
     )

@@ -1,4 +1,4 @@
-"""Looking inside a trained network as it forecasts the current case."""
+"""The activations of a trained network as it forecasts the current case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,18 +27,18 @@ _CHART: dict[str, Any] = {"config": {"displayModeBar": False}}
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """What one network did with one input.
+class Inspection:
+    """One network's forecast and activations for one input.
 
     Attributes:
         past: The frames that it read. `shape` is their (rows, columns) as it saw them.
-        found: What the view's function of `networks.insight` returned.
+        recorded: What the view's function of `networks.insight` returned.
     """
 
     past: RadarSequence
     forecast: Forecast
     shape: tuple[int, ...]
-    found: Any
+    recorded: Any
     palette: str
 
     def backdrop(self, lead: int = 0) -> activations.Backdrop:
@@ -55,23 +55,23 @@ class Look:
         return f"Input {len(self.past) + lead} of {len(self.past)}"
 
 
-def _gates(look: Look, row: Any) -> None:
-    layer = _pick_layer(look, row)
-    time, backdrop = _pick_time(look, layer, row)
+def _gates(inspection: Inspection, row: Any) -> None:
+    layer = _pick_layer(inspection, row)
+    time, backdrop = _pick_time(inspection, layer, row)
     values = layer.values
     varied = np.argsort(-values.std(axis=(3, 4)).mean(axis=(0, 1))).tolist()
     channel = row.selectbox("Channel, most varied first", varied, format_func=lambda i: f"{i + 1}")
     st.plotly_chart(activations.gates(backdrop, layer, values[time, :, channel]), **_CHART)
 
 
-def _offsets(look: Look, row: Any) -> None:
-    layer = _pick_layer(look, row)
-    time, backdrop = _pick_time(look, layer, row)
+def _offsets(inspection: Inspection, row: Any) -> None:
+    layer = _pick_layer(inspection, row)
+    time, backdrop = _pick_time(inspection, layer, row)
     st.plotly_chart(activations.offsets(backdrop, layer, layer.values[time]), **_CHART)
 
 
-def _attention(look: Look, row: Any) -> None:
-    layer = _pick_layer(look, row)
+def _attention(inspection: Inspection, row: Any) -> None:
+    layer = _pick_layer(inspection, row)
     heads, _, _, rows, columns = layer.values.shape
     head = row.selectbox("Head", range(heads), format_func=lambda index: f"{index + 1}")
     y, x = (
@@ -79,28 +79,28 @@ def _attention(look: Look, row: Any) -> None:
         for label, size in (("Cell's row", rows), ("Cell's column", columns))
     )
     st.plotly_chart(
-        activations.attention(look.backdrop(), layer, layer.values[head], (y, x)), **_CHART
+        activations.attention(inspection.backdrop(), layer, layer.values[head], (y, x)), **_CHART
     )
 
 
-def _codebook(look: Look, row: Any) -> None:
-    use = look.found
+def _codebook(inspection: Inspection, row: Any) -> None:
+    use = inspection.recorded
     st.markdown(
         f"This input uses **{np.count_nonzero(use.counts)} of {len(use.counts)}** codes, which is "
         f"as varied as {use.perplexity:.1f} codes used equally. Colours repeat among rare codes."
     )
-    st.plotly_chart(activations.code_map(look.backdrop(), use), **_CHART)
+    st.plotly_chart(activations.code_map(inspection.backdrop(), use), **_CHART)
     st.plotly_chart(activations.code_counts(use), **_CHART)
 
 
 @dataclass(frozen=True)
 class View:
-    """One thing to look at, in networks of one architecture."""
+    """One kind of activation that networks of one architecture have."""
 
     architecture: str
     about: str
-    watch: Callable[[Any, Any, Field], Any]
-    draw: Callable[[Look, Any], None]
+    record: Callable[[Any, Any, Field], Any]
+    draw: Callable[[Inspection, Any], None]
 
 
 VIEWS = {
@@ -152,23 +152,24 @@ def inside_view(scene: Scene) -> None:
     model = row.selectbox("Network", list(titles), format_func=titles.__getitem__)
     key = forecast_key(scene, model), name, scene.palette
     with st.spinner("Running the network"):
-        look = _looks.get(key, lambda: _look(scene, model, view))
-    view.draw(look, row)
+        inspection = _inspections.get(key, lambda: _inspect(scene, model, view))
+    view.draw(inspection, row)
     radar = load_case(scene.case)
     notes = [f"{scene.case.title}, issued {radar.label(scene.issue)}."]
     if radar.simulated:
         notes.append("Simulated data.")
-    if look.past.shape[1:] != radar.shape[1:]:
-        notes.append("Only {} x {} pixels round the echo are shown.".format(*look.past.shape[1:]))
-    st.caption(plain(" ".join([*notes, *look.forecast.warnings])))
+    if inspection.past.shape[1:] != radar.shape[1:]:
+        _, rows, columns = inspection.past.shape
+        notes.append(f"Only {rows} x {columns} pixels around the echo are shown.")
+    st.caption(plain(" ".join([*notes, *inspection.forecast.warnings])))
 
 
-def _size_in_bytes(look: Look) -> int:
-    layers = look.found if isinstance(look.found, list) else []
-    return 3 * look.forecast.values.nbytes + sum(layer.values.nbytes for layer in layers)
+def _size_in_bytes(inspection: Inspection) -> int:
+    layers = inspection.recorded if isinstance(inspection.recorded, list) else []
+    return 3 * inspection.forecast.values.nbytes + sum(layer.values.nbytes for layer in layers)
 
 
-_looks: SharedResults[Look] = SharedResults(200_000_000, _size_in_bytes)
+_inspections: SharedResults[Inspection] = SharedResults(200_000_000, _size_in_bytes)
 
 
 def _trained(scene: Scene, architecture: str) -> dict[str, str]:
@@ -181,12 +182,14 @@ def _trained(scene: Scene, architecture: str) -> dict[str, str]:
     }
 
 
-def _pick_layer(look: Look, row: Any) -> "LayerMaps":
-    layers = {layer.name: layer for layer in look.found}
+def _pick_layer(inspection: Inspection, row: Any) -> "LayerMaps":
+    layers = {layer.name: layer for layer in inspection.recorded}
     return layers[row.selectbox("Layer", list(layers), format_func=str.capitalize)]
 
 
-def _pick_time(look: Look, layer: "LayerMaps", row: Any) -> tuple[int, activations.Backdrop]:
+def _pick_time(
+    inspection: Inspection, layer: "LayerMaps", row: Any
+) -> tuple[int, activations.Backdrop]:
     """An encoder's times end at the issue time, and a forecaster's start after it."""
     count = len(layer.values)
     first = 1 if "forecaster" in layer.name else 1 - count
@@ -196,29 +199,29 @@ def _pick_time(look: Look, layer: "LayerMaps", row: Any) -> tuple[int, activatio
             "Step",
             range(first, first + count),
             1 if first > 0 else 0,
-            look.label,
+            inspection.label,
         )
-    return lead - first, look.backdrop(max(lead, 1 - len(look.past)))
+    return lead - first, inspection.backdrop(max(lead, 1 - len(inspection.past)))
 
 
-def _look(scene: Scene, model: str, view: View) -> Look:
+def _inspect(scene: Scene, model: str, view: View) -> Inspection:
     from echocast.forecasting.neural.adapter import NetworkForecaster
     from echocast.forecasting.nowcast import nowcast
     from echocast.forecasting.outages.model_input import model_input
     from echocast.forecasting.registry import load_forecaster
     from echocast.networks import insight
 
-    past = _round_the_echo(load_case(scene.case)[: scene.issue + 1])
+    past = _crop_to_echo(load_case(scene.case)[: scene.issue + 1])
     forecast = nowcast(past, model, STEPS)
     forecaster = load_forecaster(model, past.quantity)
     assert isinstance(forecaster, NetworkForecaster)
     past = model_input(past, forecaster, model).frames
     frames = forecaster.prepare(past)
-    found = view.watch(insight, forecaster.network, frames)
-    return Look(past, forecast, frames.shape[1:], found, scene.palette)
+    recorded = view.record(insight, forecaster.network, frames)
+    return Inspection(past, forecast, frames.shape[1:], recorded, scene.palette)
 
 
-def _round_the_echo(past: RadarSequence) -> RadarSequence:
+def _crop_to_echo(past: RadarSequence) -> RadarSequence:
     """The square of at most `LARGEST_SIDE` that holds the most echo at the issue time."""
     import cv2
 

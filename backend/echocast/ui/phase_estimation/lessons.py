@@ -18,7 +18,7 @@ STORM_PIXELS, STORM_STEPS, STORM_WAVES = 128, 2, 16
 _STAGES = {
     "Prepare": "the counting qubits start at 0, and the target holds the input state.",
     "Hadamards": "every outcome now has the same amplitude and the same phase.",
-    "Inverse QFT": "the hands add up near the outcome that spells the phase, and cancel elsewhere.",
+    "Inverse QFT": "amplitudes add up at the outcomes nearest the phase, and cancel elsewhere.",
     "Measure": "each outcome appears with the square of its amplitude as its probability.",
 }
 
@@ -51,8 +51,8 @@ def step_through(setup: PhaseSetup) -> None:
     )
     st.markdown(phase_circuit_svg(qubits, stage), unsafe_allow_html=True)
     title = circuit.stages[stage].title
-    kick = f"outcomes whose bit {stage - 2} is 1 turn by {2 ** max(stage - 2, 0)} × the phase."
-    st.markdown(f"##### {title}: {_STAGES.get(title, kick)}")
+    kickback = f"outcomes whose bit {stage - 2} is 1 turn by {2 ** max(stage - 2, 0)} × the phase."
+    st.markdown(f"##### {title}: {_STAGES.get(title, kickback)}")
     with st.spinner("Starting the simulator"):
         states = circuit.simulate()
     _register(setup.unitary, states[0][:, 0], states[stage])
@@ -87,7 +87,7 @@ def how_sure(setup: PhaseSetup) -> None:
     show_charts(charts.best_chance_chart(phase, qubits), charts.error_chart(phase, qubits))
     show_charts(charts.repetition_chart(phase, qubits), charts.amplification_chart(phase, qubits))
     st.caption(
-        "Errors are measured round the circle. From repeated shots take the commonest outcome, "
+        "Errors are measured around the circle. From repeated shots take the commonest outcome, "
         "never the mean. Amplification turns the state by a fixed angle each round, so it "
         "overshoots an outcome that is already likely, and it needs a way to mark that outcome."
     )

@@ -141,7 +141,7 @@ def other_window(settings: Settings) -> Settings:
 
 
 def trained(label: str, key: Hashable, train: Callable[[EpochCallback], T]) -> T | None:
-    """What `train` gave for this key in this session; until then, a button that runs it live."""
+    """The session's result of `train` for this key. Without one, draw a button that runs it."""
     results: LRUCache[Hashable, Any] = st.session_state.setdefault(_RESULTS, LRUCache(16))
     if (label, key) not in results:
         slot = st.empty()

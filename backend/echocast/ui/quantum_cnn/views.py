@@ -33,7 +33,7 @@ def _filled(_table: PlantTable, key: str, target: str, inputs: tuple[str, ...]) 
 
 
 def data_view(table: PlantTable, settings: Settings) -> None:
-    """The split, the case for a window, the choice of inputs and their preparation."""
+    """The split, the autocorrelation, the choice of inputs and their preparation."""
     target = settings.target
     show_charts(
         charts.record_chart(table.values[target], split_days(table, target)),
@@ -55,8 +55,8 @@ def data_view(table: PlantTable, settings: Settings) -> None:
     }
     left.dataframe(ranking, column_config=columns, placeholder="")
     with right:
-        gappiest = ranking["gaps"][list(settings.inputs)].argmax()
-        name = st.selectbox("Input to look at", settings.inputs, int(gappiest))
+        most_gaps = ranking["gaps"][list(settings.inputs)].argmax()
+        name = st.selectbox("Input to look at", settings.inputs, int(most_gaps))
         filled = _filled(table, fingerprint(table), target, settings.inputs)
         smoothed = smooth(filled, settings.smoothing)
         show_charts(charts.input_chart(table.values[name], filled[name], smoothed[name]))
@@ -75,8 +75,8 @@ def circuit_view(table: PlantTable, settings: Settings) -> None:
     st.markdown("Three rounds of 21 angles pool into one qubit, whose ⟨Z⟩ is scaled and shifted.")
     st.markdown(filter_svg(single), unsafe_allow_html=True)
     st.markdown(
-        "**Conv** (15 angles) turns both qubits, couples them by ZZ, YY and XX, and turns both "
-        "again. **Pool** (6 angles) turns both, applies a CNOT along the arrow, and turns the "
+        "**Conv** (15 angles) rotates both qubits, couples them by ZZ, YY and XX, and rotates both "
+        "again. **Pool** (6 angles) rotates both, applies a CNOT along the arrow, and rotates the "
         "receiving qubit back. All blocks of a round share their angles."
     )
     st.caption(
@@ -90,7 +90,7 @@ def results_view(table: PlantTable, settings: Settings) -> None:
     intro = st.empty()
     intro.markdown(
         f"Two quantum networks learn **{plain(settings.target)}** from "
-        f"{plain(', '.join(settings.inputs))}. Their rivals are an ANN, a CNN, nearest "
+        f"{plain(', '.join(settings.inputs))}. They are compared with an ANN, a CNN, nearest "
         "neighbours, persistence (yesterday's output) and the training mean. Each is trained with "
         "the three-day window and with a single day."
     )
@@ -104,10 +104,10 @@ def results_view(table: PlantTable, settings: Settings) -> None:
         st.markdown(filter_svg(LAYOUTS["multi"]), unsafe_allow_html=True)
         return
     study, scores = studies[0], studies[0].scores()
-    ours, plain_guess = scores["accuracy"][["qcnn", "persistence"]]
+    qcnn, persistence = scores["accuracy"][["qcnn", "persistence"]]
     intro.markdown(
-        f"#### On test days the multi-filter QCNN scores {ours:.1f}%. "
-        f"Repeating yesterday's output scores {plain_guess:.1f}%."
+        f"#### On test days the multi-filter QCNN scores {qcnn:.1f}%. "
+        f"Repeating yesterday's output scores {persistence:.1f}%."
     )
     _score_table(study, scores)
     model = st.selectbox("Model to look at", list(MODELS), format_func=MODELS.__getitem__)

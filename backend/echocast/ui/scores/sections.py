@@ -32,7 +32,7 @@ NUMBERS = tuple(name for name in expand(["all"]) if score_named(name).better != 
 
 
 def summary(scene: Scene, scores: CaseScores) -> None:
-    """What is scored, the one sentence, and each model's main scores over all leads."""
+    """Show the case, a summary sentence and each model's main scores over all leads."""
     downloaded = ["all", "lpips"] if st.session_state.get(_LPIPS) else ["all"]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(plain(scores.case.describe()))
@@ -134,14 +134,14 @@ def scale_section(scores: CaseScores) -> None:
             return
         chart(
             "Power spectrum",
-            "Nearer the observed is better: less power at short wavelengths is blur. "
+            "Nearer the observed is better. Less power at short wavelengths means blur. "
             "The spectrum says nothing about position.",
             curves.power_spectrum(tallies, lead),
         )
 
 
 def ensemble_section(scene: Scene, scores: CaseScores) -> None:
-    """Scores of chances and of members."""
+    """Scores of probabilities and of ensembles."""
     left, right = st.columns(2)
     with left:
         threshold = _threshold_choice(scores, "ensemble")
@@ -156,7 +156,7 @@ def ensemble_section(scene: Scene, scores: CaseScores) -> None:
     drawn = [title for title, one in scores.forecasts.items() if one.members is not None]
     if not uncertain:
         st.info(
-            "None of these models gives chances, so each counts as certain. EchoNet gives them."
+            "None of these models gives probabilities, so each counts as 0 or 100%. EchoNet does."
         )
     tallies = scores.tallies(["crps", "brier"], (threshold,))
     for name, cell in _grid(("crps", "brier")):
@@ -179,7 +179,7 @@ def ensemble_section(scene: Scene, scores: CaseScores) -> None:
         if drawn:
             chart(
                 "Rank histogram",
-                "Flatter is better. High ends mean that the members agree more than they should.",
+                "Flatter is better. Tall end bars mean that the ensemble has too little spread.",
                 curves.rank_histogram(scores.tallies(["rank_histogram"], titles=drawn)),
             )
         elif uncertain:
@@ -197,7 +197,7 @@ def table_section(scores: CaseScores) -> None:
     text_table(
         {"Score": _label(name, None, tallies)}
         | {title: score_text(name, one.value(name, threshold)) for title, one in tallies.items()}
-        | {"What it tells": score_named(name).help}
+        | {"What it measures": score_named(name).help}
         for tallies in reversed(groups)
         for name in tallies[scores.baseline].scoring.metrics
     )
@@ -225,7 +225,7 @@ def _usefulness(scores: CaseScores) -> None:
         for title, one in tallies.items()
     )
     st.caption(
-        f"Useful: the {_label(USEFUL_FSS, None, tallies)} "
+        f"A forecast counts as useful while the {_label(USEFUL_FSS, None, tallies)} "
         "is at least 0.5 plus half the observed share of events."
     )
 
@@ -242,17 +242,17 @@ def _threshold_choice(scores: CaseScores, section: str) -> float:
 
 
 def _no_events(scores: CaseScores, threshold: float) -> bool:
-    """Say so, and answer true, if nothing observed reached the threshold."""
+    """Return whether no observation reached the threshold, and show a message if so."""
     one = next(iter(_basic(scores).values()))
-    silent = not one.value("hits", threshold) + one.value("misses", threshold)
+    no_events = not one.value("hits", threshold) + one.value("misses", threshold)
     if not one.pixels:
         st.info("The radar observed nothing here, so there is nothing to score.")
-    elif silent:
+    elif no_events:
         st.info(
             f"There were no events at {threshold:g} {scores.case.quantity.unit}: nothing observed "
             "reached it, so a forecast can only raise false alarms."
         )
-    return silent
+    return no_events
 
 
 def _lpips_control() -> bool:

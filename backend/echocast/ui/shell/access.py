@@ -1,4 +1,4 @@
-"""What a visitor may read. An app served to a network keeps to its data folder and uploads."""
+"""What a visitor may read. On a network, that is only the data folder and their own uploads."""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""What a case's files lack: those that were left out, and the gaps."""
+"""Notices of gaps between a case's frames, and of files that were left out."""
 
 from collections.abc import Sequence
 

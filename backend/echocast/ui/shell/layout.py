@@ -37,7 +37,7 @@ HOME_PAGE = "forecast"
 _FRAMED, _THIS_RUN = "frame.declared", "frame.this_run"
 _T = TypeVar("_T")
 _KEPT_BY_RESET = (_FRAMED, "access.visitor", "case.opened")
-"""So that a reset loses no upload, nor the answers given about a file."""
+"""A reset keeps the visitor's uploads and their answers about a file."""
 
 
 def page_file(name: str) -> Path:
@@ -46,7 +46,7 @@ def page_file(name: str) -> Path:
 
 
 def navigation() -> st.Page:
-    """Declare the look and the menu, and return the page that was asked for."""
+    """Set up the styles and the menu, and return the page that was asked for."""
     assets = app_root() / "assets"
     st.set_page_config(page_icon=str(assets / "icon.svg"), layout="wide")
     st.logo(assets / "logo.svg", size="large", icon_image=assets / "logo.svg")
@@ -68,7 +68,7 @@ def navigation() -> st.Page:
 
 @contextmanager
 def page(title: str, purpose: str) -> Iterator[None]:
-    """Head a page, and show an InputError raised in it as a message."""
+    """Draw a page's heading, and show an InputError raised in it as a message."""
     if _FRAMED not in st.session_state:
         # A deep link that is a server's first request runs the page without app.py.
         navigation()
@@ -95,7 +95,7 @@ def page(title: str, purpose: str) -> Iterator[None]:
 
 
 def once_a_run(key: Hashable, compute: Callable[[], _T]) -> _T:
-    """`compute()`, kept until the page next runs, so that all of the page sees one answer."""
+    """Cache `compute()` until the page next runs, so that the whole page sees the same value."""
     answers = st.session_state.get(_THIS_RUN, {})
     if key not in answers:
         answers[key] = compute()

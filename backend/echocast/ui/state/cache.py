@@ -10,19 +10,19 @@ T = TypeVar("T")
 
 
 class SharedResults(Generic[T]):
-    """Least recently used results. Tabs that want the same one wait for a single computation.
+    """An LRU cache. Tabs that want the same result wait for a single computation.
 
-    Streamlit's own caches count entries, and one continental forecast outweighs a thousand
-    small ones. A result larger than the whole budget is kept alone.
+    Streamlit's own caches count entries, and one continental forecast is larger than a thousand
+    small ones. A result larger than the whole budget evicts all others.
     """
 
-    def __init__(self, budget_bytes: int, weigh: Callable[[T], int]) -> None:
+    def __init__(self, budget_bytes: int, size_of: Callable[[T], int]) -> None:
         results: LRUCache[Hashable, T] = LRUCache(
-            budget_bytes, getsizeof=lambda result: min(max(weigh(result), 1024), budget_bytes)
+            budget_bytes, getsizeof=lambda result: min(max(size_of(result), 1024), budget_bytes)
         )
-        remember = cached(results, key=lambda key, _: key, condition=threading.Condition())
-        self._get = remember(lambda _, compute: compute())
+        caching = cached(results, key=lambda key, _: key, condition=threading.Condition())
+        self._get = caching(lambda _, compute: compute())
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The result kept under `key`, else `compute()`."""
+        """The result cached under `key`, or else that of `compute()`."""
         return self._get(key, compute)

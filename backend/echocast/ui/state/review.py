@@ -1,4 +1,4 @@
-"""A scene under review: the forecasts that could be made, under the names they may wear."""
+"""The forecasts that the Forecast page shows, and the blind review that hides their names."""
 
 import logging
 import random
@@ -18,7 +18,7 @@ from echocast.ui.state.scene import Scene, change_scene, model_titles, scene_exh
 
 _SALT, _PICKS = "review.salt", "review.picks"
 _log = logging.getLogger(__name__)
-_aliases: WeakKeyDictionary[Forecast, Forecast] = WeakKeyDictionary()
+_anonymised: WeakKeyDictionary[Forecast, Forecast] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Review:
         scene: With only the models that ran, in the order shown.
         titles: The name that each of them is shown under.
         failures: Why the others did not run.
-        hidden: Whether it is a blind review in which nothing is picked yet.
+        hidden: Whether a blind review is still waiting for the visitor's pick.
     """
 
     scene: Scene
@@ -40,7 +40,7 @@ class Review:
 
 
 def gather(scene: Scene) -> Review:
-    """Run the scene's models. One that fails is left out; if all do, persistence stands in."""
+    """Run the scene's models. One that fails is left out; if all do, persistence is shown."""
     titles = model_titles(scene)
     forecasts, failures = {}, []
     for model in scene.models:
@@ -64,33 +64,33 @@ def gather(scene: Scene) -> Review:
 
 
 def attempt(run: Callable[[Scene, str], Forecast], scene: Scene, model: str) -> Forecast:
-    """`run(scene, model)`, with running out of memory or a device's fault as an InputError."""
+    """Call `run(scene, model)`, and raise any failure as an InputError."""
     try:
         with reporting_out_of_memory():
             return run(scene, model)
     except InputError:
         raise
-    except Exception as error:  # Any model's crash must leave the other panels playing.
+    except Exception as error:  # One model's crash must not stop the other panels.
         _log.exception("%s failed", model)
         raise InputError(f"it stopped with {type(error).__name__}: {error}") from error
 
 
 def anonymised(forecast: Forecast) -> Forecast:
-    """The forecast without whatever would tell which model made it.
+    """A copy of the forecast without anything that would reveal its model.
 
-    It is the same object each time, since pictures are kept by the identity of their forecast.
+    It is the same object each time, since pictures are cached by the identity of their forecast.
     """
     bare = Forecast(**vars(forecast.plain()), issued=forecast.issued, uncovered=forecast.uncovered)
-    return _aliases.setdefault(forecast, bare)
+    return _anonymised.setdefault(forecast, bare)
 
 
 def _pick_key(scene: Scene) -> str:
-    """What one blind pick is about."""
+    """The key under which a blind pick is stored."""
     return repr((scene.case, scene.issue, sorted(scene.models)))
 
 
 def _letters(scene: Scene) -> dict[str, str]:
-    """The models in an order that is new for each visitor and each trial."""
+    """The models in an order that is new for each visitor and each issue time."""
     salt = st.session_state.setdefault(_SALT, secrets.token_hex(8))
     order = random.Random(salt + _pick_key(scene)).sample(sorted(scene.models), len(scene.models))
     return {model: f"Model {letter}" for model, letter in zip(order, ascii_uppercase, strict=False)}
@@ -102,9 +102,9 @@ def picked(scene: Scene) -> str | None:
 
 
 def hold_back_scores(scene: Scene) -> None:
-    """End the page here while its scores would give a blind review away."""
+    """Stop the page here if its scores would reveal the models of a blind review."""
     if scene.blind and gather(scene).hidden:
-        st.info("A blind review is under way, so the scores wait for your pick.")
+        st.info("A blind review is under way, so the scores are hidden until you pick a forecast.")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link(page_file(HOME_PAGE), label="Pick a forecast", icon=":material/radar:")
             st.button("End the blind review", on_click=change_scene, kwargs={"blind": False})
@@ -119,7 +119,7 @@ def blind_choice(review: Review) -> None:
     elif model := picked(scene):
         st.markdown(
             f"You picked **{plain(review.titles[model])}**. The scores are below; "
-            "another issue time deals the letters afresh."
+            "the letters are shuffled again for each issue time."
         )
     else:
         picks = st.session_state.setdefault(_PICKS, {})

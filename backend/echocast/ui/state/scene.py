@@ -79,7 +79,7 @@ _forecasts = SharedResults(FORECAST_BUDGET_BYTES, _size_in_bytes)
 
 
 def forecast_key(scene: Scene, model: str) -> Hashable:
-    """All that one model's forecast depends on."""
+    """A cache key of everything that one model's forecast depends on."""
     weights = model_fingerprint(model, load_case(scene.case).quantity)
     frames = scene.case, source_fingerprint(scene.case.source), scene.issue
     return frames, scene.steps, model, weights, _members(scene, model)
@@ -114,7 +114,7 @@ def _past(scene: Scene) -> RadarSequence:
 
 
 def scene_exhibit(scene: Scene, forecasts: Mapping[str, Forecast]) -> Exhibit:
-    """Forecasts of the scene, by the titles to show, with all that says how to show them."""
+    """Combine these forecasts, keyed by title, with the scene's display settings."""
     return Exhibit(
         load_case(scene.case),
         scene.issue,
@@ -162,7 +162,7 @@ def bind_widget(
     *,
     start: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`showing`, for a widget that also writes what it is set to into the scene."""
+    """Arguments for a widget that shows a field of the scene and writes changes back to it."""
     key = f"scene-{field}"
     return showing(key, shown, start) | {
         "on_change": lambda: change_scene(**{field: parse(st.session_state[key])})
@@ -179,7 +179,7 @@ def case_controls() -> tuple[Scene, RadarSequence]:
             "Issue time",
             range(len(radar)),
             format_func=lambda index: _short_label(radar, index),
-            help="The last frame that the models see. Nothing later feeds the forecast.",
+            help="The last frame that the models see. Later frames are only for scoring.",
             **bind_widget("issue", scene.issue),
         )
     return scene, radar

@@ -39,7 +39,7 @@ class Scene:
         members: Ensemble size; 0 for none.
         box: (top, left, bottom, right) pixels to score inside, ends excluded.
         point: (row, column) of the place whose time series is shown.
-        unit: The unit on the maps. Forecasts and scores stay in the case's own.
+        unit: The unit of maps and scores. Forecasts stay in the case's own unit.
         view: One of `VIEWS`.
         blind: Whether the models' names are hidden until the reviewer has picked one.
     """
@@ -62,7 +62,7 @@ class Scene:
         return self.case.to_query() | self.settings()
 
     def settings(self) -> dict[str, str]:
-        """Whatever differs from the defaults, but for the case, as text."""
+        """The settings other than the case that differ from their defaults, as text."""
         values = {name: getattr(self, name) for name in SETTINGS}
         return {
             name: ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
@@ -100,7 +100,7 @@ SETTINGS: dict[str, Callable[[str], Any]] = {
 
 
 def fit(scene: Scene, radar: RadarSequence) -> Scene:
-    """Fill in defaults, and bring what a URL or another case left within this case's limits."""
+    """Fill in defaults, and limit the settings to what this case allows."""
     ready = {model.name for model in ready_models(radar.quantity)}
     models = tuple(name for name in dict.fromkeys(scene.models) if name in ready)[:MAX_MODELS]
     units = map_units(radar.quantity)
@@ -124,7 +124,7 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
 
 
 def carried_over(scene: Scene, case: Case, radar: RadarSequence) -> Scene:
-    """The scene on another case. The same frames, cut or converted otherwise, keep its settings."""
+    """Move a scene to another case. Its settings stay if only the crop or the Z-R changed."""
     cut = dict.fromkeys(("crop", "bbox", "coarsen", "zr"))
     before, after = (replace(one, options=one.options.updated(cut)) for one in (scene.case, case))
     if before != after:
@@ -149,14 +149,14 @@ def _is_box(box: tuple[int, ...] | None, rows: int, columns: int) -> bool:
 
 def max_steps(scene: Scene, radar: RadarSequence) -> int:
     """The longest horizon at which all the scene's forecasts stay in memory together."""
-    # Masks and odds add about half to a forecast, and persistence is always scored beside it.
+    # Masks and probabilities add about half to a forecast, and persistence is always scored too.
     fields = len(scene.models) * (1.5 + scene.members) + 1
     affordable = FORECAST_BUDGET_BYTES / (fields * radar.values[0].nbytes)
     return min(max(int(affordable), 1), MAX_STEPS)
 
 
 def map_units(quantity: Quantity) -> tuple[str, ...]:
-    """The units that maps of a quantity can wear; the first is the default."""
+    """The units in which a quantity can be shown. The first is the default."""
     if quantity == BRIGHTNESS:
         return (quantity.unit,)
     return (VIL.unit, DBZ.unit) if quantity == VIL else (DBZ.unit, RAIN_RATE.unit)
