@@ -1,5 +1,6 @@
 """How good the current scene's forecasts were."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -16,7 +17,7 @@ with page("Scores", "How good each forecast was, always beside persistence."):
     with st.spinner("Forecasting"):
         scores = scene_scores(scene)
     sections.summary(scene, scores)
-    views = {
+    views: dict[str, Callable[..., None]] = {
         "By lead time": sections.lead_section,
         "By threshold": sections.threshold_section,
         "Performance diagram": sections.diagram_section,
