@@ -107,6 +107,7 @@ def _code_checksum() -> str:
     """Changes with the code that forecasts and scores, so that stale results are not reused."""
     folders = ("networks", "forecasting", "scores")
     files = sorted(file for folder in folders for file in (PACKAGE / folder).rglob("*.py"))
+    files.append(PACKAGE / "studies" / "forecast_case.py")
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
