@@ -104,7 +104,7 @@ def test_the_forecasters_story(open_page, viewer_on, settle, knmi, runs, tmp_pat
     # 3. Extrapolation and a learned model, which warns that it was made for other data.
     add_model(page, "Optical flow")
     add_model(page, "Coarse network")
-    expect(page.get_by_test_id("stAlertContentWarning")).to_contain_text("was trained on")
+    expect(page.get_by_role("alert").filter(has_text="was trained on")).to_be_visible()
     expect(page.locator(".cell.input")).to_have_count(4)
 
     # 4. One clock and one scale; play, pause and step.
