@@ -1,7 +1,7 @@
 """Skill beside pysteps: `python -m benchmarks.skill CORPUS`, on a folder from `echocast pack`.
 
 Each event gives up to eight issue times, spread evenly over those with rain, and every model gets
-the same input frames, up to eight. All are scored on the same pixels, in dBZ with everything under
+the same four input frames. All are scored on the same pixels, in dBZ with everything under
 10 counted as 10. Counts are pooled within an event; events are then averaged. The ensembles have
 ten members and run at every third issue time; the second hour is scored at every other one.
 """
@@ -41,7 +41,7 @@ def cases(radar: RadarSequence, steps: int) -> list[Case]:
     ]
     count = min(CASES, -(-len(issues) // 3))
     chosen = [issues[int((number + 0.5) * len(issues) / count)] for number in range(count)]
-    return [(radar[max(at - 7, 0) : at + 1], radar[at + 1 : at + steps + 1]) for at in chosen]
+    return [(radar[at - 3 : at + 1], radar[at + 1 : at + steps + 1]) for at in chosen]
 
 
 def forecast_by(model: str, past: RadarSequence, steps: int, members: int | None) -> Forecast:

@@ -29,8 +29,6 @@ class Recipe:
             falls from 1 to 0.
         next_frame: Always feed the true frames, so that only the next frame is ever forecast.
         frames_in, frames_out: Window lengths, where the data source's should not be used.
-        least_frames_in: Train to work from this few input frames too; the earlier ones are then
-            missing.
         pixel_km: The working resolution, to which finer radar is coarsened; None keeps the data's.
         crop: The side of random training crops in working pixels; None keeps whole frames.
         zoom: The range of a random factor on the working resolution.
@@ -61,7 +59,6 @@ class Recipe:
     next_frame: bool = False
     frames_in: Frames | None = None
     frames_out: Frames | None = None
-    least_frames_in: Frames | None = None
     pixel_km: Annotated[float, between(0.01, 100.0)] | None = None
     crop: Annotated[int, between(8, 2048)] | None = None
     zoom: tuple[Factor, Factor] = (1.0, 1.0)

@@ -100,8 +100,7 @@ def make_plan(run: Run, progress: Progress) -> TrainingPlan:
     if first.unit == BRIGHTNESS.unit or not settings.augment:
         recipe = recipe.unvaried()
     assert recipe.frames_in and recipe.frames_out
-    optional = max(recipe.frames_in - (recipe.least_frames_in or recipe.frames_in), 0)
-    whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0), optional=optional)
+    whole = WindowShape(recipe.frames_in, recipe.frames_out, (0, 0))
     lazy = len(source.ids("train")) > MANY_EVENTS and first.source_pixels <= SMALL_EVENT_PIXELS
     train_ids, validation_ids = _choose_events(run, store, whole, lazy, progress)
     typical = [first] if lazy else [store[event] for event in train_ids[:MANY_EVENTS]] or [first]

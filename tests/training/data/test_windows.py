@@ -204,19 +204,6 @@ def test_the_typical_step_is_that_of_the_draws_and_not_of_the_most_events(storm)
     assert drawn.typical(lambda event: None) is None
 
 
-def test_optional_input_frames_are_whole_or_missing_and_cost_no_issue_time():
-    counting = np.arange(1, 13, dtype=np.float32)[:, None, None] * np.ones((8, 8)) * 80 / 254
-    store = EventStore(Listed({"a": RadarSequence(counting, DBZ)}), Encoding())
-    shape = WindowShape(5, 2, (8, 8), optional=3)
-
-    codes = Windows(store, ["a"], shape, balanced=True).batch(200, [0])[:, :, 0, 0].astype(int)
-
-    short = codes[:, 0] == MISSING_CODE
-    assert (codes[short, :3] == MISSING_CODE).all() and 40 < short.sum() < 160
-    assert (np.diff(codes[short, 3:]) == 1).all() and (np.diff(codes[~short]) == 1).all()
-    assert set(codes[:, 4]) == set(range(2, 11))
-
-
 def fresh_digits(**changes):
     source = TrainingSource("moving-mnist")
     shape = WindowShape(10, 10, (64, 64))

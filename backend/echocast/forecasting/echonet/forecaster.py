@@ -35,7 +35,7 @@ from echocast.forecasting.forecaster import (
     step_minutes,
 )
 from echocast.networks.blocks.motion import resized
-from echocast.networks.models.echonet import FRAMES, HISTORY, LEVELS_DBZ, LONGEST_LEAD, EchoNet
+from echocast.networks.models.echonet import FRAMES, LEVELS_DBZ, LONGEST_LEAD, EchoNet
 from echocast.quantity import BRIGHTNESS, DBZ, VIL, Field, convert
 from echocast.sequence import RadarSequence, block_mean, minutes, never_observed
 
@@ -55,15 +55,14 @@ LASTING_DETAIL = 0.2
 class EchoNetForecaster(Forecaster):
     """The network works near its training's pixel size. Finer detail is advected, and fades."""
 
-    min_frames = FRAMES
+    min_frames = max_frames = FRAMES
     draws_members = True
 
     def __init__(self, network: EchoNet, card: ModelCard) -> None:
         self.network, self.working_km = network.eval(), card.pixel_km or USUAL_WORKING_KM
-        self.max_frames = HISTORY if network.config.context else FRAMES
 
     def frames_used(self, step: timedelta | None) -> int:
-        return 1 + (self.max_frames - 1) * _stride(step)
+        return 1 + (FRAMES - 1) * _stride(step)
 
     def forecast(self, past: RadarSequence, steps: int, request: ForecastRequest) -> Forecast:
         return self._forecast(past, range(1, steps + 1), request)
@@ -75,8 +74,7 @@ class EchoNetForecaster(Forecaster):
         if past.quantity == BRIGHTNESS:
             raise InputError("echonet cannot forecast brightness. Choose another model.")
         stride = min(_stride(past.step), (len(past) - 1) // (FRAMES - 1))
-        count = self.max_frames if len(past) > (self.max_frames - 1) * stride else FRAMES
-        chosen = slice(-1 - (count - 1) * stride, None, stride)
+        chosen = slice(-1 - (FRAMES - 1) * stride, None, stride)
         upsampler = _Upsampler(past[chosen], self.working_km)
 
         values = np.empty((len(leads), *past.shape[1:]), np.float32)
@@ -121,7 +119,7 @@ class EchoNetForecaster(Forecaster):
         place = pick_device(device)
         network = self.network.to(place)
         past = torch.from_numpy(scaled)[None].to(place)
-        strongest = np.nanmax(scaled[-FRAMES:, 0]) * DBZ.high
+        strongest = np.nanmax(scaled[:, 0]) * DBZ.high
         possible = np.searchsorted(LEVELS_DBZ, strongest + MAX_GROWTH_DBZ) if strongest else 0
         # A GPU is quick enough in float32, which keeps its forecasts closest to the CPU's.
         fast = place.type == "cpu" and has_bfloat16(place)
@@ -143,7 +141,7 @@ class _Upsampler:
         self.factor = max(round(working_km / pixel_km(inputs)), 1)
         coarse = (inputs.to(DBZ) if inputs.quantity == VIL else inputs).coarsen(self.factor)
         self.coarse_dbz = coarse.to(DBZ).values
-        self.covered = ~never_observed(self.coarse_dbz[-FRAMES:])
+        self.covered = ~never_observed(self.coarse_dbz)
         last_dbz = convert(inputs.values[-1], inputs.quantity, DBZ, inputs.zr)
         self.shape = last_dbz.shape
         self.padded = tuple(size * self.factor for size in self.covered.shape)

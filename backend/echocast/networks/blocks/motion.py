@@ -47,23 +47,21 @@ def travel(motion: Tensor, leads: Tensor) -> Tensor:
     return shift
 
 
-def track(frames: Tensor, observed: Tensor, finest: int = 1) -> tuple[list[Tensor], Tensor]:
+def track(frames: Tensor, observed: Tensor) -> tuple[list[Tensor], Tensor]:
     """Pyramidal Lucas-Kanade: one motion that best explains every pair of frames.
 
     Args:
         frames: (batch, time, y, x) echo strength in [0, 1], on a grid that divides by `CELL`.
         observed: (batch, 1, y, x), 1 where every frame is observed.
-        finest: The side, in pixels, of the smallest blocks that are compared.
 
     Returns:
         The motion in each of `WINDOWS_CELLS`, and (batch, 1, y / CELL, x / CELL) confidence.
     """
     stack = torch.cat([frames * observed, observed], dim=1)
-    reductions = [side for side in _REDUCTIONS if side >= finest]
-    pyramid = {side: _soften(functional.avg_pool2d(stack, side)) for side in set(reductions)}
+    pyramid = {side: _soften(functional.avg_pool2d(stack, side)) for side in set(_REDUCTIONS)}
     motion = torch.zeros_like(pyramid[CELL][:, :2])
     windows = [_window(motion, reach) for reach in WINDOWS_CELLS]
-    for side in reductions:
+    for side in _REDUCTIONS:
         equations = _normal_equations(pyramid[side], motion, side)
         fits = [torch.zeros_like(motion)]
         # Each window falls back on the wider one where it holds little echo.

@@ -3,7 +3,7 @@
 1. Lucas-Kanade fits the motion of the last four frames in three window sizes.
 2. The encoder sees those frames aligned along the motion. It corrects the motion, trained through
    the warp, and outputs Lagrangian features, which move with the rain, and Eulerian ones, which
-   stay. Given four earlier frames too, it sees their motion and the error of advection from them.
+   stay. It also corrects the last frame, so that false echo is not carried along.
 3. For any lead, the decoder turns the advected features into log-odds of exceeding each threshold.
 
 Leads count in steps, not minutes: how fast the input frames change tells the network how fast
@@ -25,8 +25,6 @@ from echocast.networks.recipe import Recipe
 from echocast.quantity import DBZ
 
 FRAMES = 4
-HISTORY = 8
-"""The frames that are read where there are that many; `FRAMES` are enough."""
 LEVELS_DBZ = tuple(range(5, 55, 5))
 LONGEST_LEAD = 24
 PATCH = 2
@@ -34,9 +32,8 @@ _ECHO_FLOOR = 5 / DBZ.high
 _STAYING = 4
 _LOGIT_GAIN = 4
 _SCORED_ROWS = 3
-_EARLIER_AGES = (5, 7)
 _WEAK_LEVELS_DBZ = (10, 15)
-_CONTEXT_MAPS = 2 * len(_EARLIER_AGES) + 6 + len(_WEAK_LEVELS_DBZ)
+_CONTEXT_MAPS = 2 + len(_WEAK_LEVELS_DBZ)
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,8 @@ class Config:
         carried: How many feature maps are advected with the rain.
         leads: How many leads of each window a training step scores.
         dropout: Channel dropout on the U-Nets' coarser maps, in percent.
-        context: Whether the encoder also sees earlier frames, which pixels were filled and how
-            much weak echo the radar reports, and corrects the last frame.
+        context: Whether the encoder also sees which pixels were filled and how much weak echo the
+            radar reports, and corrects the last frame.
     """
 
     reader: Widths = (32, 48, 64, 96, 96)
@@ -93,11 +90,9 @@ class EchoNet(Network):
         super().__init__()
         self.config = config
         seen = (FRAMES + 2) * PATCH**2 + 2 * len(WINDOWS_CELLS) + 2
-        fits = len(WINDOWS_CELLS)
-        self._encoded_channels = [config.carried, _STAYING, 0, 2 * (fits + 2)]
-        if config.context:
-            seen += _CONTEXT_MAPS
-            self._encoded_channels[2:] = [PATCH**2, 2 * (fits + 3)]
+        seen += _CONTEXT_MAPS if config.context else 0
+        corrected, steering = PATCH**2 if config.context else 0, 2 * (len(WINDOWS_CELLS) + 2)
+        self._encoded_channels = [config.carried, _STAYING, corrected, steering]
         self.reader = UNet(seen, config.reader, sum(self._encoded_channels), config.dropout / 100)
         given = PATCH**2 + 1 + config.carried + _STAYING + 5
         self.writer = UNet(given, config.writer, len(LEVELS_DBZ) * PATCH**2, config.dropout / 100)
@@ -137,10 +132,7 @@ class EchoNet(Network):
         coarse = torch.cat([wide / 3, middle - wide, narrow - middle, speed / 3, 2 * confidence], 1)
         seen = [fine_maps, resized(coarse, fine_maps)]
         if self.config.context:
-            with torch.no_grad(), torch.autocast(past.device.type, enabled=False):
-                context, earlier_fit = self._context(past, echo, middle)
-            seen.append(context)
-            fits = [*fits, earlier_fit]
+            seen.append(self._context(past, last))
         maps = self.reader(torch.cat([lowered(one) for one in seen], dim=1)).float()
         carried, staying, correction, steering = maps.split(self._encoded_channels, dim=1)
         if self.config.context:
@@ -150,40 +142,12 @@ class EchoNet(Network):
         coverage = functional.avg_pool2d(observed[:, -1:], PATCH)
         return LatentState(last, coverage, carried, staying, near, far)
 
-    def _context(self, past: Tensor, echo: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
-        """Maps at 1 / `PATCH` resolution, and the motion of the earlier frames.
-
-        Where those frames are missing, their maps are zero and their motion is the recent one.
-        """
-        last = functional.avg_pool2d(echo[:, -1:], PATCH)
-        maps = last.new_zeros(len(last), 2 * len(_EARLIER_AGES) + 4, *last.shape[2:])
-        earlier_motion = motion
-        if past.shape[1] >= HISTORY:
-            maps, earlier_motion = self._history(past[:, -HISTORY:, 0], motion)
-        filled = torch.zeros_like(last).expand(-1, 2, -1, -1)
-        if past.shape[2] > 1:
-            marks = functional.avg_pool2d(self.pad(past[:, -FRAMES:, 1]), PATCH)
-            filled = torch.cat([marks[:, -1:], marks.mean(dim=1, keepdim=True)], dim=1)
-        weak = _weak_echo_shares(echo[:, -1:]).expand(-1, -1, *last.shape[2:])
-        return torch.cat([maps, filled, weak], dim=1), earlier_motion
-
-    def _history(self, frames: Tensor, motion: Tensor) -> tuple[Tensor, Tensor]:
-        """The error of advection from earlier frames, the stationary echo, and their motion."""
-        earlier = slice(None, HISTORY - FRAMES + 1)
-        echo = (self.pad(frames) - _ECHO_FLOOR).clamp(min=0) * 2
-        present = self.pad((~frames[:, earlier].isnan()).all(dim=1, keepdim=True).float())
-        fit = track(echo[:, earlier], present, finest=4)[0][1]
-        fit = motion.lerp(fit, functional.avg_pool2d(present, CELL))
-        echo, present = (functional.avg_pool2d(one, PATCH) for one in (echo, present))
-        maps = []
-        for age in _EARLIER_AGES:
-            shift = travel((motion + fit) / 2, echo.new_full((len(echo),), age))
-            arrived, known = moved(torch.cat([echo[:, -1 - age, None], present], 1), shift).chunk(
-                2, 1
-            )
-            maps += [2 * (echo[:, -1:] * known - arrived * known), known]
-        maps += [present * echo.mean(dim=1, keepdim=True), present * echo.amin(dim=1, keepdim=True)]
-        return torch.cat([*maps, resized(fit - motion, echo)], dim=1), fit
+    def _context(self, past: Tensor, last: Tensor) -> Tensor:
+        """Where the last frame and all frames were filled, and the shares of weak echo."""
+        marks = self.pad(past[:, -FRAMES:, 1]) if past.shape[2] > 1 else torch.zeros_like(last)
+        marks = functional.avg_pool2d(marks, PATCH)
+        weak = _weak_echo_shares(last).expand(-1, -1, *marks.shape[2:])
+        return torch.cat([marks[:, -1:], marks.mean(dim=1, keepdim=True), weak], dim=1)
 
     def decode(self, state: LatentState, leads: Tensor, shift: Tensor) -> Tensor:
         """(batch, level, y, x) log-odds of reaching each level after (batch,) `leads` steps."""
@@ -256,17 +220,16 @@ def _steer(fits: list[Tensor], steering: Tensor) -> Tensor:
 _CONFIG = Config(reader=(40, 64, 80, 112, 128), context=True)
 PRESETS = {"small": _CONFIG, "paper": _CONFIG, "wide": _CONFIG}
 _LAPTOP = Recipe(
-    optimiser="adamw",
+    optimiser="muon",
     lr=2e-3,
     betas=(0.9, 0.99),
     weight_decay=0.1,
-    schedule="cosine",
+    schedule="trapezoid",
     batch=6,
     steps=11_000,
     loss="likelihood",
     clip=1,
-    frames_in=HISTORY,
-    least_frames_in=FRAMES,
+    frames_in=FRAMES,
     frames_out=LONGEST_LEAD,
     pixel_km=2,
     crop=96,
@@ -279,8 +242,4 @@ _LAPTOP = Recipe(
     average=0.998,
 )
 _GPU = replace(_LAPTOP, batch=32, crop=128)
-RECIPES = {
-    "small": _LAPTOP,
-    "paper": _GPU,
-    "wide": replace(_GPU, optimiser="muon", schedule="trapezoid"),
-}
+RECIPES = {"small": _LAPTOP, "paper": _GPU, "wide": _GPU}

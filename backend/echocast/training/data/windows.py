@@ -26,8 +26,6 @@ ANYWHERE_SHARE = 0.1
 EVENT_BALANCE, RADAR_BALANCE = 1 / 2, 1 / 3
 """An event, and the radar that it is from, is drawn in proportion to this power of its echo."""
 MAX_REDRAWS = 200
-HISTORY_SHARE = 0.65
-"""The share of windows that get their optional input frames, where the event has them."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,6 @@ class WindowShape:
         size: (rows, columns). A smaller event is centred and the rest marked missing.
         strides: Frame intervals to draw from, for events that are long enough.
         partial: Whether windows may run past the end of an event that has room for whole ones.
-        optional: How many of the first input frames may be missing.
     """
 
     frames_in: int
@@ -46,7 +43,6 @@ class WindowShape:
     size: tuple[int, int]
     strides: tuple[int, ...] = (1,)
     partial: bool = False
-    optional: int = 0
 
     @property
     def frames(self) -> int:
@@ -54,17 +50,13 @@ class WindowShape:
         return self.frames_in + self.frames_out
 
     def starts(self, event: EncodedEvent, stride: int = 1) -> list[tuple[int, int, int]]:
-        """(first start, last start + 1, end of the frames) for each span that holds a window.
-
-        A window starts at its first input frame that is not optional.
-        """
-        frames_in, frames = self.frames_in - self.optional, self.frames - self.optional
+        """(first start, last start + 1, end of the frames) for each span that holds a window."""
         found = []
         for start, stop in event.spans:
             length = -(-(stop - start) // stride)
-            whole = length == frames or (length > frames and not self.partial)
-            future = min(self.frames_out, length - frames_in)
-            least = frames if whole else frames_in + -(-future // 2)
+            whole = length == self.frames or (length > self.frames and not self.partial)
+            future = min(self.frames_out, length - self.frames_in)
+            least = self.frames if whole else self.frames_in + -(-future // 2)
             if future >= (1 if stride == 1 else self.frames_out / 2):
                 found.append((start, stop - (least - 1) * stride, stop))
         return found
@@ -143,14 +135,9 @@ class Windows:
             stride, spans = 1, self.shape.starts(event)
         anywhere = rng.random() < ANYWHERE_SHARE
         starts = np.concatenate([np.arange(first, last) for first, last, _ in spans])
-        optional = self.shape.optional
-        issue_echo = event.frame_echo[starts + (self.shape.frames_in - optional - 1) * stride]
+        issue_echo = event.frame_echo[starts + (self.shape.frames_in - 1) * stride]
         start = starts[_draw(np.cumsum(np.sqrt(issue_echo * (not anywhere) + 1e-3)), rng)]
-        first, stop = next((first, stop) for first, last, stop in spans if start < last)
-        if optional and rng.random() < HISTORY_SHARE and start - optional * stride >= first:
-            start -= optional * stride
-        else:
-            window[:optional], window = MISSING_CODE, window[optional:]
+        stop = next(stop for _, last, stop in spans if start < last)
         times = slice(start, min(stop, start + len(window) * stride), stride)
 
         # Echo in any of the window's frames will do, so storms are also seen to start and arrive.
@@ -169,9 +156,8 @@ class Windows:
         window[: len(part), into_rows, into_columns] = part
 
     def _too_short(self) -> InputError:
-        least = self.shape.frames_in - self.shape.optional + 1
         return InputError(
-            f"{self.store.source.title} has no stretch of {least} frames "
+            f"{self.store.source.title} has no stretch of {self.shape.frames_in + 1} frames "
             "without a gap in each of its training and validation splits. "
             "Use fewer frames in, or a longer record."
         )
