@@ -160,3 +160,9 @@ def test_an_undated_forecast_keeps_its_leads_when_its_array_is_sliced(forecast, 
 
     assert from_data_array(undated.to_xarray().isel(time=1)).leads == (10,)
     assert read_forecast(tmp_path / "f.nc").leads == (10,)
+
+
+def test_a_forecast_is_saved_under_a_path_given_as_text(forecast, tmp_path):
+    write_netcdf(forecast, str(tmp_path / "forecast.nc"))
+
+    np.testing.assert_array_equal(read_forecast(tmp_path / "forecast.nc").values, forecast.values)

@@ -17,7 +17,7 @@ from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
 from echocast.quantity import ZR, Field, quantity_named
 from echocast.sequence import RadarSequence, as_utc, never_observed
-from echocast.storage import writing
+from echocast.storage import write_bytes
 from echocast.storage.versioned import check_version
 
 _MEDIAN_NOTE = "The members differ from the forecast's own, so the field is their median."
@@ -88,11 +88,9 @@ def _with_saved_field(array: xarray.DataArray) -> xarray.DataArray:
     return array
 
 
-def write_netcdf(sequence: RadarSequence, path: Path) -> None:
+def write_netcdf(sequence: RadarSequence, path: str | Path) -> None:
     """Save `netcdf_bytes`."""
-    content = netcdf_bytes(sequence)
-    with writing(path) as partial:
-        partial.write_bytes(content)
+    write_bytes(path, netcdf_bytes(sequence))
 
 
 def netcdf_bytes(sequence: RadarSequence) -> bytes:

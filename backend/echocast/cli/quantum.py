@@ -9,7 +9,7 @@ from typer import Option
 
 from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.errors import InputError
-from echocast.storage import writing
+from echocast.storage import write_bytes
 
 if TYPE_CHECKING:
     from echocast.quantum.biogas import BiogasStudy
@@ -43,8 +43,7 @@ def qpe(
     chances = distribution(gate.spectrum(amplitudes), qubits, readout_error=readout_error)
     counts = sample(chances, shots, seed=seed) if shots else None
     if qasm:
-        with writing(qasm) as partial:
-            partial.write_text(phase_circuit(gate, amplitudes, qubits).to_qasm(), "utf-8")
+        write_bytes(qasm, phase_circuit(gate, amplitudes, qubits).to_qasm().encode())
     if as_json:
         sampled = {} if counts is None else {"counts": counts.tolist()}
         print_json({"probabilities": chances.tolist(), **sampled})

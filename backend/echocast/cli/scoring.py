@@ -9,6 +9,7 @@ from echocast.cli.console import JsonFlag, app, print_json, print_table, progres
 from echocast.cli.reading import RadarInput, reads_radar
 from echocast.data.options import ReadOptions
 from echocast.errors import InputError
+from echocast.storage import write_bytes
 
 if TYPE_CHECKING:
     from echocast.scores.tally import Tally
@@ -79,7 +80,7 @@ def verify(
     issued = f", issued {forecast.issued:%Y-%m-%d %H:%M} UTC" if forecast.issued else ""
     case = f"{forecast.name}{issued}"
     if csv:
-        _save(csv, scores_csv(case, {forecast.model: table}))
+        write_bytes(csv, scores_csv(case, {forecast.model: table}))
     if as_json:
         rows = records(table.to_dict("records"))
         print_json({"case": case, "model": forecast.model, **table.attrs, "scores": rows})
@@ -139,7 +140,7 @@ def compare(
             "\n".join([tables.conclusion(result), *method, *result.cautions(), *result.notes])
         )
     if csv:
-        _save(csv, tables.comparison_csv(result))
+        write_bytes(csv, tables.comparison_csv(result))
     try:
         create_entry(request).keep(result)
     except InputError as error:
@@ -170,10 +171,3 @@ def _print_tally(heading: str, result: "Tally") -> None:
     typer.echo(heading)
     print_table(rows)
     typer.echo("\n".join([result.describe(), *result.conventions()["notes"]]))
-
-
-def _save(path: Path, content: bytes) -> None:
-    from echocast.storage import writing
-
-    with writing(path) as partial:
-        partial.write_bytes(content)

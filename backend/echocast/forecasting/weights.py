@@ -10,7 +10,7 @@ from echocast.errors import InputError
 from echocast.forecasting.card import METADATA_KEY, ModelCard, read_card
 from echocast.networks.base import Network
 from echocast.networks.registry import build_network, meta_network
-from echocast.storage import writing
+from echocast.storage import write_bytes
 
 
 def save_weights(path: str | Path, network: Network, card: ModelCard, half: bool = False) -> None:
@@ -20,8 +20,7 @@ def save_weights(path: str | Path, network: Network, card: ModelCard, half: bool
         narrow = half and tensor.is_floating_point() and bool(tensor.half().isfinite().all())
         dtype = torch.float16 if narrow else tensor.dtype
         tensors[name] = tensor.to("cpu", dtype, copy=True).contiguous()
-    with writing(Path(path)) as partial:
-        partial.write_bytes(save(tensors, {METADATA_KEY: card.to_json()}))
+    write_bytes(path, save(tensors, {METADATA_KEY: card.to_json()}))
 
 
 def load_weights(path: str | Path) -> tuple[Network, ModelCard]:

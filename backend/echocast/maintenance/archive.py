@@ -24,7 +24,7 @@ from echocast.grid import Grid
 from echocast.progress import Progress, silent
 from echocast.quantity import DBZ
 from echocast.sequence import RadarSequence, never_observed
-from echocast.storage import writing
+from echocast.storage import write_bytes
 
 WEAKEST_DBZ = 5
 RAINY_DBZ = 20
@@ -92,16 +92,17 @@ def pack_archive(archive: Path, folder: Path, progress: Progress = silent) -> li
     records = [entry for entry in RECORDS if (archive / entry.path).exists()]
     if not records:
         raise InputError(f"{archive} has none of the archive's folders, such as knmi/20100826.")
-    with writing(folder / UNFINISHED_NAME) as partial:
-        partial.write_text("`echocast pack` deletes this file once it has finished.\n", "utf-8")
+    write_bytes(
+        folder / UNFINISHED_NAME, b"`echocast pack` deletes this file once it has finished.\n"
+    )
     written = []
     with ThreadPoolExecutor(RECORDS_AT_ONCE) as pool:
         for done, files in enumerate(pool.map(lambda one: _pack(one, archive, folder), records), 1):
             written += files
             progress(done, len(records))
     learned_from = (entry.event.split("-")[0] for entry in records if entry.split != "test")
-    with writing(folder / CREDIT_NAME) as partial:
-        partial.write_text("; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from))), "utf-8")
+    credit = "; ".join(map(MAKERS.__getitem__, dict.fromkeys(learned_from)))
+    write_bytes(folder / CREDIT_NAME, credit.encode())
     (folder / UNFINISHED_NAME).unlink(missing_ok=True)
     return written
 

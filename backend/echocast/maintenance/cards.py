@@ -15,7 +15,7 @@ from echocast.errors import ForecastWarning
 from echocast.forecasting.card import METADATA_KEY, read_card
 from echocast.forecasting.nowcast import nowcast
 from echocast.forecasting.registry import BASELINES
-from echocast.storage import writing
+from echocast.storage import write_bytes
 from echocast.studies.cached.evaluation import Evaluation, Model, baseline_score, beats_persistence
 from echocast.studies.cached.training import Data
 from echocast.studies.comparison.results import Comparison
@@ -73,9 +73,7 @@ def write_scores(path: Path, evaluation: Evaluation) -> None:
         rival = f"CSI at {threshold:g} dBZ" if score == "csi" else "MSE, or an all-black forecast"
         notes.append(f"{SHORTFALL} on the test events it does not beat persistence in {rival}.")
     metadata = {METADATA_KEY: replace(card, scores=scores, notes=tuple(notes)).to_json()}
-    content = save(load_file(path), metadata)
-    with writing(path) as partial:
-        partial.write_bytes(content)
+    write_bytes(path, save(load_file(path), metadata))
 
 
 def skill_table(files: dict[Shipped, Path], evaluations: dict[str, Evaluation]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.report import report
-from echocast.storage import writing
+from echocast.storage import write_bytes
 from echocast.studies.forecast_case import CaseScores
 
 MP4_HINT = "MP4 needs PyAV: install EchoCast's video extra, or run `pip install av`."
@@ -100,8 +100,6 @@ def check_format(suffix: str, models: int) -> None:
 
 def export(exhibit: Exhibit, path: str | Path) -> None:
     """Write the kind of file that the suffix names. The write is atomic."""
-    path = Path(path)
-    check_format(path.suffix.lower(), len(exhibit.forecasts))
-    content = FORMATS[path.suffix.lower()].make(exhibit)
-    with writing(path) as temporary:
-        temporary.write_bytes(content)
+    suffix = Path(path).suffix.lower()
+    check_format(suffix, len(exhibit.forecasts))
+    write_bytes(path, FORMATS[suffix].make(exhibit))

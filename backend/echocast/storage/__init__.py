@@ -36,10 +36,15 @@ def writing(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
+def write_bytes(path: str | Path, content: bytes | memoryview) -> None:
+    """Write a file whole or not at all."""
+    with writing(Path(path)) as partial:
+        partial.write_bytes(content)
+
+
 def write_json(path: Path, content: object) -> None:
     """Write a JSON file whole or not at all."""
-    with writing(path) as partial:
-        partial.write_text(json.dumps(content) + "\n", encoding="utf-8")
+    write_bytes(path, f"{json.dumps(content)}\n".encode())
 
 
 @cache

@@ -13,7 +13,7 @@ from echocast.data.files.unpacking import ZIP_FAULTS
 from echocast.errors import InputError
 from echocast.forecasting.card import read_card
 from echocast.forecasting.registry import is_built_in
-from echocast.storage import writing
+from echocast.storage import write_bytes, writing
 from echocast.training.runs import ROW_KEYS, Run, create_run
 from echocast.training.settings import MAX_NAME_LENGTH, RunSettings
 
@@ -69,8 +69,7 @@ def _unpack(path: Path, folder: Path) -> None:
         for name in MEMBERS.keys() & archive.namelist():
             if archive.getinfo(name).file_size > MEMBERS[name]:
                 raise InputError(f"{name} in {path} is over its limit of {MEMBERS[name]:,} bytes.")
-            with archive.open(name) as member, writing(folder / name) as partial:
-                partial.write_bytes(member.read())
+            write_bytes(folder / name, archive.read(name))
         archive.getinfo("run.json")
 
 
@@ -89,8 +88,7 @@ def _add_run(weights: Path, settings: RunSettings, name: str, rows: list[dict[st
         settings = replace(settings, model=card.architecture)
     run = create_run(settings, name, kind="imported")
     try:
-        with writing(run.log) as partial:
-            partial.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+        write_bytes(run.log, "".join(json.dumps(row) + "\n" for row in rows).encode())
         with writing(run.weights) as partial:
             shutil.copyfile(weights, partial)
     except InputError:

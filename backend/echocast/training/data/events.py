@@ -22,7 +22,7 @@ from echocast.data.sources import fingerprint
 from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.sequence import RadarSequence, minutes
-from echocast.storage import write_json, writing
+from echocast.storage import write_bytes, write_json
 from echocast.storage.paths import home
 
 TOP_CODE = 254
@@ -170,8 +170,7 @@ def _write(event: EncodedEvent, stem: Path) -> None:
         try:
             content = io.BytesIO()  # NumPy's own writing would not name a full disk.
             np.save(content, array)
-            with writing(path) as partial:
-                partial.write_bytes(content.getbuffer())
+            write_bytes(path, content.getbuffer())
         except InputError:  # Windows will not replace a copy that another process has mapped.
             if not path.exists():
                 raise

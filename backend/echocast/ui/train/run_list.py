@@ -7,7 +7,7 @@ import streamlit as st
 
 from echocast.errors import InputError
 from echocast.networks.registry import NETWORKS
-from echocast.storage import writing
+from echocast.storage import write_bytes
 from echocast.training.export import import_run
 from echocast.training.runs import Run, list_runs
 from echocast.training.summary import describe_differences, overview
@@ -81,8 +81,7 @@ def _import() -> None:
     with TemporaryDirectory() as folder:
         path = Path(folder) / "Imported weights"  # The browser's name for it is never a path.
         try:
-            with writing(path) as partial:
-                partial.write_bytes(upload.getbuffer())
+            write_bytes(path, upload.getbuffer())
             choose_run(import_run(path))
         except InputError as error:
             st.session_state[f"{_UPLOAD}.fault"] = str(error).replace(str(path), upload.name)
