@@ -8,7 +8,7 @@ import pytest
 
 from echocast import RadarSequence, nowcast, open_radar
 from echocast.forecasting.extrapolation.motion import estimate_motion
-from echocast.quantity import DBZ
+from echocast.quantity import BRIGHTNESS, DBZ
 from echocast.studies.forecast_case import CaseScores, ForecastCase
 
 
@@ -73,3 +73,11 @@ def test_persistence_is_added_once_and_comes_last():
 
     assert list(CaseScores(case, {"A": flow}).forecasts) == ["A", "Persistence"]
     assert list(CaseScores(case, {"B": persistence, "A": flow}).forecasts) == ["A", "B"]
+
+
+def test_digits_are_described_without_a_threshold():
+    digits = RadarSequence(np.stack([np.zeros((2, 2)), np.ones((2, 2))]), BRIGHTNESS)
+    scores = CaseScores(ForecastCase(digits, 0, 1, BRIGHTNESS), {})
+
+    assert scores.warning_threshold == 0.5
+    assert "per frame of 4.0" in scores.describe("Persistence", scores.tallies(["mse_frame"]))

@@ -205,8 +205,9 @@ class CaseScores:
 
     @property
     def warning_threshold(self) -> float:
-        """The case's warning threshold, or else its lowest one."""
-        return self.case.thresholds[0] if self.case.threshold is None else self.case.threshold
+        """The case's warning threshold, else its lowest one, else (for digits) half the range."""
+        lowest = min(self.case.thresholds, default=self.case.quantity.high / 2)
+        return lowest if self.case.threshold is None else self.case.threshold
 
     def metrics(self, purpose: Purpose) -> tuple[str, ...]:
         """The metrics to show for this kind of data."""
