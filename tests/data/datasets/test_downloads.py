@@ -1,4 +1,5 @@
 import hashlib
+import os
 import socket
 import subprocess
 import sys
@@ -153,3 +154,14 @@ def test_a_sign_in_page_is_not_kept_as_the_catalogue(web):
     with pytest.raises(InputError, match="not SEVIR's catalogue"):
         sevir_bucket.fetch_catalogue()
     assert stored_files() == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no umask")
+def test_the_umask_decides_who_may_read_a_download(url):
+    before = os.umask(0o027)
+    try:
+        path = fetch(url, SHA256, "a.bin")
+    finally:
+        os.umask(before)
+
+    assert path.stat().st_mode & 0o777 == 0o640

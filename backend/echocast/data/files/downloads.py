@@ -3,7 +3,6 @@
 import io
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -51,14 +50,25 @@ def fetch(url: str, sha256: str | None, name: str, progress: Progress = silent) 
     `sha256` is None only for a file with no published checksum; the caller then checks it.
     """
     import pooch
+    import requests
 
     path = downloads_folder() / name
     pooch.get_logger().setLevel("WARNING")
 
+    def download(url: str, temporary: str, _: object) -> None:
+        Path(temporary).unlink()  # pooch makes it private; a new file follows the user's umask.
+        reply = requests.get(url, stream=True, timeout=STALL_SECONDS)
+        with reply, Path(temporary).open("xb") as file:
+            reply.raise_for_status()
+            total = int(reply.headers.get("Content-Length", 0))
+            for block in reply.iter_content(2**18):
+                file.write(block)
+                if total:
+                    progress(min(file.tell(), total), total)
+
     def attempt() -> None:
-        downloader = pooch.HTTPDownloader(_ProgressBar(progress), 2**18, timeout=STALL_SECONDS)
         try:
-            pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
+            pooch.retrieve(url, sha256, path.name, path.parent, downloader=download)
         except ValueError as error:
             raise TransferError("the bytes that arrived do not match the checksum") from error
 
@@ -67,25 +77,6 @@ def fetch(url: str, sha256: str | None, name: str, progress: Progress = silent) 
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     return path
-
-
-@dataclass
-class _ProgressBar:
-    """A `Progress` with the part of tqdm's interface that pooch calls."""
-
-    progress: Progress
-    total: int = 0
-    done: int = 0
-
-    def update(self, count: int) -> None:
-        self.done = min(self.done + count, self.total)
-        if self.total:
-            self.progress(self.done, self.total)
-
-    def reset(self) -> None:
-        self.done = 0
-
-    close = reset
 
 
 class RemoteFile(io.RawIOBase):
