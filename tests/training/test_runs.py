@@ -138,6 +138,16 @@ def test_the_shown_command_makes_the_same_run(echocast, archive):
     assert find_run(run_id.strip()).settings == settings
 
 
+@pytest.mark.parametrize("rates", [(), (("encoder.", 1e-4),), (("a.", 0.5), ("b.", 0.25))])
+def test_the_command_keeps_the_learning_rates_of_parts(echocast, rates):
+    settings = RunSettings("vae", recipe={"part_lrs": rates})
+
+    run_id = echocast(settings.command().removeprefix("echocast") + " --prepare")
+
+    preset = Recipe(part_lrs=(("other.", 1.0),))
+    assert find_run(run_id.strip()).settings.apply_to(preset).part_lrs == rates
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

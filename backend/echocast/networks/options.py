@@ -89,7 +89,9 @@ def _read_text(value: Any, hint: Any) -> Any:
     if hint is bool:
         return SWITCHES.get(str(value).strip().lower())
     if get_origin(hint) is tuple:
-        if isinstance(value, str):
+        if isinstance(value, str) and '"' in value:  # Pairs with names, as in `part_lrs`.
+            value = json.loads(value)
+        elif isinstance(value, str):
             value = value.strip("()[] ").replace(",", " ").split()
         items, kind = value if isinstance(value, list | tuple) else [value], get_args(hint)[0]
         if len(items) > MAX_ITEMS or not (items or get_origin(kind) is tuple):

@@ -1,5 +1,6 @@
 """What a user chooses for a training run. Importing this loads no torch."""
 
+import json
 import shlex
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -171,7 +172,15 @@ def _arguments(name: str, value: Any) -> list[str]:
         return [flag(f"no_{name}")]
     if isinstance(value, Mapping):
         option = {"options": "--option", "recipe": "--recipe", "remedies": "--remedy"}[name]
-        pairs = ((key, tuple(one) if isinstance(one, list) else one) for key, one in value.items())
-        return [word for key, one in pairs for word in (option, f"{key}={as_text(one)}")]
+        return [word for key in value for word in (option, f"{key}={_typed(value[key])}")]
     values = value if isinstance(value, tuple) else [value]
     return [word for one in values for word in (flag(name), as_text(one))]
+
+
+def _typed(value: Any) -> str:
+    """Numbers go between commas. A list of pairs, such as `part_lrs`, is JSON, even if empty."""
+    if not isinstance(value, list | tuple):
+        return as_text(value)
+    return (
+        as_text(tuple(value)) if value and isinstance(value[0], int | float) else json.dumps(value)
+    )
