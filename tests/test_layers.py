@@ -18,3 +18,10 @@ def test_the_core_runs_without_interface_and_map_libraries():
     result = subprocess.run([sys.executable, "-c", IMPORT_THE_CORE], capture_output=True, text=True)
 
     assert result.stdout.strip() == "(2, 190, 228)", result.stderr
+
+
+def test_listing_cases_loads_no_library_that_only_reading_them_needs():
+    code = "import sys, echocast.data.cases; print({'msgspec', 'numpy.random'} & set(sys.modules))"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+    assert result.stdout.strip() == "set()", result.stderr

@@ -17,8 +17,7 @@ from echocast.forecast import LOGIT_STEP, Exceedance, Forecast
 from echocast.grid import Grid
 from echocast.quantity import ZR, Field, quantity_named
 from echocast.sequence import RadarSequence, as_utc, never_observed
-from echocast.storage import write_bytes
-from echocast.storage.versioned import check_version
+from echocast.storage import check_version, write_bytes
 
 _MEDIAN_NOTE = "The members differ from the forecast's own, so the field is their median."
 

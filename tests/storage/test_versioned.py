@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from echocast import InputError
 from echocast.storage import write_json
-from echocast.storage.typed_json import to_plain
-from echocast.storage.versioned import read_versioned, with_version
+from echocast.storage.typed_json import read_versioned, to_plain, with_version
 
 
 @dataclass(frozen=True)

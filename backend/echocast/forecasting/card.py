@@ -11,8 +11,8 @@ from echocast.errors import InputError
 from echocast.networks.options import Frames, Width
 from echocast.networks.registry import network_info
 from echocast.quantity import quantity_named
-from echocast.storage.typed_json import from_plain
-from echocast.storage.versioned import check_version, with_version
+from echocast.storage import check_version
+from echocast.storage.typed_json import from_plain, with_version
 
 FORMAT_VERSION = 1
 METADATA_KEY = "echocast"

@@ -10,7 +10,7 @@ from echocast.errors import InputError
 from echocast.jobs.job import Job, Status
 from echocast.storage import write_json
 from echocast.storage.paths import home
-from echocast.storage.versioned import read_versioned, with_version
+from echocast.storage.typed_json import read_versioned, with_version
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
-"""Atomic writes: each file is whole or absent."""
+"""Stored files: each is whole or absent, and one of a newer format is refused."""
 
 import json
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from echocast.errors import InputError
 
@@ -45,6 +46,15 @@ def write_bytes(path: str | Path, content: bytes | memoryview) -> None:
 def write_json(path: Path, content: object) -> None:
     """Write a JSON file whole or not at all."""
     write_bytes(path, f"{json.dumps(content)}\n".encode())
+
+
+def check_version(stored: Mapping[str, Any], supported: int, name: str | Path) -> None:
+    """Refuse, by its name, a stored file whose format is newer than the supported version."""
+    if (version := stored["format_version"]) > supported:
+        raise InputError(
+            f"{name} has format version {version}, which needs a newer EchoCast. "
+            "Upgrade to open it."
+        )
 
 
 @cache

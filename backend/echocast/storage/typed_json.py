@@ -4,6 +4,7 @@ msgspec converts the values. The text itself is left to the standard library's `
 stored files may hold NaN and infinity, which msgspec refuses to read and would write as null.
 """
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -12,6 +13,7 @@ import msgspec
 import numpy as np
 
 from echocast.errors import InputError
+from echocast.storage import check_version
 
 T = TypeVar("T")
 
@@ -29,6 +31,30 @@ def from_plain(plain: object, kind: type[T]) -> T:
         if isinstance(error.__cause__, InputError):  # The dataclass has given its own reason.
             raise error.__cause__ from None
         raise
+
+
+def with_version(content: object, version: int) -> dict[str, Any]:
+    """A dataclass as it is stored: its fields as plain values, after the format version."""
+    return {"format_version": version} | to_plain(content)
+
+
+def read_versioned(
+    path: Path, kind: type[T], version: int, name: str = "", given: dict[str, Path] | None = None
+) -> T:
+    """Read the dataclass `kind` from a JSON file of this format version or an older one.
+
+    Args:
+        name: What messages call the file, if not by its path.
+        given: The fields that the file does not hold, such as where it lies.
+    """
+    try:
+        stored = json.loads(path.read_bytes())
+        check_version(stored, version, name or path)
+        return from_plain(stored | (given or {}), kind)
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{name or path} is damaged or has been deleted.") from error
 
 
 def _encode(value: Any) -> object:

@@ -273,7 +273,7 @@ class SimulatedCikm(SimulatedSource):
     def __init__(self, options: ReadOptions = NO_OPTIONS) -> None:
         self._scale = _chosen_scale(options)
 
-    def _simulate(self, random: np.random.Generator, title: str) -> RadarSequence:
+    def _simulate(self, random: "np.random.Generator", title: str) -> RadarSequence:
         dbz = np.stack(list(storm_frames(random, side_km=SIDE, frames=FRAMES, step_minutes=6)))
         usual = SCALES[DEFAULT_SCALE]
         codes = np.rint((dbz - usual.offset) * 255 / usual.span).clip(0, 255)

@@ -53,7 +53,7 @@ def read_idx(path: Path) -> Pixels:
         raise InputError(f"{path} is not a whole MNIST image file ({error}).") from error
 
 
-def _bouncing_path(random: np.random.Generator, speed_px: float) -> NDArray[np.float64]:
+def _bouncing_path(random: "np.random.Generator", speed_px: float) -> NDArray[np.float64]:
     """(frame, 2) rows and columns of a digit's corner, reflected at the frame's edges."""
     room = SIDE - DIGIT_SIDE
     heading = random.uniform(0, 2 * math.pi)
@@ -95,7 +95,7 @@ class MovingDigits(EventSource):
         images = digits(SPLITS[side], self.digits_file)
         return self._sequence(self._draw(images, random, self.pace), event)
 
-    def generate(self, random: np.random.Generator, pace: float) -> Pixels:
+    def generate(self, random: "np.random.Generator", pace: float) -> Pixels:
         """A new (frame, y, x) sequence of training digits, slowed to `pace` if that is slower."""
         return self._draw(digits("train", self.digits_file), random, min(pace, self.pace))
 
@@ -104,7 +104,7 @@ class MovingDigits(EventSource):
         name = f"{self.title} {event}"
         return RadarSequence(values, BRIGHTNESS, name=name, notes=self.notes, simulated=True)
 
-    def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:
+    def _draw(self, images: Pixels, random: "np.random.Generator", pace: float) -> Pixels:
         frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
         for image in images[random.integers(len(images), size=2)]:
             path = _bouncing_path(random, pace * random.uniform(3, 5))
@@ -137,7 +137,7 @@ class RotatingDigits(MovingDigits):
     about = "Three digits that move, turn and change size. The ranges are reconstructed."
     counts = (80_000, 2_000, 20_000)
 
-    def _draw(self, images: Pixels, random: np.random.Generator, pace: float) -> Pixels:
+    def _draw(self, images: Pixels, random: "np.random.Generator", pace: float) -> Pixels:
         import cv2
 
         frames = np.zeros((FRAMES, SIDE, SIDE), np.uint8)
@@ -147,7 +147,7 @@ class RotatingDigits(MovingDigits):
         return frames
 
 
-def _placements(random: np.random.Generator, pace: float) -> NDArray[np.float64]:
+def _placements(random: "np.random.Generator", pace: float) -> NDArray[np.float64]:
     """(frame, 2, 3) affine maps from a digit's pixels to the frame's."""
     frame = np.arange(FRAMES)
     angle = math.radians(pace * random.uniform(-30, 30)) * frame

@@ -19,8 +19,7 @@ from echocast.errors import InputError
 from echocast.grid import Grid
 from echocast.quantity import ZR, quantity_named
 from echocast.sequence import RadarSequence
-from echocast.storage import writing
-from echocast.storage.versioned import check_version
+from echocast.storage import check_version, writing
 
 FORMAT_VERSION = 1
 CREDIT_NAME = "credit.txt"

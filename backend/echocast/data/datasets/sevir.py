@@ -311,7 +311,7 @@ class SimulatedSevir(SimulatedSource):
     frames_in, frames_out = FRAMES_IN, FRAMES_OUT
     counts = (32, 4, 8)
 
-    def _simulate(self, random: np.random.Generator, title: str) -> RadarSequence:
+    def _simulate(self, random: "np.random.Generator", title: str) -> RadarSequence:
         values = np.empty((FRAMES, SIDE_KM, SIDE_KM), np.float32)
         frames = storm_frames(random, side_km=SIDE_KM, frames=FRAMES, step_minutes=5)
         for index, dbz in enumerate(frames):

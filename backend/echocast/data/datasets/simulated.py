@@ -44,12 +44,12 @@ class SimulatedSource(EventSource):
         raise self.no_such_event(event)
 
     @abstractmethod
-    def _simulate(self, random: np.random.Generator, title: str) -> RadarSequence:
+    def _simulate(self, random: "np.random.Generator", title: str) -> RadarSequence:
         """One storm in the set's grid, step and coding."""
 
 
 def storm_frames(
-    random: np.random.Generator, *, side_km: int, frames: int, step_minutes: float
+    random: "np.random.Generator", *, side_km: int, frames: int, step_minutes: float
 ) -> Iterator[Field]:
     """Square frames in dBZ at 1 km: a line of cells and its rain shield, on a westerly wind."""
     import cv2
@@ -71,7 +71,7 @@ class _Cells:
     """Gaussian rain cells. Positions are (x, y) km; minute 0 is the middle of the event."""
 
     def __init__(
-        self, random: np.random.Generator, side_km: int, span_minutes: float, wind: np.ndarray
+        self, random: "np.random.Generator", side_km: int, span_minutes: float, wind: np.ndarray
     ) -> None:
         count = 10 + side_km**2 // KM2_PER_CELL
         tilt = random.uniform(-0.9, 0.9)
@@ -101,7 +101,7 @@ class _Cells:
         return (profile[:, 1].T * weight) @ profile[:, 0]
 
 
-def _texture(random: np.random.Generator, side: int) -> Field:
+def _texture(random: "np.random.Generator", side: int) -> Field:
     """Periodic noise of unit variance with the power-law spectrum of rain."""
     spectrum = np.fft.rfft2(random.normal(size=(side, side))) * _power_law(side)
     field = np.fft.irfft2(spectrum, (side, side))

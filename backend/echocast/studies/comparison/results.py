@@ -14,7 +14,7 @@ from echocast.scores.catalogue import score_named
 from echocast.scores.metrics.pair import Sums
 from echocast.scores.tally import Scoring, Tally
 from echocast.storage import write_json
-from echocast.storage.versioned import read_versioned, with_version
+from echocast.storage.typed_json import read_versioned, with_version
 
 FORMAT_VERSION = 1
 RankingVerdict = Literal["better", "worse", "within noise", "too little data"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from echocast.storage import write_json
-from echocast.storage.versioned import read_versioned, with_version
+from echocast.storage.typed_json import read_versioned, with_version
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).parent / "results"

@@ -8,7 +8,7 @@ from pathlib import Path
 from echocast.errors import InputError
 from echocast.storage import write_json
 from echocast.storage.paths import home
-from echocast.storage.versioned import read_versioned, with_version
+from echocast.storage.typed_json import read_versioned, with_version
 
 FORMAT_VERSION = 1
 MAX_NAME_LENGTH = 120
