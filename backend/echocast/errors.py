@@ -48,3 +48,23 @@ def reporting_out_of_memory(message: str = OUT_OF_MEMORY) -> Iterator[None]:
         if is_out_of_memory(error):
             raise InputError(message) from error
         raise
+
+
+@contextmanager
+def reporting_os_errors(failure: str) -> Iterator[None]:
+    """Turn an OSError in the block into an InputError: `failure`, then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{failure}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def reporting_damage(failure: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn these errors into an InputError: `failure`, then the cause. An InputError passes."""
+    try:
+        yield
+    except InputError:
+        raise
+    except kinds as error:
+        raise InputError(f"{failure} ({error}).") from error

@@ -28,6 +28,7 @@ from echocast.errors import (
     InputError,
     Stopped,
     is_out_of_memory,
+    reporting_os_errors,
     reporting_out_of_memory,
 )
 from echocast.progress import Progress
@@ -137,10 +138,8 @@ class Job:
     def stop(self, *, wait: bool = False) -> None:
         """Ask an active job to stop; do nothing to any other."""
         if self.status().active:
-            try:
+            with reporting_os_errors(f"Cannot write {self.folder}"):
                 self.request_stop()
-            except OSError as error:
-                raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         deadline = time.monotonic() + 3 * STOP_GRACE_SECONDS
         while wait and time.monotonic() < deadline:
             # Windows cannot move the folder until the process has let go of its log.
@@ -160,12 +159,8 @@ class Job:
             raise InputError(f"{self.folder.name} has not stopped yet. Try again in a moment.")
         # Renamed first, so that no reader ever finds half a job.
         renamed = self.folder.with_name(f".{uuid.uuid4().hex}.deleted")
-        try:
+        with reporting_os_errors(f"Cannot delete {self.folder}"), suppress(FileNotFoundError):
             self.folder.rename(renamed)
-        except FileNotFoundError:
-            return
-        except OSError as error:
-            raise InputError(f"Cannot delete {self.folder}: {error.strerror}.") from error
         shutil.rmtree(renamed, ignore_errors=True)
 
     def _read(self) -> Status:
@@ -194,11 +189,11 @@ class Job:
         """Let one tab or process at a time test the lock and act on what it finds."""
         if not self.folder.is_dir():
             raise InputError(f"{self.folder.name} has been deleted.")
-        try:
-            with FileLock(self.folder / "guard.lock", timeout=60):
-                yield
-        except OSError as error:
-            raise InputError(f"Cannot write {self.folder}: {error.strerror or error}.") from error
+        with (
+            reporting_os_errors(f"Cannot write {self.folder}"),
+            FileLock(self.folder / "guard.lock", timeout=60),
+        ):
+            yield
 
     def _checked(self) -> Status:
         """The status, for a caller who holds the guard."""

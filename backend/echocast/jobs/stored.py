@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_os_errors
 from echocast.jobs.job import Job, Status
 from echocast.storage import write_json
 from echocast.storage.paths import home
@@ -77,11 +77,10 @@ class StoredJob(ABC):
 
     def create(self) -> Self:
         """Make the folder if it is absent, and store the request."""
-        try:
+        with reporting_os_errors(f"Cannot write {self.folder.parent}"):
             self.folder.mkdir(parents=True, exist_ok=True)
+        try:
             return self.save()
-        except OSError as error:
-            raise InputError(f"Cannot write {self.folder.parent}: {error.strerror}.") from error
         except InputError:
             with suppress(OSError):
                 self.folder.rmdir()

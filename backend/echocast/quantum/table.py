@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_os_errors
 from echocast.quantum.cnn.parsing import looks_like_date, parse_dates, parse_numbers
 
 MAX_MEGABYTES = 50
@@ -57,11 +57,8 @@ class PlantTable:
 def read_table(path: str | Path) -> PlantTable:
     """Read a CSV or .xlsx file with a column of dates and one row a day."""
     file = Path(path)
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_MEGABYTES * 2**20 + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    with reporting_os_errors(f"Cannot read {file}"), file.open("rb") as stream:
+        content = stream.read(MAX_MEGABYTES * 2**20 + 1)
     return parse_table(content, file.name)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from echocast.data.datasets.sample import BUNDLED
 from echocast.data.files.downloads import downloads_folder, fetch
-from echocast.errors import InputError
+from echocast.errors import reporting_os_errors
 from echocast.progress import Progress, silent
 
 
@@ -45,13 +45,11 @@ class GalleryCase:
         hidden = downloads_folder() / f".{self.name}"
         if self.downloaded:
             return self.folder
-        try:
+        with reporting_os_errors(f"Cannot write {self.folder}"):
             hidden.mkdir(parents=True, exist_ok=True)
             with FileLock(downloads_folder() / f".{self.name}.lock"):
                 if not self.downloaded:
                     self._gather(hidden, progress)
-        except OSError as error:
-            raise InputError(f"Cannot write {self.folder}: {error.strerror}.") from error
         return self.folder
 
     def _gather(self, hidden: Path, progress: Progress) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from echocast.data.datasets.source import EventSource, Split
 from echocast.data.files.downloads import downloads_folder
 from echocast.data.files.fingerprints import layout_fingerprint
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_damage
 from echocast.storage.paths import data_folder
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Entry = TypeVar("Entry")
 HDF5_SUFFIXES = (".h5", ".hdf5")
+HDF5_FAULTS = (OSError, LookupError, ValueError, TypeError, RuntimeError)
 SEARCH_DEPTH = 3
 FILES_TRIED_IN_A_FOLDER = 8
 IN_ORDER_RULE = "divided in file order: 70% train, 10% validation, 20% test (halves if under ten)"
@@ -116,22 +117,21 @@ def open_hdf5(path: Path) -> Iterator["h5py.File"]:
     """Open for reading; damage that shows while the block runs becomes an InputError."""
     import h5py
 
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            yield file
-    except InputError:
-        raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged or incomplete ({error}).") from error
+    with (
+        reporting_damage(f"{path} is damaged or incomplete", *HDF5_FAULTS),
+        h5py.File(path, "r", locking=False) as file,
+    ):
+        yield file
 
 
 def read_grey_pngs(paths: Sequence[Path]) -> NDArray[np.uint8]:
     """(time, y, x) codes from 8-bit images whose colour channels, if any, are equal."""
     from PIL import Image
 
+    faults = OSError, SyntaxError, IndexError, ValueError, Image.DecompressionBombError
     frames: list[np.ndarray] = []
     for path in paths:
-        try:
+        with reporting_damage(f"{path} is not a whole image", *faults):
             with Image.open(path) as image:
                 image.verify()  # Decoding alone does not test the checksums.
             with Image.open(path) as image:
@@ -139,16 +139,6 @@ def read_grey_pngs(paths: Sequence[Path]) -> NDArray[np.uint8]:
                     raise InputError(f"{path} is not an 8-bit image of at most 2048 pixels a side.")
                 channels = image if image.mode == "L" else image.convert("RGB")
                 pixels = np.atleast_3d(np.asarray(channels))
-        except InputError:
-            raise
-        except (
-            OSError,
-            SyntaxError,
-            IndexError,
-            ValueError,
-            Image.DecompressionBombError,
-        ) as error:
-            raise InputError(f"{path} is not a whole image ({error}).") from error
         if (pixels != pixels[..., :1]).any():
             raise InputError(f"{path} is coloured, so its pixels are not the data set's codes.")
         if frames and pixels.shape[:2] != frames[0].shape:

@@ -15,7 +15,7 @@ import numpy as np
 
 from echocast.data.datasets.source import SPLITS, EventSource, Split
 from echocast.data.files.unpacking import PACKED_SUFFIX, ZIP_FAULTS
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_damage
 from echocast.grid import Grid
 from echocast.quantity import ZR, quantity_named
 from echocast.sequence import RadarSequence
@@ -46,18 +46,14 @@ def write_event(radar: RadarSequence, path: Path) -> None:
 
 def read_event(path: Path) -> RadarSequence:
     """Read what `write_event` stored."""
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
-            members = zipfile.ZipFile(stream).infolist()
-            if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to more than 2 GB, the limit for one event.")
-            header = json.loads(arrays["header"].tobytes())
-            check_version(header, FORMAT_VERSION, path)
-            return _restore(arrays["levels"][arrays["codes"]], header)
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"{path} is not a whole EchoCast event file ({error}).") from error
+    damage = reporting_damage(f"{path} is not a whole EchoCast event file", *_DAMAGE)
+    with damage, path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
+        members = zipfile.ZipFile(stream).infolist()
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to more than 2 GB, the limit for one event.")
+        header = json.loads(arrays["header"].tobytes())
+        check_version(header, FORMAT_VERSION, path)
+        return _restore(arrays["levels"][arrays["codes"]], header)
 
 
 def _describe(radar: RadarSequence) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_os_errors
 from echocast.progress import Progress, silent
 from echocast.storage.paths import home
 
@@ -72,10 +72,8 @@ def fetch(url: str, sha256: str | None, name: str, progress: Progress = silent) 
         except ValueError as error:
             raise TransferError("the bytes that arrived do not match the checksum") from error
 
-    try:
+    with reporting_os_errors(f"Cannot write {path}"):
         retrying(attempt, url)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     return path
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_os_errors
 from echocast.storage import write_json
 from echocast.storage.paths import home
 from echocast.storage.typed_json import read_versioned, with_version
@@ -61,7 +61,5 @@ def read_case(path: Path) -> SavedCase:
 
 def delete_case(path: Path) -> None:
     """Deleting twice is harmless."""
-    try:
+    with reporting_os_errors(f"Cannot delete {path}"):
         path.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot delete {path}: {error.strerror}.") from error
