@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import time
 import uuid
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +13,7 @@ from echocast.data.files.left_out import raise_system_errors
 from echocast.data.files.names import is_hidden
 from echocast.data.files.unpacking import extract, folder_name, is_archive, only_folder
 from echocast.errors import InputError
+from echocast.storage import delete_stale
 from echocast.storage.paths import home
 
 KEPT_DAYS = 30
@@ -27,7 +27,7 @@ def uploads_folder() -> Path:
 
 def store_upload(files: Sequence[tuple[str, IO[bytes]]], visitor_folder: Path) -> Path:
     """Save (name, content) pairs, with zips unpacked, and return the file or folder to open."""
-    _discard_old()
+    delete_stale(uploads_folder().glob("*/"), KEPT_DAYS)
     batch = visitor_folder / uuid.uuid4().hex[:12]
     folder = batch / f"{len(files)} uploaded files"
     try:
@@ -102,10 +102,3 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
         return
     if refers_outside:
         raise InputError(f"{path.name}: It refers to other files. Upload one that holds its data.")
-
-
-def _discard_old() -> None:
-    for folder in uploads_folder().glob("*"):
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > KEPT_DAYS * 86400:
-                shutil.rmtree(folder)

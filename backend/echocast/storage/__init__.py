@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from echocast.errors import InputError
 
 REPLACE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0)
-ABANDONED_AFTER_SECONDS = 24 * 3600
+ABANDONED_AFTER_DAYS = 1
 
 
 def partial_name() -> str:
@@ -57,13 +57,18 @@ def check_version(stored: Mapping[str, Any], supported: int, name: str | Path) -
         )
 
 
+def delete_stale(paths: Iterable[Path], days: float) -> None:
+    """Delete those of these files and folders that have not changed for so long, if possible."""
+    for path in paths:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > days * 86400:
+                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+
+
 @cache
 def _clear_abandoned(folder: Path) -> None:
     """Once a folder for each process, so that writing many files lists it only once."""
-    for left in folder.glob(f".{'[0-9a-f]' * 32}.partial*"):
-        with suppress(OSError):
-            if time.time() - left.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                (shutil.rmtree if left.is_dir() else Path.unlink)(left)
+    delete_stale(folder.glob(f".{'[0-9a-f]' * 32}.partial*"), ABANDONED_AFTER_DAYS)
 
 
 def _replace(partial: Path, path: Path) -> None:

@@ -4,8 +4,6 @@ import hashlib
 import io
 import json
 import os
-import shutil
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +20,7 @@ from echocast.data.sources import fingerprint
 from echocast.errors import InputError
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity, convert
 from echocast.sequence import RadarSequence, minutes
-from echocast.storage import write_bytes, write_json
+from echocast.storage import delete_stale, write_bytes, write_json
 from echocast.storage.paths import home
 
 TOP_CODE = 254
@@ -132,7 +130,9 @@ class EventStore:
         key = repr((identity, fingerprint(source.name), encoding, options))
         self.folder = home() / "cache" / "training" / _digest(key)
         self._held: dict[str, EncodedEvent] = {}
-        self._drop_unused_caches()
+        with suppress(OSError):
+            os.utime(self.folder)
+        delete_stale(self.folder.parent.glob("*/"), CACHE_DAYS)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_held": {}}
@@ -153,14 +153,6 @@ class EventStore:
             return event
         _write(event, stem)
         return _read(stem)
-
-    def _drop_unused_caches(self) -> None:
-        with suppress(OSError):
-            os.utime(self.folder)
-        for folder in self.folder.parent.glob("*"):
-            with suppress(OSError):
-                if time.time() - folder.stat().st_mtime > CACHE_DAYS * 86400:
-                    shutil.rmtree(folder)
 
 
 def _write(event: EncodedEvent, stem: Path) -> None:
