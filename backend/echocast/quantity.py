@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from echocast.errors import InputError
 
 Field = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -281,14 +281,33 @@ class RadarSequence:
 
 def block_mean(frame: Field, factor: int) -> Field:
     """Mean of each block's observed pixels; NaN where it has none. Keeps partial edge blocks."""
+    padded = np.pad(frame, [(0, -size % factor) for size in frame.shape], constant_values=np.nan)
+    return resample(padded, (padded.shape[0] // factor, padded.shape[1] // factor))
+
+
+def block_peaks(field: NDArray[Any], factor: int) -> NDArray[Any]:
+    """The largest observed value of each `factor` x `factor` block, so that no core is lost."""
+    if factor == 1:
+        return field
+    for _ in "yx":
+        peaks = field[::factor].copy(order="K")
+        for offset in range(1, factor):
+            rows = field[offset::factor]
+            np.fmax(peaks[: len(rows)], rows, out=peaks[: len(rows)])
+        field = peaks.T
+    return field
+
+
+def resample(frame: Field, shape: tuple[int, ...]) -> Field:
+    """The mean of the observed pixels under each new pixel; NaN where there are none."""
     import cv2
 
-    padding = [(0, -size % factor) for size in frame.shape]
-    padded = np.pad(frame, padding, constant_values=np.nan)
-    observed = ~np.isnan(padded)
-    size = (padded.shape[1] // factor, padded.shape[0] // factor)
-    total = cv2.resize(np.where(observed, padded, 0), size, interpolation=cv2.INTER_AREA)
-    share = cv2.resize(observed.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    observed = ~np.isnan(frame)
+    method = cv2.INTER_AREA if shape[0] * shape[1] < frame.size else cv2.INTER_LINEAR
+    total, share = (
+        cv2.resize(part, (shape[1], shape[0]), interpolation=method)
+        for part in (np.where(observed, frame, 0), observed.astype(np.float32))
+    )
     with np.errstate(invalid="ignore"):
         return np.asarray(total / share, np.float32)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from echocast.errors import InputError
+from echocast.quantity import Mask
 from echocast.scores.catalogue import (
     DIAGRAMS,
     MEANS_OVER_THRESHOLDS,
@@ -16,7 +17,7 @@ from echocast.scores.catalogue import (
     statistic_of,
 )
 from echocast.scores.metrics.categorical import defined_at_every_lead, defined_thresholds
-from echocast.scores.metrics.pair import Mask, Sums, parts, ratio
+from echocast.scores.metrics.pair import Sums, parts, ratio
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,11 +10,11 @@ import numpy as np
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.progress import Progress, silent
-from echocast.quantity import VIL, Quantity, convert
+from echocast.quantity import VIL, Mask, Quantity, convert
 from echocast.scores.catalogue import DEFAULT_METRICS, DIAGRAMS, measure
 from echocast.scores.matching import check_grids, lead_times, match_frames
 from echocast.scores.metrics import vgg
-from echocast.scores.metrics.pair import Mask, Pair
+from echocast.scores.metrics.pair import Pair
 from echocast.scores.tally import Scoring, Tally
 from echocast.sequence import RadarSequence
 

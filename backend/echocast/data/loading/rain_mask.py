@@ -16,7 +16,7 @@ from echocast.data.options import ReadOptions, as_text
 from echocast.data.readers import wrap_read_errors
 from echocast.data.readers.base.coding import decode
 from echocast.data.readers.base.header import FrameLocation, Question, Unanswered
-from echocast.quantity import Field, Quantity
+from echocast.quantity import Field, Mask, Quantity
 from echocast.sequence import RadarSequence
 
 FRAMES_EXAMINED = 12
@@ -29,7 +29,6 @@ FADING = 0.65
 MANY_PATCHES = 10
 """Coverage comes in a few pieces, and showers in many."""
 
-Mask = NDArray[np.bool_]
 Whole = Callable[[int], tuple[NDArray[Any], Field]]
 """Gives a frame's (y, x) stored numbers and values, before any crop or coarsening."""
 

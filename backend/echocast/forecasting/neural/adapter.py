@@ -4,7 +4,6 @@ import math
 from copy import deepcopy
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import torch
 
@@ -19,7 +18,7 @@ from echocast.forecasting.neural.tiles import Tiling, in_tiles
 from echocast.networks.base import Network
 from echocast.progress import Progress
 from echocast.quantity import BRIGHTNESS, Field, convert, quantity_named
-from echocast.sequence import RadarSequence, minutes
+from echocast.sequence import RadarSequence, minutes, resample
 from echocast.timing import STEP_TOLERANCE
 
 FLOOR = 0.05
@@ -74,7 +73,7 @@ class NetworkForecaster(Forecaster):
             return self.quantity.scale(convert(frames, past.quantity, self.quantity, past.zr))
         linear = self.quantity.linear  # Training coarsens in the same quantity.
         frames = np.stack(
-            [_resample(convert(frame, past.quantity, linear, past.zr), shape) for frame in frames]
+            [resample(convert(frame, past.quantity, linear, past.zr), shape) for frame in frames]
         )
         return self.quantity.scale(convert(frames, linear, self.quantity, past.zr))
 
@@ -171,18 +170,6 @@ class NetworkForecaster(Forecaster):
 
 def _same_size(one_km: float, other_km: float) -> bool:
     return 1 / SAME_PIXEL <= one_km / other_km <= SAME_PIXEL
-
-
-def _resample(frame: Field, shape: tuple[int, ...]) -> Field:
-    """The mean of the observed pixels under each new pixel; NaN where there are none."""
-    observed = ~np.isnan(frame)
-    method = cv2.INTER_AREA if shape[0] * shape[1] < frame.size else cv2.INTER_LINEAR
-    total, share = (
-        cv2.resize(part, (shape[1], shape[0]), interpolation=method)
-        for part in (np.where(observed, frame, 0), observed.astype(np.float32))
-    )
-    with np.errstate(invalid="ignore"):
-        return np.asarray(total / share, np.float32)
 
 
 def _inflow(past: RadarSequence, steps: int) -> np.ndarray | None:

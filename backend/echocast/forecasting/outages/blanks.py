@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.forecasting.forecaster import pixel_km, step_minutes
-from echocast.quantity import BRIGHTNESS, DBZ, Field, convert
+from echocast.quantity import BRIGHTNESS, DBZ, Field, Mask, convert
 from echocast.sequence import RadarSequence
-
-Mask = NDArray[np.bool_]
 
 SEARCH_PIXEL_KM = 2.0
 NO_ECHO_DBZ = 0.0

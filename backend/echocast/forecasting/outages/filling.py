@@ -9,8 +9,7 @@ import numpy as np
 from echocast.forecasting.extrapolation.advection import departures, pixel_positions, sample
 from echocast.forecasting.extrapolation.motion import motion_across_holes
 from echocast.forecasting.forecaster import pixel_km
-from echocast.forecasting.outages.blanks import Mask
-from echocast.quantity import Field, convert
+from echocast.quantity import Field, Mask, convert
 from echocast.sequence import RadarSequence
 
 Box = tuple[slice, slice]

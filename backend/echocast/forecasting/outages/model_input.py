@@ -11,8 +11,9 @@ import numpy as np
 
 from echocast.errors import InputError
 from echocast.forecasting.forecaster import Forecaster, pixel_km
-from echocast.forecasting.outages.blanks import Blank, Mask, count_nearby, find_blanks
+from echocast.forecasting.outages.blanks import Blank, count_nearby, find_blanks
 from echocast.forecasting.outages.filling import estimates
+from echocast.quantity import Mask
 from echocast.sequence import RadarSequence
 from echocast.timing import steps_in
 

@@ -20,9 +20,9 @@ from echocast.plots.colours import accumulation_scale, outcome_scale, probabilit
 from echocast.plots.exhibit import Exhibit
 from echocast.plots.geography import map_layers
 from echocast.plots.viewer.animations import HOUR, Animation
-from echocast.plots.viewer.pictures import block_peaks, second_quantity
+from echocast.plots.viewer.pictures import second_quantity
 from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, block_peaks
 
 ARROWS_A_SIDE = 64
 EXTENT_MARGIN = 0.03

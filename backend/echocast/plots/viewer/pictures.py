@@ -21,7 +21,7 @@ from echocast.plots.colours import (
 )
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Field, Quantity, convert
-from echocast.sequence import RadarSequence
+from echocast.sequence import RadarSequence, block_peaks
 
 MAX_PIXELS_A_PICTURE = 1_200_000
 MAX_PIXELS_AN_ANIMATION = 100_000_000
@@ -39,19 +39,6 @@ def display_factor(shape: tuple[int, ...], pictures: int) -> int:
     """By how much each side is reduced to keep an animation of this many pictures playable."""
     allowed = min(MAX_PIXELS_A_PICTURE, MAX_PIXELS_AN_ANIMATION / pictures)
     return math.ceil(math.sqrt(math.prod(shape) / allowed))
-
-
-def block_peaks(field: NDArray[Any], factor: int) -> NDArray[Any]:
-    """The largest observed value of each `factor` x `factor` block, so that no core is lost."""
-    if factor == 1:
-        return field
-    for _ in "yx":
-        peaks = field[::factor].copy(order="K")
-        for offset in range(1, factor):
-            rows = field[offset::factor]
-            np.fmax(peaks[: len(rows)], rows, out=peaks[: len(rows)])
-        field = peaks.T
-    return field
 
 
 def second_quantity(exhibit: Exhibit) -> Quantity | None:

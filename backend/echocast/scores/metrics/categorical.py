@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from echocast.scores.metrics.pair import Mask, Pair, Sums, parts, ratio
+from echocast.quantity import Mask
+from echocast.scores.metrics.pair import Pair, Sums, parts, ratio
+from echocast.sequence import block_peaks
 
 
 def count_events(pair: Pair) -> Sums:
@@ -12,8 +14,8 @@ def count_events(pair: Pair) -> Sums:
 
 def count_pooled_events(pair: Pair, size: int) -> Sums:
     """`count_events` on the maxima of `size` x `size` blocks that hold a valid pixel."""
-    events = [(_any_in_block(f, size), _any_in_block(o, size)) for f, o in pair.events]
-    return _tables(events, int(np.count_nonzero(_any_in_block(pair.valid, size))))
+    events = [(block_peaks(f, size), block_peaks(o, size)) for f, o in pair.events]
+    return _tables(events, int(np.count_nonzero(block_peaks(pair.valid, size))))
 
 
 def _tables(events: list[tuple[Mask, Mask]], cells: int) -> Sums:
@@ -23,16 +25,6 @@ def _tables(events: list[tuple[Mask, Mask]], cells: int) -> Sums:
         hits = np.count_nonzero(forecast & observed) if warned and happened else 0
         table[:] = hits, warned - hits, happened - hits, cells - warned - happened + hits
     return tables
-
-
-def _any_in_block(mask: Mask, size: int) -> Mask:
-    for _ in range(2):
-        pooled = mask[::size].copy()
-        for offset in range(1, min(size, len(mask))):
-            rows = mask[offset::size]
-            pooled[: len(rows)] |= rows
-        mask = pooled.T
-    return mask
 
 
 def sum_fractions(pair: Pair, size: int) -> Sums:

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echocast.forecast import Forecast
-from echocast.quantity import Field, Quantity
+from echocast.quantity import Field, Mask, Quantity
 from echocast.sequence import RadarSequence
 
-Mask = NDArray[np.bool_]
 Sums = NDArray[Any]
 """int64 or float64 totals over frames. Formulas use the last axes and keep any others."""
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echocast.forecast import Forecast
-from echocast.scores.metrics.pair import Mask, Pair, Sums, parts, ratio
+from echocast.quantity import Mask
+from echocast.scores.metrics.pair import Pair, Sums, parts, ratio
 
 CALIBRATED_BINS = 10
 
