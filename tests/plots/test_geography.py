@@ -7,6 +7,7 @@ from pyproj import Proj
 
 from echocast.grid import Grid
 from echocast.plots.geography import map_layers
+from echocast.storage.typed_json import to_plain
 
 POLAR = "+proj=stere +lat_0=90 +lon_0=0 +lat_ts=60 +a=6378137 +b=6356752"
 NETHERLANDS = Grid((383, 350), 2000, 2000, 0, -3_650_000, POLAR)
@@ -48,7 +49,7 @@ def test_no_line_is_drawn_across_the_map_at_the_antimeridian():
 
 
 def test_everything_is_clipped_to_the_grid_and_names_keep_their_accents():
-    layers = json.loads(json.dumps(map_layers(NETHERLANDS).to_json(), allow_nan=False))
+    layers = json.loads(json.dumps(to_plain(map_layers(NETHERLANDS)), allow_nan=False))
     points = np.concatenate(layers["coast"] + layers["borders"]).reshape(-1, 2)
 
     assert (points >= 0).all() and (points <= (350, 383)).all()
@@ -68,7 +69,7 @@ def test_very_large_grids_get_a_map(grid):
     layers = map_layers(grid)
 
     assert len(layers.coast) > 100
-    assert json.dumps(layers.to_json(), allow_nan=False)
+    assert json.dumps(to_plain(layers), allow_nan=False)
 
 
 def test_a_grid_with_no_position_gets_km_lines_and_no_place():

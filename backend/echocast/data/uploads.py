@@ -5,7 +5,6 @@ import re
 import shutil
 import uuid
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import IO
 
@@ -89,7 +88,7 @@ def _check_self_contained(path: Path, *, alone: bool) -> None:
         path.unlink()  # A zip within a zip is never opened, so it need not be checked.
         return
     try:
-        with wrap_read_errors(path), closing(Probe(path)) as probe:
+        with wrap_read_errors(path), Probe(path) as probe:
             if not h5py.is_hdf5(probe.path):
                 return
             file = probe.hdf5

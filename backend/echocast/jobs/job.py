@@ -122,18 +122,14 @@ class Job:
     @contextmanager
     def working(self) -> Iterator[Progress]:
         """Do the job in this process, recording how it ends. `Stopped` ends the block quietly."""
-        lock = FileLock(self.folder / "job.lock")
         with self._guard():
             before = self._checked()
             if before.active:
                 raise InputError(f"{self.folder.name} is already {before.state}. Stop it first.")
             self._submit(before, "running")
-            lock.acquire()
-        try:
-            with self._recording() as progress:
-                yield progress
-        finally:
-            lock.release()
+            lock = FileLock(self.folder / "job.lock").acquire()
+        with lock, self._recording() as progress:
+            yield progress
 
     def stop(self, *, wait: bool = False) -> None:
         """Ask an active job to stop; do nothing to any other."""
@@ -244,20 +240,16 @@ class Job:
 
     def _serve(self, target: str) -> None:
         """Do the job as the background process, after waiting for its turn."""
-        lock = FileLock(self.folder / "job.lock")
         with self._guard():
-            lock.acquire()
+            lock = FileLock(self.folder / "job.lock").acquire()
         threading.Thread(target=self._enforce_stop, daemon=True).start()
-        try:
-            with self._recording() as progress:
-                while self._is_behind_another() and not self.stop_requested:
-                    time.sleep(POLL_SECONDS)
-                if self.stop_requested:
-                    raise Stopped
-                self._update(state="running")
-                pkgutil.resolve_name(target)(self.folder, progress)
-        finally:
-            lock.release()
+        with lock, self._recording() as progress:
+            while self._is_behind_another() and not self.stop_requested:
+                time.sleep(POLL_SECONDS)
+            if self.stop_requested:
+                raise Stopped
+            self._update(state="running")
+            pkgutil.resolve_name(target)(self.folder, progress)
 
     def _is_behind_another(self) -> bool:
         mine = self._read().submitted

@@ -5,9 +5,8 @@ of `values[row, column]` is (column + 0.5, row + 0.5).
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,13 +59,6 @@ class MapLayers:
     lon: list[list[float]]
     lat: list[list[float]]
     pixel_km: tuple[float, float]
-
-    def to_json(self) -> dict[str, Any]:
-        """The layers as plain lists and dictionaries."""
-        return vars(self) | {
-            "graticule": [vars(line) for line in self.graticule],
-            "towns": [asdict(town) for town in self.towns],
-        }
 
 
 @lru_cache(maxsize=16)

@@ -1,9 +1,8 @@
 """File formats, recognised by content. docs/data-formats.md says how to add a reader."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -40,11 +39,11 @@ def format_list() -> str:
 
 def scan_file(path: Path, options: ReadOptions) -> FileHeader | None:
     """What a file's header says, or None if it is in no format that we read."""
-    with wrap_read_errors(path), closing(Probe(path)) as probe:
+    with wrap_read_errors(path), Probe(path) as probe:
         if is_tar_header(probe.head):  # Its first member would pass for the whole.
             return None
         for name, title in READERS.items():
-            if (reader := _module(name)).recognises(probe):
+            if (reader := import_module(f"{__name__}.{name}")).recognises(probe):
                 header = replace(reader.scan(probe, options), path=path, format=title)
                 if probe.copy is None:
                     return header
@@ -62,7 +61,7 @@ def _unzipped_on_demand(
         with gunzipped(header.path) as restored:
             if restored == copy:
                 return header.array[index]
-        with closing(Probe(header.path)) as probe:  # A forked worker has its copy elsewhere.
+        with Probe(header.path) as probe:  # A forked worker has its copy elsewhere.
             return reader.scan(probe, options).array[index]
 
     return header.with_pixels(fetch)
@@ -89,8 +88,3 @@ def wrap_read_errors(path: Path) -> Iterator[None]:
             f"{path.name} is cut short, damaged or lacks part of its format "
             f"({cause or type(error).__name__}). Copy it again or leave it out."
         ) from error
-
-
-@cache
-def _module(name: str) -> ModuleType:
-    return import_module(f"{__name__}.{name}")

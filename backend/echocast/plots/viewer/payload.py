@@ -23,6 +23,7 @@ from echocast.plots.viewer.animations import HOUR, Animation
 from echocast.plots.viewer.pictures import second_quantity
 from echocast.quantity import BRIGHTNESS, DBZ, EQUIVALENT_DBZ_NOTE, VIL, Quantity
 from echocast.sequence import RadarSequence, block_peaks
+from echocast.storage.typed_json import to_plain
 
 ARROWS_A_SIDE = 64
 EXTENT_MARGIN = 0.03
@@ -117,7 +118,7 @@ def _scales(exhibit: Exhibit) -> dict[str, dict[str, Any]]:
 
 
 def _map(radar: RadarSequence) -> dict[str, Any]:
-    layers = map_layers(radar.grid).to_json() if radar.grid else {}
+    layers = to_plain(map_layers(radar.grid)) if radar.grid else {}
     return layers | {"extent": covered_extent(radar)}
 
 

@@ -1,8 +1,8 @@
 """One optimiser step, written so that it never waits for the GPU and can be captured whole."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from typing import Any
 
@@ -82,7 +82,7 @@ class Stepper:
             torch.cuda.synchronize()
             self._graph = Graphed(self._step)
         codes = codes[:, split - window[0] : split + window[1]].to(self.device)
-        with _watching_memory(self.device.type == "cpu" and resized):
+        with _watching_memory() if self.device.type == "cpu" and resized else nullcontext():
             figures = (self._graph or self._step)(codes)
         self._sums = figures.clone() if self._sums is None else self._sums + figures
         self._summed += 1
@@ -169,17 +169,12 @@ def reseed(device: torch.device, numbers: Iterable[int]) -> None:
         torch.get_device_module(device).manual_seed(seed)
 
 
-@contextmanager
-def _watching_memory(watch: bool) -> Iterator[None]:
+def _watching_memory() -> AbstractContextManager[None]:
     """Raise MemoryError as memory runs out; the system would kill the process without a word."""
-    if not watch:
-        yield
-        return
 
     def check(saved: Tensor) -> Tensor:
         if saved.nbytes > 2**20 and psutil.virtual_memory().available < SPARE_BYTES + saved.nbytes:
             raise MemoryError
         return saved.detach()
 
-    with torch.autograd.graph.saved_tensors_hooks(check, lambda saved: saved):
-        yield
+    return torch.autograd.graph.saved_tensors_hooks(check, lambda saved: saved)

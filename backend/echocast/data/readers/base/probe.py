@@ -15,8 +15,8 @@ HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 CUT_SHORT = "It is cut short. Copy it again or leave it out."
 
 
-class Probe:
-    """What readers recognise a file by.
+class Probe(ExitStack):
+    """What readers recognise a file by. As a context manager, it closes what they opened.
 
     Attributes:
         given: The file as it is on disk.
@@ -25,9 +25,9 @@ class Probe:
     """
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.given = path
         self.copy: Path | None = None
-        self._opened = ExitStack()
         with path.open("rb") as file:
             self.head = file.read(HEAD_BYTES)
         self.gzipped = self.head.startswith(b"\x1f\x8b")
@@ -40,7 +40,7 @@ class Probe:
         """The file, or an unzipped copy of it that lasts until `close`."""
         if not self.gzipped:
             return self.given
-        self.copy = self.copy or self._opened.enter_context(gunzipped(self.given))
+        self.copy = self.copy or self.enter_context(gunzipped(self.given))
         return self.copy
 
     @property
@@ -51,14 +51,10 @@ class Probe:
     @cached_property
     def hdf5(self) -> h5py.File:
         """The open file, if `is_hdf5`."""
-        return self._opened.enter_context(h5py.File(self.path, "r"))
+        return self.enter_context(h5py.File(self.path, "r"))
 
     def tail(self, size: int) -> bytes:
         """The last bytes of the file as it is on disk."""
         with self.given.open("rb") as file:
             file.seek(-size, os.SEEK_END)
             return file.read()
-
-    def close(self) -> None:
-        """Close what was opened."""
-        self._opened.close()
