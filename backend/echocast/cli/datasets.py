@@ -3,15 +3,12 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A day, in UTC.")]
 
@@ -72,9 +69,11 @@ def sevir(
         near=place,
         within_km=within_km,
     )
-    _print_events(
-        found[["id", "time_utc", "event_type", "lat", "lon"]].round({"lat": 2, "lon": 2}), as_json
-    )
+    found = found[["id", "time_utc", "event_type", "lat", "lon"]].round({"lat": 2, "lon": 2})
+    if as_json:
+        print_json(json.loads(found.to_json(orient="records", date_format="iso", date_unit="s")))
+    else:
+        typer.echo(found.to_string(index=False) if len(found) else "No event matches.")
 
 
 def _print_paths(paths: list[Path], as_json: bool) -> None:
@@ -82,10 +81,3 @@ def _print_paths(paths: list[Path], as_json: bool) -> None:
         print_json([str(path) for path in paths])
     else:
         typer.echo("\n".join(map(str, paths)))
-
-
-def _print_events(found: "pd.DataFrame", as_json: bool) -> None:
-    if as_json:
-        print_json(json.loads(found.to_json(orient="records", date_format="iso", date_unit="s")))
-    else:
-        typer.echo(found.to_string(index=False) if len(found) else "No event matches.")

@@ -1,6 +1,7 @@
 """`echocast export`."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,8 +43,6 @@ def export(
 
     Without --at, it is issued --steps frames before the newest, to compare with what followed.
     """
-    from dataclasses import replace
-
     from echocast.forecasting.registry import split_models
     from echocast.plots import exports
     from echocast.plots.colours import PALETTES

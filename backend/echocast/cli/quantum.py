@@ -1,6 +1,7 @@
 """`echocast qpe` and `echocast biogas`: the two quantum simulations."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -126,8 +127,6 @@ def _open_table(file: Path | None, public: bool) -> "PlantTable":
 
 
 def _report(table: "PlantTable", study: "BiogasStudy") -> dict[str, Any]:
-    from dataclasses import asdict
-
     scores = study.scores().assign(validation_accuracy=study.scores("validation")["accuracy"])
     return json.loads(scores.to_json()) | {
         "simulated_data": table.simulated,

@@ -10,7 +10,7 @@ import typer
 from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.cli.reading import reads_radar
 from echocast.data.options import NO_OPTIONS, ReadOptions, flag
-from echocast.errors import InputError
+from echocast.errors import InputError, Stopped
 from echocast.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -187,7 +187,6 @@ def _resumed(wanted: str, given: dict[str, Any], name: str) -> "Run":
 
 
 def _work_on(run: "Run", work: Callable[["Run", Progress], object], json: bool) -> None:
-    from echocast.errors import Stopped
     from echocast.training.engine.launch import launched_rank
     from echocast.training.summary import describe_scores, describe_state, overview
 

@@ -1,9 +1,11 @@
 """The VGG16 weights behind LPIPS and the perceptual loss. They are downloaded only on request."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from echocast.errors import InputError
+from echocast.storage import partial_name, writing
 from echocast.storage.paths import home
 
 if TYPE_CHECKING:
@@ -29,13 +31,9 @@ def is_downloaded() -> bool:
 
 def download() -> Path:
     """Fetch VGG16 and keep its convolutions, which are a tenth of the file."""
-    from tempfile import TemporaryDirectory
-
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
     from safetensors.numpy import save_file
-
-    from echocast.storage import partial_name, writing
 
     if is_downloaded():
         return weights_file()

@@ -16,6 +16,7 @@ from echocast.jobs.pool import Task
 from echocast.progress import Progress, silent
 from echocast.storage.paths import PACKAGE, home
 from echocast.studies.cached.training import Data, digest
+from echocast.studies.comparison import compare
 from echocast.studies.comparison.results import Comparison, read_comparison
 from echocast.studies.comparison.schedule import CaseSchedule, chosen_events
 
@@ -65,8 +66,6 @@ class Evaluation:
 
     def evaluate(self, model: Model, device: str, progress: Progress = silent) -> Comparison:
         """Score one model now."""
-        from echocast.studies.comparison import compare
-
         return compare(
             [model],
             self.data.open(),
@@ -84,7 +83,7 @@ class Evaluation:
         source, most = self.data.open(), self.max_cases
         events, steps = chosen_events(source, "test", most), source.frames_out
         schedule = CaseSchedule(source, events, source.frames_in, steps, steps, most)
-        truths = (one.case.truth.values for one in schedule.forecast_cases(silent))
+        truths = (case.truth.values for case, _, _ in schedule.forecast_cases(silent))
         return float(np.nanmean([np.square(truth).sum(axis=(1, 2)) for truth in truths]))
 
     def _store(self, model: Model, device: str, file: Path, progress: Progress) -> None:

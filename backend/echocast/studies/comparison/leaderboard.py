@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from echocast.data.options import ReadOptions
+from echocast.data.sources import open_source
 from echocast.jobs.stored import StoredJob
 from echocast.progress import Progress
 from echocast.storage.paths import home
+from echocast.studies.comparison import compare
 from echocast.studies.comparison.results import Comparison, read_comparison
 from echocast.training.runs import list_runs
 
@@ -39,9 +41,6 @@ class ComparisonRequest:
 
     def run(self, progress: Progress) -> Comparison:
         """Make the comparison here and now."""
-        from echocast.data.sources import open_source
-        from echocast.studies.comparison import compare
-
         arguments = asdict(self)
         source = open_source(arguments.pop("data"), ReadOptions.from_dict(arguments.pop("options")))
         result = compare(source=source, progress=progress, **arguments)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 from echocast.data.datasets.source import SPLITS, EventSource, Split
 from echocast.errors import InputError
@@ -15,14 +15,6 @@ from echocast.studies.forecast_case import ForecastCase
 T = TypeVar("T")
 PARTS_PER_EVENT = 100
 EVENTS_TRIED = 5
-
-
-class ScheduledCase(NamedTuple):
-    """A forecast case, its event's id, and that event's position among those chosen."""
-
-    case: ForecastCase
-    event: str
-    number: int
 
 
 def chosen_events(source: EventSource, split: str, most: int | None) -> list[str]:
@@ -68,8 +60,8 @@ class CaseSchedule:
     skipped: int = field(default=0, init=False)
     first_error: str = field(default="", init=False)
 
-    def forecast_cases(self, progress: Progress) -> Iterator[ScheduledCase]:
-        """Every forecast case, with `most` shared evenly among the events."""
+    def forecast_cases(self, progress: Progress) -> Iterator[tuple[ForecastCase, str, int]]:
+        """Every case, with its event's id and position. `most` is shared evenly among events."""
         left, total = self.most, len(self.events) * PARTS_PER_EVENT
         for number, event in enumerate(self.events):
             progress(number * PARTS_PER_EVENT, total)
@@ -85,9 +77,7 @@ class CaseSchedule:
                 left -= len(issues)
             quantity = self.quantity or radar.quantity
             for done, (issue, stop) in enumerate(issues, start=1):
-                yield ScheduledCase(
-                    ForecastCase(radar[:stop], issue, self.steps, quantity), event, number
-                )
+                yield ForecastCase(radar[:stop], issue, self.steps, quantity), event, number
                 progress(number * PARTS_PER_EVENT + done * PARTS_PER_EVENT // len(issues), total)
             del radar  # Free this event before the next is read.
 

@@ -42,6 +42,7 @@ BLACK_SHARE = 0.9
 """On digits, a model's error must be below this share of an all-black forecast's, since the
 uniform output of an untrained network already beats black by 5%."""
 Column = tuple[str, float | None]
+_bundled = cache(Data.named)
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,6 @@ def plan_study(
         )
         for one in experiments
     ]
-
-
-@cache
-def _bundled(name: str) -> Data:
-    return Data.named(name)
 
 
 def training_specs(experiment_runs: Iterable[ExperimentRun]) -> list[TrainingSpec]:

@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from echocast.forecast import Forecast
-from echocast.forecasting.registry import model_card
+from echocast.forecasting.registry import load_forecaster, model_card
 from echocast.plots.charts import activations
 from echocast.plots.colours import colour_scale
 from echocast.quantity import Field
@@ -208,7 +208,6 @@ def _inspect(scene: Scene, model: str, view: View) -> Inspection:
     from echocast.forecasting.neural.adapter import NetworkForecaster
     from echocast.forecasting.nowcast import nowcast
     from echocast.forecasting.outages.model_input import model_input
-    from echocast.forecasting.registry import load_forecaster
     from echocast.networks import insight
 
     past = _crop_to_echo(load_case(scene.case)[: scene.issue + 1])
