@@ -8,8 +8,7 @@ import streamlit as st
 from echocast.ui.scores import sections
 from echocast.ui.shell.layout import lazy_tabs, page
 from echocast.ui.state.review import hold_back_scores
-from echocast.ui.state.scene import scene_controls
-from echocast.ui.state.scene_scores import scene_scores
+from echocast.ui.state.scene import scene_controls, scene_scores
 
 with page("Scores", "How good each forecast was, always beside persistence."):
     scene = scene_controls()

@@ -38,7 +38,7 @@ def test_a_job_that_runs_out_of_memory_says_so(exhaust):
 
 
 def test_a_page_that_runs_out_of_memory_shows_a_message(monkeypatch):
-    monkeypatch.setattr("echocast.ui.state.scene_scores.scene_scores", EXHAUSTING["torch"])
+    monkeypatch.setattr("echocast.ui.state.scene.scene_scores", EXHAUSTING["torch"])
 
     app = AppTest.from_file(app_root() / "pages" / "scores.py", default_timeout=120)
     app.session_state["frame.declared"] = True

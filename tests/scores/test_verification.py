@@ -15,8 +15,7 @@ from echocast import Forecast, InputError, RadarSequence, nowcast, verify
 from echocast.cf import read_forecast, write_netcdf
 from echocast.grid import Grid
 from echocast.quantity import DBZ
-from echocast.scores.formatting import parse_thresholds, scores_csv
-from echocast.scores.summary import describe_skill
+from echocast.scores.formatting import describe_skill, parse_thresholds, scores_csv
 from echocast.scores.tally import Tally
 from echocast.scores.verification import tally
 from echocast.storage.typed_json import from_plain, to_plain

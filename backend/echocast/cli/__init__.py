@@ -10,7 +10,7 @@ import typer
 # The help lists the commands in the order of these imports.
 from echocast.cli import (  # noqa: F401  # isort: skip
     serve,
-    inspecting,
+    reading,
     forecasting,
     exporting,
     scoring,

@@ -1,4 +1,4 @@
-"""The one way in which commands take radar paths and read options."""
+"""The one way in which commands take radar paths and read options, and `echocast inspect`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from echocast.cli.console import progress_bar
+from echocast.cli.console import JsonFlag, app, print_json, progress_bar
 from echocast.data.options import ReadOptions, flag
 
 if TYPE_CHECKING:
@@ -84,3 +84,20 @@ def _option(name: str, form: str, meaning: str) -> Parameter:
         default=None,
         annotation=Annotated[str | None, option],
     )
+
+
+@app.command()
+@reads_radar
+def inspect(radar: RadarInput, json: JsonFlag = False) -> None:
+    """Say what radar files hold: frames, times, gaps, grid, unit and coverage."""
+    from echocast.data.files.left_out import explain, other_notes
+    from echocast.data.loading.summary import as_json, describe, frame_statistics
+
+    lazy = radar.scan()
+    if json:
+        print_json(as_json(lazy))
+        return
+    statistics = frame_statistics(lazy)
+    notes = [*other_notes(lazy.metadata), *explain(statistics.left_out)]
+    for heading, text in [*describe(lazy, statistics).items(), *(("Note", one) for one in notes)]:
+        typer.echo(f"{heading:<10}{text}")

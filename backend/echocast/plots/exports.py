@@ -28,8 +28,7 @@ class Format:
 
 
 def _map(kind: str, exhibit: Exhibit) -> bytes:
-    from echocast.plots.render.filmstrip import film_strip
-    from echocast.plots.render.maps import map_sheet
+    from echocast.plots.render.maps import film_strip, map_sheet
 
     return (film_strip if exhibit.strip else map_sheet)(exhibit).to_bytes(kind)
 

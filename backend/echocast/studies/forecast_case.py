@@ -16,10 +16,9 @@ import numpy as np
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, VIL, Field, Quantity
-from echocast.scores.formatting import scores_csv
+from echocast.scores.formatting import describe_skill, scores_csv
 from echocast.scores.matching import frame_at
 from echocast.scores.metrics import vgg
-from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
 from echocast.scores.verification import default_metrics, observation_notes, tally, usual_thresholds
 from echocast.sequence import RadarSequence

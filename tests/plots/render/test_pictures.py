@@ -14,8 +14,7 @@ from echocast.grid import Grid
 from echocast.plots import natural_earth
 from echocast.plots.render import loops
 from echocast.plots.render.drawing import paint
-from echocast.plots.render.filmstrip import film_strip, strip_leads
-from echocast.plots.render.maps import map_sheet
+from echocast.plots.render.maps import film_strip, map_sheet, strip_leads
 from echocast.quantity import BRIGHTNESS
 from echocast.sequence import RadarSequence
 

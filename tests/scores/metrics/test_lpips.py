@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from echocast import InputError
 from echocast.scores.metrics import vgg
-from echocast.scores.metrics.vgg_network import VggFeatures
+from echocast.scores.metrics.lpips import VggFeatures
 from echocast.scores.verification import tally
 
 

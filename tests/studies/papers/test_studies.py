@@ -12,9 +12,9 @@ from echocast.networks.models import convlstm
 from echocast.networks.registry import network_config
 from echocast.studies.cached.training import Budget, Data, ModelVariant, TrainingSpec
 from echocast.studies.papers import catalogue, findings
+from echocast.studies.papers.catalogue import Claim, Experiment, PaperStudy
 from echocast.studies.papers.driver import plan_study, run_studies, training_specs
 from echocast.studies.papers.reruns import StudyRequest, create_rerun, list_reruns
-from echocast.studies.papers.specs import Claim, Experiment, PaperStudy
 from echocast.studies.shipped import SHIPPED, select
 
 EXPERIMENTS = [one for study in catalogue.STUDIES.values() for one in study.experiments]

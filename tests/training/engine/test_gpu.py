@@ -5,7 +5,7 @@ from echocast.errors import Stopped
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, build_network
 from echocast.scores.metrics import vgg
-from echocast.scores.metrics.vgg_network import VggFeatures
+from echocast.scores.metrics.lpips import VggFeatures
 from echocast.training.data.batches import Augmentation
 from echocast.training.engine.graphs import Graphed
 from echocast.training.engine.step import Stepper

@@ -9,7 +9,7 @@ from echocast.networks.recipe import Recipe
 from echocast.networks.registry import build_network, network_config
 from echocast.quantity import DBZ
 from echocast.scores.metrics import vgg
-from echocast.scores.metrics.vgg_network import VggFeatures
+from echocast.scores.metrics.lpips import VggFeatures
 from echocast.training.losses import auxiliary
 from echocast.training.losses.objective import Objective
 from echocast.training.losses.pixel import PIXEL_LOSSES, cross_entropy

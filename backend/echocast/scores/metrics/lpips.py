@@ -1,4 +1,4 @@
-"""The LPIPS distance between VGG16's features (Zhang et al., 2018)."""
+"""VGG16's features, and the LPIPS distance between them (Zhang et al., 2018)."""
 
 from functools import lru_cache
 from importlib.util import find_spec
@@ -9,7 +9,44 @@ from torch import Tensor, nn
 
 from echocast.quantity import Field
 from echocast.scores.metrics import vgg
-from echocast.scores.metrics.vgg_network import BLOCKS, VggFeatures
+
+BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+class VggFeatures(nn.Module):
+    """The convolutions of VGG16, named as in its published weights. See `vgg.load_features`."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Buffers move to the GPU once; a copy in each call could not be held in a CUDA graph.
+        # They stay out of the state dict, since the published weights have none.
+        for name, values in (("mean", IMAGENET_MEAN), ("deviation", IMAGENET_DEVIATION)):
+            self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
+        self.features = nn.Sequential()
+        self.ends = [0]
+        channels = 3
+        for block in BLOCKS:
+            if len(self.features):
+                self.features.append(nn.MaxPool2d(2))
+            for width in block:
+                self.features.append(nn.Conv2d(channels, width, 3, padding=1))
+                self.features.append(nn.ReLU(inplace=True))
+                channels = width
+            self.ends.append(len(self.features))
+
+    def forward(self, frames: Tensor, blocks: int = len(BLOCKS)) -> list[Tensor]:
+        """relu1_2, 2_2, 3_3, 4_3 and 5_3 of (batch, 1, y, x) frames in [0, 1], up to `blocks`."""
+        hidden = (frames - self.mean) / self.deviation
+        outputs = []
+        for block in range(blocks):
+            hidden = self.features[self.ends[block] : self.ends[block + 1]](hidden)
+            outputs.append(hidden)
+        return outputs
 
 
 @lru_cache(maxsize=1)

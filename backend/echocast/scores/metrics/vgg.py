@@ -9,7 +9,7 @@ from echocast.storage import partial_name, writing
 from echocast.storage.paths import home
 
 if TYPE_CHECKING:
-    from echocast.scores.metrics.vgg_network import VggFeatures
+    from echocast.scores.metrics.lpips import VggFeatures
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE = 16
@@ -64,7 +64,7 @@ def load_features() -> "VggFeatures":
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
-    from echocast.scores.metrics.vgg_network import VggFeatures
+    from echocast.scores.metrics.lpips import VggFeatures
 
     network = VggFeatures()
     try:

@@ -24,7 +24,7 @@ from echocast.studies.cached.training import (
     weights_files,
 )
 from echocast.studies.comparison.results import Comparison
-from echocast.studies.papers.catalogue import study_named
+from echocast.studies.papers.catalogue import Claim, Experiment, study_named
 from echocast.studies.papers.findings import (
     PERSISTENCE,
     ClaimResult,
@@ -33,7 +33,6 @@ from echocast.studies.papers.findings import (
     ModelSummary,
     Outcome,
 )
-from echocast.studies.papers.specs import Claim, Experiment
 from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
 
 TRAINING_PARTS = 800

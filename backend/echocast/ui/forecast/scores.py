@@ -8,8 +8,7 @@ from echocast.scores.tally import Tally
 from echocast.studies.forecast_case import CaseScores
 from echocast.ui.shell.layout import page_file, plain, text_table
 from echocast.ui.state.review import Review
-from echocast.ui.state.scene import change_scene
-from echocast.ui.state.scene_scores import scene_scores
+from echocast.ui.state.scene import change_scene, scene_scores
 
 
 def _tallies(review: Review) -> tuple[CaseScores, dict[str, Tally]]:

@@ -10,9 +10,8 @@ from streamlit.delta_generator import DeltaGenerator
 from echocast.plots.charts import curves
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, Quantity
 from echocast.scores.catalogue import expand, score_named
-from echocast.scores.formatting import number, score_label, score_text
+from echocast.scores.formatting import number, score_label, score_text, useful_until
 from echocast.scores.metrics import vgg
-from echocast.scores.summary import useful_until
 from echocast.scores.tally import Tally
 from echocast.studies.forecast_case import RADAR_METRICS, CaseScores
 from echocast.ui.shell.layout import plain, text_table, user_errors

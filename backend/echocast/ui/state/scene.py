@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import streamlit as st
@@ -13,9 +14,10 @@ from echocast.forecasting.registry import load_forecaster, model_fingerprint, re
 from echocast.plots.exhibit import Exhibit
 from echocast.quantity import BRIGHTNESS, RAIN_RATE, convert, quantity_named
 from echocast.scores.formatting import lead_text
+from echocast.scores.tally import Tally
 from echocast.sequence import RadarSequence
-from echocast.studies.forecast_case import quantity_to_score
-from echocast.ui.shell.layout import HOME_PAGE, page_file, showing
+from echocast.studies.forecast_case import CaseScores, quantity_to_score
+from echocast.ui.shell.layout import HOME_PAGE, page_file, showing, user_errors
 from echocast.ui.state.cache import SharedResults
 from echocast.ui.state.cases import (
     case_picker,
@@ -124,6 +126,22 @@ def scene_exhibit(scene: Scene, forecasts: Mapping[str, Forecast]) -> Exhibit:
         threshold=scene.threshold,
         box=scene.box,
     )
+
+
+_tallies: SharedResults[Tally] = SharedResults(
+    50_000_000, lambda one: 4096 + sum(sums.nbytes for sums in one.sums.values())
+)
+
+
+def scene_scores(scene: Scene) -> CaseScores:
+    """Gather the scene's forecasts for scoring. A model that fails shows why and is left out."""
+    titles, persistence = model_titles(scene), partial(scene_forecast, scene, "persistence")
+    forecasts = {}
+    for model in scene.models:
+        with user_errors():
+            forecasts[titles[model]] = scene_forecast(scene, model)
+    case = scene_exhibit(scene, forecasts or {titles["persistence"]: persistence()}).case
+    return CaseScores(case, forecasts, persistence, _tallies.get)
 
 
 def model_titles(scene: Scene) -> dict[str, str]:
