@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from echocast import InputError
-from echocast.scores.metrics import vgg
+from echocast.scores.metrics import lpips, vgg
 from echocast.scores.metrics.lpips import VggFeatures
 from echocast.scores.verification import tally
 
@@ -20,7 +20,7 @@ def test_without_the_backbone_lpips_is_null_and_the_rest_is_computed(storm, stor
     assert result.value("mae") > 0
     assert "echocast download-vgg" in result.notes[-1]
     with pytest.raises(InputError, match="553 MB"):
-        vgg.load_features()
+        lpips.load_features()
 
 
 def test_the_download_keeps_only_the_convolutions(monkeypatch, tmp_path):

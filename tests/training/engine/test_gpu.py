@@ -4,7 +4,7 @@ import torch
 from echocast.errors import Stopped
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import NETWORKS, build_network
-from echocast.scores.metrics import vgg
+from echocast.scores.metrics import lpips, vgg
 from echocast.scores.metrics.lpips import VggFeatures
 from echocast.training.data.batches import Augmentation
 from echocast.training.engine.graphs import Graphed
@@ -91,7 +91,7 @@ def test_a_step_takes_a_batch_that_is_on_the_device_already():
 
 def test_the_perceptual_loss_on_vgg_is_captured(tiny_run, monkeypatch):
     monkeypatch.setattr(vgg, "is_downloaded", lambda: True)
-    monkeypatch.setattr(vgg, "load_features", lambda: VggFeatures().requires_grad_(False))
+    monkeypatch.setattr(lpips, "load_features", lambda: VggFeatures().requires_grad_(False))
     run = tiny_run(steps=8, remedies={"perceptual": 0.1}, **ON_GPU)
 
     fit(run)

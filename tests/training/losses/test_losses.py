@@ -8,7 +8,7 @@ from torch.nn import functional
 from echocast.networks.recipe import Recipe
 from echocast.networks.registry import build_network, network_config
 from echocast.quantity import DBZ
-from echocast.scores.metrics import vgg
+from echocast.scores.metrics import lpips
 from echocast.scores.metrics.lpips import VggFeatures
 from echocast.training.losses import auxiliary
 from echocast.training.losses.objective import Objective
@@ -55,7 +55,7 @@ AUXILIARY_LOSSES = {
 
 @pytest.fixture
 def frames(storm, monkeypatch):
-    monkeypatch.setattr(vgg, "load_features", lambda: VggFeatures().requires_grad_(False))
+    monkeypatch.setattr(lpips, "load_features", lambda: VggFeatures().requires_grad_(False))
     values = torch.from_numpy(DBZ.scale(storm(7, (32, 32)).values))
     return values[None, :4, None], values[None, 4:, None]
 

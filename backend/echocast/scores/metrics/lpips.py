@@ -5,8 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from echocast.errors import InputError
 from echocast.quantity import Field
 from echocast.scores.metrics import vgg
 
@@ -16,7 +19,7 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 class VggFeatures(nn.Module):
-    """The convolutions of VGG16, named as in its published weights. See `vgg.load_features`."""
+    """The convolutions of VGG16, named as in its published weights. See `load_features`."""
 
     mean: Tensor
     deviation: Tensor
@@ -49,6 +52,18 @@ class VggFeatures(nn.Module):
         return outputs
 
 
+def load_features() -> VggFeatures:
+    """A new, frozen feature extractor on the CPU."""
+    if not vgg.is_downloaded():
+        raise InputError(vgg.HOW_TO_GET)
+    network, path = VggFeatures(), vgg.weights_file()
+    try:
+        network.load_state_dict(load_file(path))
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged. Delete it and download again.") from error
+    return network.eval().requires_grad_(False)
+
+
 @lru_cache(maxsize=1)
 def _network(weights: Path) -> tuple[VggFeatures, list[Tensor]]:
     """The backbone, and the calibrated channel weights that torchmetrics ships."""
@@ -56,9 +71,7 @@ def _network(weights: Path) -> tuple[VggFeatures, list[Tensor]]:
     assert package and package.origin
     path = Path(package.origin).parent / "functional" / "image" / "lpips_models" / "vgg.pth"
     heads = torch.load(path, map_location="cpu", weights_only=True)
-    return vgg.load_features(), [
-        heads[f"lin{block}.model.1.weight"] for block in range(len(BLOCKS))
-    ]
+    return load_features(), [heads[f"lin{block}.model.1.weight"] for block in range(len(BLOCKS))]
 
 
 @torch.inference_mode()

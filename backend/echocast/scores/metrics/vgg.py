@@ -2,14 +2,10 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from echocast.errors import InputError
 from echocast.storage import partial_name, writing
 from echocast.storage.paths import home
-
-if TYPE_CHECKING:
-    from echocast.scores.metrics.lpips import VggFeatures
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE = 16
@@ -25,7 +21,7 @@ def weights_file() -> Path:
 
 
 def is_downloaded() -> bool:
-    """Whether `load_features` will work."""
+    """Whether `lpips.load_features` will work."""
     return weights_file().is_file()
 
 
@@ -55,20 +51,3 @@ def download() -> Path:
             }
         save_file(kept, partial)
     return weights_file()
-
-
-def load_features() -> "VggFeatures":
-    """A new, frozen feature extractor on the CPU."""
-    if not is_downloaded():
-        raise InputError(HOW_TO_GET)
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    from echocast.scores.metrics.lpips import VggFeatures
-
-    network = VggFeatures()
-    try:
-        network.load_state_dict(load_file(weights_file()))
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError(f"{weights_file()} is damaged. Delete it and download again.") from error
-    return network.eval().requires_grad_(False)

@@ -18,7 +18,7 @@ from echocast.forecasting.extrapolation.motion import estimate_motion
 from echocast.networks.blocks.layers import SLOPE, conv, warp
 from echocast.networks.blocks.pooling import adaptive_mean
 from echocast.quantity import Quantity, quantity_named
-from echocast.scores.metrics import vgg
+from echocast.scores.metrics import lpips
 from echocast.sequence import RadarSequence
 from echocast.training.data.batches import decode
 from echocast.training.data.windows import Windows
@@ -96,7 +96,7 @@ class VggPerceptual(Perceptual):
 
     def __init__(self, weight: float) -> None:
         super().__init__(weight)
-        self.vgg = vgg.load_features()
+        self.vgg = lpips.load_features()
 
     def features(self, frames: Tensor) -> list[Tensor]:
         return self.vgg(frames, blocks=3)
