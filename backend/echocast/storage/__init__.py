@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from echocast.errors import InputError
+from echocast.errors import InputError, reporting_os_errors
 
 REPLACE_PAUSES_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0)
 ABANDONED_AFTER_DAYS = 1
@@ -26,12 +26,11 @@ def writing(path: Path) -> Iterator[Path]:
     """Yield a hidden file to write, which replaces `path` only once the block has finished."""
     partial = path.with_name(partial_name() + path.suffix)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _clear_abandoned(path.parent)
-        yield partial
-        _replace(partial, path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with reporting_os_errors(f"Cannot write {path}"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _clear_abandoned(path.parent)
+            yield partial
+            _replace(partial, path)
     finally:
         with suppress(OSError):
             partial.unlink()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
@@ -90,11 +91,9 @@ def _is_png_event(folder: Path) -> bool:
 
 
 def _holds_vil(path: Path) -> bool:
-    try:
-        with layouts.open_hdf5(path) as file:
-            return bool(_arrays(file))
-    except InputError:
-        return False
+    with suppress(InputError), layouts.open_hdf5(path) as file:
+        return bool(_arrays(file))
+    return False
 
 
 def _arrays(file: "h5py.File") -> list["h5py.Dataset"]:

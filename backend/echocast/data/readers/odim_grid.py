@@ -21,7 +21,8 @@ CONTRADICTION = (
 )
 CENTRED = "The file gives no projection: the grid is taken as centred on the radar."
 
-Corners = dict[str, tuple[float, float]]
+Point = tuple[float, float]
+Corners = dict[str, Point]
 
 
 def is_around_site(where: Mapping[str, Any]) -> bool:
@@ -65,14 +66,12 @@ def _pixel_metres(where: Mapping[str, Any]) -> tuple[float, float] | None:
     return (dx * 1000, dy * 1000) if dx < MIN_SCALE_M else (dx, dy)
 
 
-def _from_scale(
-    shape: tuple[int, int], size: tuple[float, float], corners: Corners, crs: str
-) -> Grid | None:
+def _from_scale(shape: tuple[int, int], size: Point, corners: Corners, crs: str) -> Grid | None:
     """The grid of this pixel size from the first corner, if the other corners agree."""
     name, (x, y) = next(iter(corners.items()))
     left = x - shape[1] * size[0] if name[1] == "R" else x
     top = y + shape[0] * size[1] if name[0] == "L" else y
-    return _if_it_fits(shape, *size, left, top, corners, crs)
+    return _if_it_fits(shape, size, (left, top), corners, crs)
 
 
 def _from_corners(shape: tuple[int, int], corners: Corners, crs: str) -> Grid | None:
@@ -84,19 +83,14 @@ def _from_corners(shape: tuple[int, int], corners: Corners, crs: str) -> Grid | 
     else:
         return None
     dx, dy = (right - left) / shape[1], (top - bottom) / shape[0]
-    return _if_it_fits(shape, dx, dy, left, top, corners, crs) if min(dx, dy) > 0 else None
+    return _if_it_fits(shape, (dx, dy), (left, top), corners, crs) if min(dx, dy) > 0 else None
 
 
 def _if_it_fits(
-    shape: tuple[int, int],
-    dx: float,
-    dy: float,
-    left: float,
-    top: float,
-    corners: Corners,
-    crs: str,
+    shape: tuple[int, int], size: Point, top_left: Point, corners: Corners, crs: str
 ) -> Grid | None:
     """Providers round corners, or give pixel centres: two pixels or 1% of the side may differ."""
+    (dx, dy), (left, top) = size, top_left
     for name, (x, y) in corners.items():
         place = (top - y) / dy, (x - left) / dx
         wanted = (shape[0] if name[0] == "L" else 0), (shape[1] if name[1] == "R" else 0)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from echocast.quantity import Field
+from echocast.scores.metrics import vgg
 from echocast.scores.metrics.pair import Pair, Sums
 
 SSIM_WINDOW = 11
@@ -77,8 +78,6 @@ def sum_ssim(pair: Pair) -> Sums:
 
 def sum_lpips(pair: Pair) -> Sums:
     """(2,) total and count of LPIPS-VGG; zero without VGG16 or on a tiny frame."""
-    from echocast.scores.metrics import vgg
-
     if not pair.pixels or min(pair.valid.shape) < vgg.SMALLEST_SIDE or not vgg.is_downloaded():
         return np.zeros(2)
     from echocast.scores.metrics.lpips import lpips

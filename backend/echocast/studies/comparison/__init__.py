@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from echocast.data.datasets.source import EventSource
+from echocast.data.sources import open_source
 from echocast.errors import ForecastWarning, InputError
 from echocast.forecasting.nowcast import MAX_STEPS, nowcast
 from echocast.forecasting.registry import load_forecaster, model_card, ready_models, split_models
@@ -79,8 +80,6 @@ def compare(
         members: The ensemble size for the models that draw one.
     """
     if not isinstance(source, EventSource):
-        from echocast.data.sources import open_source
-
         source = open_source(fspath(source))
     steps = source.frames_out if steps is None else steps
     _check_counts(steps=steps, frames_in=frames_in, every=every, cases=cases, members=members)

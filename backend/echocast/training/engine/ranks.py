@@ -65,14 +65,7 @@ def _start_rank(run: Run, rank: int, port: int) -> subprocess.Popen[bytes]:
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
     return subprocess.Popen(
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            "echocast.training.engine.ranks",
-            str(run.folder),
-            str(os.getpid()),
-        ],
+        [sys.executable, "-P", "-m", __name__, str(run.folder), str(os.getpid())],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         env=defaults | inherited | {name: str(value) for name, value in (place | meeting).items()},

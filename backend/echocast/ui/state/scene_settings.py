@@ -106,6 +106,7 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
     units = map_units(radar.quantity)
     in_range = radar.quantity.dry < scene.threshold <= radar.quantity.high
     _, rows, columns = radar.shape
+    pixel = scene.point and (*scene.point, *(index + 1 for index in scene.point))
     fitted = replace(
         scene,
         issue=scene.issue if 0 <= scene.issue < len(radar) else default_issue(radar),
@@ -116,7 +117,7 @@ def fit(scene: Scene, radar: RadarSequence) -> Scene:
         palette=scene.palette if scene.palette in PALETTES else DEFAULT_PALETTE,
         view=scene.view if scene.view in VIEWS else Scene.view,
         box=scene.box if _is_box(scene.box, rows, columns) else None,
-        point=scene.point if _is_point(scene.point, rows, columns) else None,
+        point=scene.point if _is_box(pixel, rows, columns) else None,
     )
     observed = len(radar) - 1 - fitted.issue
     steps = scene.steps if scene.steps > 0 else min(observed or USUAL_STEPS, USUAL_STEPS)
@@ -132,12 +133,6 @@ def carried_over(scene: Scene, case: Case, radar: RadarSequence) -> Scene:
     reconverted = case.options.zr != scene.case.options.zr and scene.unit != radar.quantity.unit
     threshold = math.nan if reconverted and radar.quantity == RAIN_RATE else scene.threshold
     return replace(scene, case=case, threshold=threshold, box=None, point=None)
-
-
-def _is_point(point: tuple[int, ...] | None, rows: int, columns: int) -> bool:
-    if point is None or len(point) != 2:
-        return False
-    return 0 <= point[0] < rows and 0 <= point[1] < columns
 
 
 def _is_box(box: tuple[int, ...] | None, rows: int, columns: int) -> bool:
