@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -33,11 +33,7 @@ MAX_ITEMS = 12
 """The longest list of numbers, which bounds a network's depth."""
 SWITCHES = {"true": True, "yes": True, "on": True, "1": True}
 SWITCHES |= {"false": False, "no": False, "off": False, "0": False}
-
-
-@cache
-def _field_types(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
+_field_types = cache(partial(get_type_hints, include_extras=True))
 
 
 @cache
@@ -89,7 +85,9 @@ def _read_text(value: Any, hint: Any) -> Any:
     if hint is bool:
         return SWITCHES.get(str(value).strip().lower())
     if get_origin(hint) is tuple:
-        if isinstance(value, str):
+        if isinstance(value, str) and '"' in value:  # Pairs with names, as in `part_lrs`.
+            value = json.loads(value)
+        elif isinstance(value, str):
             value = value.strip("()[] ").replace(",", " ").split()
         items, kind = value if isinstance(value, list | tuple) else [value], get_args(hint)[0]
         if len(items) > MAX_ITEMS or not (items or get_origin(kind) is tuple):

@@ -16,10 +16,9 @@ import numpy as np
 from echocast.errors import InputError
 from echocast.forecast import Forecast
 from echocast.quantity import BRIGHTNESS, DBZ, RAIN_RATE, VIL, Field, Quantity
-from echocast.scores.formatting import scores_csv
+from echocast.scores.formatting import describe_skill, scores_csv
 from echocast.scores.matching import frame_at
 from echocast.scores.metrics import vgg
-from echocast.scores.summary import describe_skill
 from echocast.scores.tally import Tally
 from echocast.scores.verification import default_metrics, observation_notes, tally, usual_thresholds
 from echocast.sequence import RadarSequence
@@ -205,8 +204,9 @@ class CaseScores:
 
     @property
     def warning_threshold(self) -> float:
-        """The case's warning threshold, or else its lowest one."""
-        return self.case.thresholds[0] if self.case.threshold is None else self.case.threshold
+        """The case's warning threshold, else its lowest one, else (for digits) half the range."""
+        lowest = min(self.case.thresholds, default=self.case.quantity.high / 2)
+        return lowest if self.case.threshold is None else self.case.threshold
 
     def metrics(self, purpose: Purpose) -> tuple[str, ...]:
         """The metrics to show for this kind of data."""

@@ -1,13 +1,11 @@
 """The VGG16 weights behind LPIPS and the perceptual loss. They are downloaded only on request."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
 
 from echocast.errors import InputError
+from echocast.storage import partial_name, writing
 from echocast.storage.paths import home
-
-if TYPE_CHECKING:
-    from echocast.scores.metrics.vgg_network import VggFeatures
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE = 16
@@ -23,19 +21,15 @@ def weights_file() -> Path:
 
 
 def is_downloaded() -> bool:
-    """Whether `load_features` will work."""
+    """Whether `lpips.load_features` will work."""
     return weights_file().is_file()
 
 
 def download() -> Path:
     """Fetch VGG16 and keep its convolutions, which are a tenth of the file."""
-    from tempfile import TemporaryDirectory
-
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
     from safetensors.numpy import save_file
-
-    from echocast.storage import partial_name, writing
 
     if is_downloaded():
         return weights_file()
@@ -57,20 +51,3 @@ def download() -> Path:
             }
         save_file(kept, partial)
     return weights_file()
-
-
-def load_features() -> "VggFeatures":
-    """A new, frozen feature extractor on the CPU."""
-    if not is_downloaded():
-        raise InputError(HOW_TO_GET)
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    from echocast.scores.metrics.vgg_network import VggFeatures
-
-    network = VggFeatures()
-    try:
-        network.load_state_dict(load_file(weights_file()))
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError(f"{weights_file()} is damaged. Delete it and download again.") from error
-    return network.eval().requires_grad_(False)

@@ -24,7 +24,7 @@ from echocast.studies.cached.training import (
     weights_files,
 )
 from echocast.studies.comparison.results import Comparison
-from echocast.studies.papers.catalogue import study_named
+from echocast.studies.papers.catalogue import Claim, Experiment, study_named
 from echocast.studies.papers.findings import (
     PERSISTENCE,
     ClaimResult,
@@ -33,7 +33,6 @@ from echocast.studies.papers.findings import (
     ModelSummary,
     Outcome,
 )
-from echocast.studies.papers.specs import Claim, Experiment
 from echocast.studies.shipped import SHIPPED, describe_test, parameter_count
 
 TRAINING_PARTS = 800
@@ -42,6 +41,7 @@ BLACK_SHARE = 0.9
 """On digits, a model's error must be below this share of an all-black forecast's, since the
 uniform output of an untrained network already beats black by 5%."""
 Column = tuple[str, float | None]
+_bundled = cache(Data.named)
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,6 @@ def plan_study(
         )
         for one in experiments
     ]
-
-
-@cache
-def _bundled(name: str) -> Data:
-    return Data.named(name)
 
 
 def training_specs(experiment_runs: Iterable[ExperimentRun]) -> list[TrainingSpec]:
