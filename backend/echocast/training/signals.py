@@ -3,7 +3,6 @@
 SLURM sends SIGTERM to every process of a job, and a terminal does the same with Ctrl-C.
 """
 
-import multiprocessing
 import os
 import signal
 import threading
@@ -12,6 +11,9 @@ from contextlib import contextmanager
 from types import FrameType
 
 from echocast.jobs.job import Job
+
+WORKER_GRACE_SECONDS = 60
+"""How long a loader worker outlives SIGTERM, unless the training process ends it first."""
 
 
 @contextmanager
@@ -39,20 +41,15 @@ def start_loader_worker(worker: int) -> None:
 
     torch fails the run as soon as a worker dies, which would be before the checkpoint is saved.
     """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(signal, "sigwaitinfo"):
-        # SIGTERM cannot simply be ignored: the parent sends it too, and then waits for the worker.
-        signal.signal(signal.SIGTERM, lambda number, frame: None)
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        threading.Thread(target=_exit_on_parents_sigterm, daemon=True).start()
-    import cv2  # Only now, so that any thread which it starts has SIGTERM blocked too.
+    import cv2
 
     cv2.setNumThreads(0)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _exit_later)
 
 
-def _exit_on_parents_sigterm() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    while signal.sigwaitinfo({signal.SIGTERM}).si_pid != parent.pid:
-        pass
-    os._exit(0)
+def _exit_later(number: int, frame: FrameType | None) -> None:
+    """SIGTERM cannot be ignored: as Python exits, it sends one to each worker and waits."""
+    timer = threading.Timer(WORKER_GRACE_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()

@@ -102,17 +102,28 @@ def test_a_signal_to_every_process_ends_the_run_with_a_checkpoint(
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs sigwaitinfo")
-def test_a_loader_worker_outlives_sigterm_from_all_but_its_parent():
+def loader_worker_after_sigterm():
     loader = DataLoader(range(99), None, num_workers=1, worker_init_fn=start_loader_worker)
     batches = iter(loader)
     assert next(batches) == 0
     (worker,) = batches._workers
-
-    subprocess.run([sys.executable, "-c", f"import os; os.kill({worker.pid}, 15)"], check=True)
-
-    assert [next(batches) for _ in range(9)] == list(range(1, 10))
     worker.terminate()
+    return batches, worker
+
+
+def test_a_loader_worker_outlives_sigterm_until_its_loader_ends():
+    batches, worker = loader_worker_after_sigterm()
+
+    assert list(batches) == list(range(1, 99))
     worker.join(60)
+    assert worker.exitcode == 0
+
+
+def test_a_loader_worker_that_is_left_behind_ends_by_itself(monkeypatch):
+    monkeypatch.setattr("echocast.training.signals.WORKER_GRACE_SECONDS", 0.1)
+    _batches, worker = loader_worker_after_sigterm()
+
+    worker.join(30)
     assert worker.exitcode == 0
 
 

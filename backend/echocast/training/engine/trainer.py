@@ -1,7 +1,8 @@
 """The one loop that trains every network, on the device or devices that Fabric has set up."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
@@ -52,18 +53,19 @@ class Trainer:
             self._record_facts(outcome)
             checkpointer.begin(checkpoint["log_bytes"] if checkpoint else 0)
             outcome = checkpointer.outcome()
-        batches = iter(self._batches())
-        while not (outcome := self._agree(outcome)):
-            reseed(self.fabric.device, (plan.settings.seed, position.step, self.fabric.global_rank))
-            self.stepper(next(batches), position.step, position.done(plan))
-            position.step += 1
-            if checkpointer:
-                outcome = checkpointer.after_step(self._is_stop_asked(progress))
+        with closing(self._batches()) as batches:  # Its workers end with it.
+            while not (outcome := self._agree(outcome)):
+                seeds = (plan.settings.seed, position.step, self.fabric.global_rank)
+                reseed(self.fabric.device, seeds)
+                self.stepper(next(batches), position.step, position.done(plan))
+                position.step += 1
+                if checkpointer:
+                    outcome = checkpointer.after_step(self._is_stop_asked(progress))
         if checkpointer:
             self._record_facts(outcome)
         return outcome
 
-    def _batches(self) -> Iterable[Tensor]:
+    def _batches(self) -> Generator[Tensor, None, None]:
         """Cutting windows from mapped files is quick; only decoding for a GPU needs workers."""
         plan, fabric, workers = self.plan, self.fabric, 0
         cuda = fabric.device.type == "cuda"
@@ -73,7 +75,7 @@ class Trainer:
         batches = Batches(
             plan.training, plan.recipe.batch, plan.settings.seed, fabric.global_rank, cuda
         )
-        return batches.loader(self.position.step, max(workers, 0))
+        yield from batches.loader(self.position.step, max(workers, 0))
 
     def _is_stop_asked(self, progress: Progress) -> bool:
         try:
