@@ -24,6 +24,7 @@ def enter(field, text):
 
 
 def open_phase_estimation(page):
+    page.mouse.move(0, 0)  # The tooltip of Reset would cover the menu.
     page.get_by_role("button", name="Quantum").click()
     page.get_by_role("menuitem", name="Phase estimation").click()
 

@@ -24,7 +24,16 @@ def test_the_data_page_asks_about_dry_pixels_and_takes_the_answer(tmp_path, monk
     app.session_state["source"] = str(tmp_path / "a.nc")
 
     assert "follow the rain" in app.run().info[0].value
-    app.text_input(key="form.no_echo").set_value("nan").run()
+    next(box for box in app.text_input if box.key.startswith("form.no_echo")).set_value("nan").run()
 
     assert (len(app.info), len(app.error), len(app.exception)) == (0, 0, 0)
     assert "100.0% measured" in app.table[0].value.to_string().replace("\\", "")
+
+
+def test_two_cases_share_no_widget_so_that_one_cannot_crop_the_other():
+    app, keys = AppTest.from_function(page, default_timeout=60), []
+    for source in ("sample", "moving-mnist"):
+        app.session_state["source"] = source
+        keys.append({slider.key for slider in app.run().sidebar.slider})
+
+    assert all(keys) and not keys[0] & keys[1]

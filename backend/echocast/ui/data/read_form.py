@@ -81,7 +81,8 @@ def _field(option: str, question: Question | None, value: str | None, *, needed:
 
 def _bind_option(name: str, shown: Any, changes: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     """Arguments that make a widget show `shown`, and write what it is set to into the case."""
-    key = f"form.{name}"
+    # The browser may still send the last case's value, which must not count as a choice here.
+    key = f"form.{name}.{hash((current_case().source, current_case().event))}"
     st.session_state[key] = shown
 
     def write() -> None:
