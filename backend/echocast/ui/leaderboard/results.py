@@ -56,8 +56,8 @@ def _shipped_scores() -> None:
     st.subheader("The shipped networks", anchor=False)
     st.caption(
         "From their cards: scores pooled over test events of real radar and of Moving MNIST that "
-        "none of them trained on. Higher CSI and SSIM are better, and lower errors. EchoNet "
-        "trained for longer than the others."
+        "none of them trained on. Higher CSI and SSIM are better, and lower errors. EchoNet, "
+        "and ConvLSTM on radar, trained for longer and on more data than the others."
     )
     text_table(card_rows())
 
