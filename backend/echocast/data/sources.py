@@ -116,8 +116,8 @@ class RadarFiles(SourceKind):
 RADAR_FILES = RadarFiles()
 SOURCE_KINDS: list[SourceKind] = [  # The first that recognises a location opens it.
     BundledSet("sample", "DWD radar", SampleSource, BUNDLED / "sample"),
-    BundledSet("slow-mnist", "Slow Moving MNIST", mnist.SlowDigits),
     BundledSet("moving-mnist", "Moving MNIST", mnist.MovingDigits),
+    BundledSet("slow-mnist", "Slow Moving MNIST", mnist.SlowDigits),
     BundledSet("rotating-mnist", "Rotating MNIST", mnist.RotatingDigits),
     StoredSet(PackedSource),
     StoredSet(mnist.StandardMovingDigits),
